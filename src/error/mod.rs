@@ -1,0 +1,193 @@
+//! The crate's one error type.
+
+mod decimal;
+
+use core::fmt;
+use decimal::Decimal;
+
+/// The most axes that a tensor may have.
+pub(crate) const MAX_RANK: usize = 6;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+/// Why a call was refused. Outputs and accumulated state are then untouched.
+///
+/// It names the operand, what was found and what was expected. It is `Copy`, and printing it
+/// links no float formatting.
+///
+/// ```
+/// use losskit::{ErrorKind, kernel};
+/// let error = kernel::weighted_sum(&[1.0, 2.0], &[1.0]).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Length);
+/// assert_eq!(error.to_string(), "weights: length is 1, expected 2");
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    operand: &'static str,
+    detail: Detail,
+}
+
+/// The class of an [`Error`].
+///
+/// ```
+/// use losskit::{ErrorKind, View};
+/// assert_eq!(View::new(&[0.0; 5], &[2, 3]).unwrap_err().kind(), ErrorKind::Length);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A slice has the wrong number of elements.
+    Length,
+    /// A tensor has the wrong shape or number of axes, or does not broadcast.
+    Shape,
+    /// A label is out of range, or of a kind that the loss does not take.
+    Label,
+    /// An option has a value that it cannot take.
+    InvalidOption,
+    /// A size does not fit in `usize`.
+    Overflow,
+    /// The operands are valid, but this operation cannot work on them.
+    Unsupported,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Text(&'static str),
+    Length { found: usize, expected: usize },
+    Integer { found: i64, needs: &'static str },
+    Value { bits: u32, index: Option<usize>, needs: &'static str },
+    Class { found: i64, index: usize, classes: usize },
+    Shape { found: Dims, needs: &'static str, other: Option<Dims> },
+}
+
+impl Error {
+    /// An error of your own, for closures and trait implementations that this crate calls.
+    ///
+    /// ```
+    /// use losskit::{Error, ErrorKind};
+    /// let error = Error::new(ErrorKind::Unsupported, "scores", "must be a column");
+    /// assert_eq!(error.to_string(), "scores: must be a column");
+    /// ```
+    pub const fn new(kind: ErrorKind, operand: &'static str, problem: &'static str) -> Self {
+        Self { kind, operand, detail: Detail::Text(problem) }
+    }
+
+    /// The class of the error.
+    pub const fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The name of the argument or option at fault, such as `"labels"`.
+    pub const fn operand(&self) -> &'static str {
+        self.operand
+    }
+
+    #[inline]
+    pub(crate) const fn check_length(operand: &'static str, found: usize, expected: usize) -> Result<()> {
+        if found == expected {
+            return Ok(());
+        }
+        Err(Self { kind: ErrorKind::Length, operand, detail: Detail::Length { found, expected } })
+    }
+
+    /// "`operand`: is `found`, expected `needs`".
+    pub(crate) fn integer(
+        kind: ErrorKind,
+        operand: &'static str,
+        found: impl TryInto<i64>,
+        needs: &'static str,
+    ) -> Self {
+        Self { kind, operand, detail: Detail::Integer { found: found.try_into().unwrap_or(i64::MAX), needs } }
+    }
+
+    /// "`operand`: is `found` at index `index`, expected `needs`".
+    #[inline]
+    pub(crate) const fn value(
+        kind: ErrorKind,
+        operand: &'static str,
+        found: f32,
+        index: Option<usize>,
+        needs: &'static str,
+    ) -> Self {
+        Self { kind, operand, detail: Detail::Value { bits: found.to_bits(), index, needs } }
+    }
+
+    #[inline]
+    pub(crate) const fn class(found: i64, index: usize, classes: usize) -> Self {
+        Self { kind: ErrorKind::Label, operand: "labels", detail: Detail::Class { found, index, classes } }
+    }
+
+    /// "`operand`: shape is `found`, expected `needs` `other`".
+    pub(crate) fn shape(
+        operand: &'static str,
+        found: &[usize],
+        needs: &'static str,
+        other: Option<&[usize]>,
+    ) -> Self {
+        let detail = Detail::Shape { found: Dims::new(found), needs, other: other.map(Dims::new) };
+        Self { kind: ErrorKind::Shape, operand, detail }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.operand)?;
+        match self.detail {
+            Detail::Text(problem) => f.write_str(problem),
+            Detail::Length { found, expected } => write!(f, "length is {found}, expected {expected}"),
+            Detail::Integer { found, needs } => write!(f, "is {found}, expected {needs}"),
+            Detail::Value { bits, index, needs } => {
+                write!(f, "is {}", Decimal(f32::from_bits(bits)))?;
+                if let Some(index) = index {
+                    write!(f, " at index {index}")?;
+                }
+                write!(f, ", expected {needs}")
+            }
+            Detail::Class { found, index, classes } => {
+                write!(f, "is {found} at row {index}, expected a class id in [0, {classes})")
+            }
+            Detail::Shape { found, needs, other } => {
+                write!(f, "shape is {found}, expected {needs}")?;
+                other.map_or(Ok(()), |other| write!(f, " {other}"))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Error({:?}, \"{self}\")", self.kind)
+    }
+}
+
+impl core::error::Error for Error {}
+
+/// A shape in half the space, to keep `Result`s small. Larger sizes saturate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Dims {
+    sizes: [u32; MAX_RANK],
+    rank: u8,
+}
+
+impl Dims {
+    fn new(shape: &[usize]) -> Self {
+        let mut sizes = [0; MAX_RANK];
+        for (slot, &size) in sizes.iter_mut().zip(shape) {
+            *slot = size.try_into().unwrap_or(u32::MAX);
+        }
+        Self { sizes, rank: shape.len().min(MAX_RANK) as u8 }
+    }
+}
+
+impl fmt::Display for Dims {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[")?;
+        for (axis, &size) in self.sizes.iter().take(self.rank.into()).enumerate() {
+            let comma = if axis == 0 { "" } else { ", " };
+            write!(f, "{comma}{size}{}", if size == u32::MAX { " or more" } else { "" })?;
+        }
+        f.write_str("]")
+    }
+}

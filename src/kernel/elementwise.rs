@@ -1,0 +1,140 @@
+//! The fused loop of every elementwise loss: formula, mask, gradient and sum in one pass.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::math::{Operand, Total, sweep};
+use crate::operand::{Grad, Real};
+use crate::simd::{Lanes, Step, dispatch};
+
+/// The mathematics of an elementwise loss, and nothing else.
+pub(crate) trait Formula<T: Real>: Copy + Sync {
+    /// Whether labels outside [0, 1] are an error.
+    const BINARY_LABELS: bool = false;
+
+    /// The loss of prediction `x` for label `y`, and its derivative in `x`. `extra` is a third
+    /// operand for the losses that have one. Must be `#[inline(always)]`.
+    fn evaluate<V: Lanes<T>>(self, x: V, y: V, extra: V) -> (V, V);
+}
+
+/// The input is the loss.
+#[derive(Clone, Copy)]
+pub(crate) struct Identity;
+
+impl<T: Real> Formula<T> for Identity {
+    #[inline(always)]
+    fn evaluate<V: Lanes<T>>(self, x: V, _: V, _: V) -> (V, V) {
+        (x, x.constant(1.0))
+    }
+}
+
+/// The operands of `len` elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Elements<'a, T> {
+    pub(crate) len: usize,
+    /// Empty to read them from the gradient buffer, in place.
+    pub(crate) logits: &'a [T],
+    pub(crate) labels: Operand<'a, T>,
+    pub(crate) extra: Operand<'a, T>,
+    pub(crate) weights: Operand<'a, T>,
+}
+
+impl<'a, T: Real> Elements<'a, T> {
+    #[inline(always)]
+    pub(crate) fn new(logits: &'a [T], labels: Operand<'a, T>, weights: Operand<'a, T>) -> Self {
+        Self { len: logits.len(), logits, labels, extra: Operand::all(T::ONE), weights }
+    }
+}
+
+/// `Σ w·l`, which may overflow. Writes each `w·l` to `losses` and its derivative to `grad`,
+/// unless they are empty.
+#[inline(never)]
+pub(crate) fn weighted_terms<T: Real>(
+    formula: impl Formula<T>,
+    elements: &Elements<'_, T>,
+    losses: &mut [T],
+    grad: Grad<'_, T>,
+) -> Total<T> {
+    dispatch!(T, elements.len, weighted_terms_lanes(formula, *elements, losses, grad))
+}
+
+#[inline(always)]
+fn weighted_terms_lanes<T: Real, V: Step<T>>(
+    zero: V,
+    formula: impl Formula<T>,
+    Elements { len, logits, labels, extra, weights }: Elements<'_, T>,
+    losses: &mut [T],
+    Grad { out, scale, accumulate }: Grad<'_, T>,
+) -> Total<T> {
+    let [total] = sweep(
+        zero,
+        len,
+        out,
+        #[inline(always)]
+        |at, old| {
+            let (loss, slope) =
+                formula.evaluate(at.load_either(logits, old), at.read(labels), at.read(extra));
+            let weight = at.read(weights);
+            let term = loss.weighted(weight);
+            at.store(losses, term);
+            let gradient = (slope * (weight * zero.splat(scale))).zero_if(weight.is_zero());
+            (Grad::combine(accumulate, at, old, gradient), [term])
+        },
+    );
+    total
+}
+
+/// Refuses a label outside [0, 1], NaN included, unless its weight is zero. `start` is the index
+/// of the first of these `len` labels.
+pub(crate) fn check_unit_labels<T: Real>(
+    start: usize,
+    len: usize,
+    labels: Operand<'_, T>,
+    weights: Operand<'_, T>,
+) -> Result<()> {
+    let in_range = |label: T| label >= T::ZERO && label <= T::ONE;
+    let values = labels.values();
+    // Without vectors the plain search is as fast, and is less code.
+    if cfg!(simd)
+        && in_range(labels.get(0))
+        && dispatch!(T, values.len(), all_unit_or_absent(values, weights))
+    {
+        return Ok(());
+    }
+    for index in 0..len {
+        let label = labels.get(index);
+        if !in_range(label) && !weights.get(index).is_zero() {
+            let index = Some(start + index);
+            return Err(Error::value(
+                ErrorKind::Label,
+                "labels",
+                label.to_single(),
+                index,
+                "a value in [0, 1]",
+            ));
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn all_unit_or_absent<T: Real, V: Step<T>>(zero: V, labels: &[T], weights: Operand<'_, T>) -> bool {
+    // The first round leaves the weights in memory; they matter only if a label is out of range.
+    for weights in [Operand::all(T::ONE), weights] {
+        let mut strays = zero;
+        sweep(
+            zero,
+            labels.len(),
+            &mut [],
+            #[inline(always)]
+            |at, _| {
+                let label = at.load(labels);
+                let distance = (label - label.at_least(zero).at_most(zero.constant(1.0))).abs();
+                strays = strays + distance.zero_if(at.read(weights).is_zero());
+                (zero, [])
+            },
+        );
+        if strays.sum_lanes() == T::ZERO {
+            return true;
+        }
+    }
+    false
+}

@@ -1,0 +1,180 @@
+//! One row at a time, with vectors along it.
+//!
+//! Three passes: the maximum, the exponentials and their sum, the result. The second parks its
+//! exponentials in the output, so that each is computed once unless the output accumulates.
+
+use super::formula::{Slope, Smoothing, excess, exponential, gap, half_cost, shift};
+use crate::kernel::pass::{Loaded, Row};
+use crate::math::{At, exp_nonpositive};
+use crate::operand::{Buffer, Grad, Real, Source};
+use crate::simd::Step;
+
+/// The shift and the excess. Leaves the exponentials in `parked`, unless that is empty.
+#[inline(always)]
+pub(super) fn measure<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    parked: &mut [T],
+) -> (T, T) {
+    let max = shift(row.max(zero, buffer, parked));
+    let [all, below] = row.pass(
+        zero,
+        buffer,
+        parked,
+        #[inline(always)]
+        |at| exponential(at.logit, zero.splat(max)),
+    );
+    (max, excess([all.value(), below.value()]))
+}
+
+/// Multiplies parked exponentials by `factor`.
+#[inline(always)]
+fn scale<T: Real, V: Step<T>>(zero: V, parked: &mut [T], factor: V) {
+    crate::math::sweep(
+        zero,
+        parked.len(),
+        parked,
+        #[inline(always)]
+        |at, old| (at.load(old) * factor, []),
+    );
+}
+
+#[inline(always)]
+pub(super) fn probabilities<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    out: &mut [T],
+) {
+    if let Source::Real(logits) = row.source
+        && V::LANES > 1
+        && (V::MIN_LEN..=V::LANES).contains(&row.len)
+    {
+        // One step holds the row, so nothing need pass through memory.
+        let at = At::new(zero, 0, row.len);
+        let x = at.load_either(logits.get(row.start..).unwrap_or_default(), out);
+        let max = shift(zero.splat(-T::INFINITY).at_least(x).max_lane());
+        let e = exp_nonpositive(gap(x, zero.splat(max)));
+        return at.store(out, e / zero.splat(e.keep_last(row.len).sum_lanes()));
+    }
+    let (_, excess) = measure(zero, row, buffer, out);
+    scale(zero, out, zero.splat(T::ONE / (T::ONE + excess)));
+}
+
+/// The loss against one class, which is in range. `grad` gets that of `grad.scale` times it.
+#[inline(always)]
+pub(super) fn class_loss<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    class: usize,
+    smoothing: Smoothing<T>,
+    mut grad: Grad<'_, T>,
+) -> T {
+    let logit = row.get(class, grad.out);
+    let before = grad.out.get(class).filter(|_| grad.accumulate).copied().unwrap_or(T::ZERO);
+    let plain = smoothing.amount == T::ZERO;
+    let parked = if grad.accumulate { &mut [] } else { &mut *grad.out };
+    let (max, excess, spread_cost) = if plain {
+        let (max, excess) = measure(zero, row, buffer, parked);
+        (max, excess, T::ZERO)
+    } else {
+        let Sums { max, excess, cost, .. } = dense_sums(zero, row, buffer, smoothing, parked);
+        (max, excess, cost)
+    };
+
+    if grad.is_wanted() {
+        let slope = smoothing.slope(T::ONE, excess, grad.scale);
+        let e = match grad.out.get(class) {
+            Some(&parked) if !grad.accumulate => parked,
+            _ => exp_nonpositive(gap(logit, max)),
+        };
+        if plain && !grad.accumulate {
+            scale(zero, grad.out, zero.splat(slope.share));
+        } else {
+            let slope = smoothing.slope(zero.constant(1.0), zero.splat(excess), zero.splat(grad.scale));
+            dense_gradient(zero, row, buffer, max, slope, &mut grad);
+        }
+        if let Some(slot) = grad.out.get_mut(class) {
+            *slot = before + slope.at(e, T::ONE);
+        }
+    }
+    smoothing.loss(half_cost(logit, max, smoothing.kept) + spread_cost, T::ONE, excess)
+}
+
+/// The loss against the labels beside the row. `grad` gets that of `grad.scale` times it.
+#[inline(always)]
+pub(super) fn dense_loss<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    smoothing: Smoothing<T>,
+    mut grad: Grad<'_, T>,
+) -> T {
+    let parked = if grad.accumulate { &mut [] } else { &mut *grad.out };
+    let Sums { max, excess, cost, labels } = dense_sums(zero, row, buffer, smoothing, parked);
+    if grad.is_wanted() {
+        let slope = smoothing.slope(zero.splat(labels), zero.splat(excess), zero.splat(grad.scale));
+        dense_gradient(zero, row, buffer, max, slope, &mut grad);
+    }
+    smoothing.loss(cost, labels, excess)
+}
+
+struct Sums<T> {
+    max: T,
+    excess: T,
+    /// Of the `half_cost`s under the smoothed labels.
+    cost: T,
+    /// Of the raw labels.
+    labels: T,
+}
+
+#[inline(always)]
+fn dense_sums<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    smoothing: Smoothing<T>,
+    parked: &mut [T],
+) -> Sums<T> {
+    let max = shift(row.max(zero, buffer, parked));
+    let [all, below, cost, labels] = row.pass(
+        zero,
+        buffer,
+        parked,
+        #[inline(always)]
+        |Loaded { logit, beside, .. }| {
+            let (e, [all, below]) = exponential(logit, zero.splat(max));
+            (e, [all, below, half_cost(logit, zero.splat(max), smoothing.apply(beside)), beside])
+        },
+    );
+    Sums { max, excess: excess([all.value(), below.value()]), cost: cost.value(), labels: labels.value() }
+}
+
+#[inline(always)]
+fn dense_gradient<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    max: T,
+    slope: Slope<V>,
+    grad: &mut Grad<'_, T>,
+) {
+    let accumulate = grad.accumulate;
+    // Parked exponentials stand in for the logits, which then need no widening again.
+    let row = if accumulate { *row } else { Row { beside: row.beside, ..Row::in_place(row.len) } };
+    row.pass(
+        zero,
+        buffer,
+        grad.out,
+        #[inline(always)]
+        |Loaded { logit, beside, old }| {
+            if accumulate {
+                (old + slope.at(exp_nonpositive(gap(logit, zero.splat(max))), beside), [])
+            } else {
+                (slope.at(old, beside), [])
+            }
+        },
+    );
+}

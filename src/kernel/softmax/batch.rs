@@ -1,0 +1,73 @@
+//! The cross-entropy of many rows.
+
+#[cfg(simd)]
+use super::across;
+use super::along::{class_loss, dense_loss};
+use super::formula::Smoothing;
+use crate::kernel::pass::Row;
+use crate::math::Operand;
+use crate::operand::{Buffer, Grad, Real, Source, Targets};
+use crate::simd::{Step, dispatch};
+use core::ops::Range;
+
+/// A batch of `rows` rows of `classes` logits, with their labels.
+pub(crate) struct SoftmaxRows<'a, T> {
+    pub(crate) logits: Source<'a, T>,
+    pub(crate) targets: Targets<'a, T>,
+    #[cfg_attr(not(simd), expect(dead_code, reason = "only chooses between vector layouts"))]
+    pub(crate) rows: usize,
+    pub(crate) classes: usize,
+    pub(crate) smoothing: T,
+}
+
+impl<T: Real> SoftmaxRows<'_, T> {
+    /// For these rows, writes the unweighted losses and the gradient of their weighted sum. A
+    /// loss is NaN for a class id out of range, and unspecified under a zero weight.
+    pub(crate) fn cross_entropy(
+        &self,
+        rows: Range<usize>,
+        weights: Operand<'_, T>,
+        losses: &mut [T],
+        grad: Grad<'_, T>,
+    ) {
+        // The choice depends on the whole batch, so that equal rows agree to the bit.
+        #[cfg(simd)]
+        if self.classes <= across::MAX_CLASSES && self.rows >= 16 {
+            use across::cross_entropy;
+            return dispatch!(T, usize::MAX, cross_entropy(self, rows, weights, losses, grad));
+        }
+        dispatch!(T, self.classes, row_by_row(self, rows, weights, losses, grad));
+    }
+}
+
+#[inline(always)]
+fn row_by_row<T: Real, V: Step<T>>(
+    zero: V,
+    batch: &SoftmaxRows<'_, T>,
+    rows: Range<usize>,
+    weights: Operand<'_, T>,
+    losses: &mut [T],
+    mut grad: Grad<'_, T>,
+) {
+    let (len, mut buffer) = (batch.classes, Buffer::new());
+    let smoothing = Smoothing::new(batch.smoothing, len);
+    for (offset, (index, loss)) in rows.zip(losses).enumerate() {
+        let weight = weights.get(offset);
+        let mut grad = grad.slice(offset * len..(offset + 1) * len).scale(weight);
+        if weight == T::ZERO {
+            grad.zero();
+            continue;
+        }
+        let row = Row { source: batch.logits, start: index * len, len, beside: Operand::all(T::ZERO) };
+        *loss = match batch.targets {
+            Targets::Classes(ids) => match ids.class(index, len) {
+                Some(class) => class_loss(zero, &row, &mut buffer, class, smoothing, grad),
+                None => T::NAN,
+            },
+            Targets::Dense(labels) => {
+                let row = Row { beside: labels.slice(row.start..row.start + len), ..row };
+                dense_loss(zero, &row, &mut buffer, smoothing, grad)
+            }
+        };
+    }
+}

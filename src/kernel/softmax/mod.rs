@@ -1,0 +1,12 @@
+//! Softmax and its cross-entropy.
+//!
+//! `formula` is the mathematics. `along` applies it with vectors along one row, `across` with one
+//! row per lane, and `batch` picks between them. The other two modules are the public functions.
+
+#[cfg(simd)]
+mod across;
+mod along;
+pub(super) mod batch;
+pub(super) mod cross_entropy;
+mod formula;
+pub(super) mod normalize;

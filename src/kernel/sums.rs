@@ -1,0 +1,113 @@
+//! Sums, counts and means.
+
+use crate::error::{Error, Result};
+use crate::math::{Operand, Total, spans, sweep};
+use crate::operand::Real;
+use crate::simd::{Step, dispatch};
+
+/// `Σ valuesᵢ`, with an error that does not grow with the length.
+///
+/// ```
+/// assert_eq!(losskit::kernel::sum(&vec![1.0_f32; 20_000_000]), 2e7);
+/// ```
+pub fn sum<T: Real>(values: &[T]) -> T {
+    total(values, Operand::all(T::ONE)).value()
+}
+
+/// `Σ weightsᵢ · valuesᵢ`. A zero weight leaves its value out, even if that is NaN.
+///
+/// # Errors
+/// If the lengths differ.
+///
+/// ```
+/// assert_eq!(losskit::kernel::weighted_sum(&[1.0, 2.0, f32::NAN], &[3.0, 0.5, 0.0]), Ok(4.0));
+/// ```
+pub fn weighted_sum<T: Real>(values: &[T], weights: &[T]) -> Result<T> {
+    Error::check_length("weights", weights.len(), values.len())?;
+    Ok(total(values, Operand::each(weights)).value())
+}
+
+/// The exact number of weights that are not zero. NaN counts.
+///
+/// ```
+/// assert_eq!(losskit::kernel::count_nonzero(&[0.0, -0.0, 0.5, -2.0]), 2);
+/// ```
+pub fn count_nonzero<T: Real>(weights: &[T]) -> usize {
+    tally(Operand::each(weights), weights.len()).1
+}
+
+/// `Σ valuesᵢ / divisor`, or 0 if the divisor is 0. Finite even where the sum alone is not.
+///
+/// ```
+/// use losskit::kernel::safe_mean;
+/// assert_eq!(safe_mean(&[f32::MAX, f32::MAX], 2.0), f32::MAX);
+/// assert_eq!(safe_mean(&[1.0, 2.0], 0.0), 0.0);
+/// ```
+pub fn safe_mean<T: Real>(values: &[T], divisor: T) -> T {
+    total(values, Operand::all(T::ONE)).over(Total::of(divisor))
+}
+
+/// `numerator / divisor`, or 0 if the divisor is 0.
+///
+/// ```
+/// use losskit::kernel::safe_divide;
+/// assert_eq!([safe_divide(3.0, -2.0), safe_divide(3.0, 0.0)], [-1.5, 0.0]);
+/// ```
+#[doc(alias = "divide_no_nan")]
+pub fn safe_divide<T: Real>(numerator: T, divisor: T) -> T {
+    (numerator / divisor).zero_if(divisor.is_zero())
+}
+
+/// The weighted sum, without drift or overflow.
+#[inline(never)]
+pub(crate) fn total<T: Real>(values: &[T], weights: Operand<'_, T>) -> Total<T> {
+    dispatch!(T, values.len(), total_lanes(values, weights))
+}
+
+#[inline(always)]
+fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Operand<'_, T>) -> Total<T> {
+    Total::guarded(
+        #[inline(always)]
+        |scale| {
+            let [total] = sweep(
+                zero,
+                values.len(),
+                &mut [],
+                #[inline(always)]
+                |at, _| (zero, [(at.load(values) * zero.splat(scale)).weighted(at.read(weights))]),
+            );
+            total
+        },
+    )
+}
+
+/// The sum of `len` weights, and how many are not zero.
+pub(crate) fn tally<T: Real>(weights: Operand<'_, T>, len: usize) -> (Total<T>, usize) {
+    if let Some(weight) = weights.as_constant() {
+        let total = Total::guarded(|scale| Total::of((weight * scale).weighted(T::from_count(len as u64))));
+        return (total, if weight.is_zero() { 0 } else { len });
+    }
+    let (mut sum, mut nonzero) = (Total::ZERO, 0);
+    // Counting in floats is exact over spans this short.
+    for range in spans(0..len, 1 << 20) {
+        let values = weights.slice(range).values();
+        let [part, zeros] = dispatch!(T, values.len(), tally_lanes(values));
+        sum = sum.merge(if part.is_finite() { part } else { total(values, Operand::all(T::ONE)) });
+        nonzero += values.len() - zeros.value().to_single() as usize;
+    }
+    (sum, nonzero)
+}
+
+#[inline(always)]
+fn tally_lanes<T: Real, V: Step<T>>(zero: V, weights: &[T]) -> [Total<T>; 2] {
+    sweep(
+        zero,
+        weights.len(),
+        &mut [],
+        #[inline(always)]
+        |at, _| {
+            let weight = at.load(weights);
+            (zero, [weight, zero.constant(1.0).only_if(weight.is_zero())])
+        },
+    )
+}

@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+#[cfg(feature = "std")]
+extern crate std;
+
+// The layers, lowest first. Each imports only from those before it.
+
+mod error;
+
+mod simd;
+
+mod math;
+
+mod operand;
+
+pub mod kernel;
+
+pub mod loss;
+
+pub use error::{Error, ErrorKind, Result};
+pub use loss::{Loss, Outputs, Reduced};
+pub use operand::{ClassId, Grad, Labels, Logits, Real, Reduction, View, Weights};
+pub use simd::Backend;

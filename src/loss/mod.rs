@@ -1,0 +1,44 @@
+//! Losses over tensors: checked shapes, broadcast weights, reductions and gradients.
+//!
+//! Each loss is a small `Copy` value of options, with TensorFlow's defaults. All are used through
+//! the [`Loss`] trait.
+
+/// Adds what every loss has: `Default`, `reduction` and the `Loss` impl. The type needs a
+/// `const fn new()`, a field `reduction` and a `Compute` impl.
+macro_rules! loss_options {
+    ($name:ident $(<$life:lifetime>)?) => {
+        impl<$($life,)? T: $crate::Real> $name<$($life,)? T> {
+            /// How the weighted losses become one number.
+            #[must_use]
+            pub const fn reduction(mut self, reduction: $crate::Reduction<T>) -> Self {
+                self.reduction = reduction;
+                self
+            }
+        }
+
+        impl<$($life,)? T: $crate::Real> Default for $name<$($life,)? T> {
+            fn default() -> Self {
+                Self::new()
+            }
+        }
+
+        impl<$($life,)? T: $crate::Real> $crate::Loss<T> for $name<$($life,)? T> {}
+    };
+}
+
+pub(crate) mod driver;
+mod interface;
+mod outputs;
+mod precomputed;
+mod reduced;
+mod sigmoid_cross_entropy;
+mod softmax_cross_entropy;
+
+pub use interface::Loss;
+pub use outputs::Outputs;
+pub use precomputed::Precomputed;
+pub use reduced::Reduced;
+pub use sigmoid_cross_entropy::SigmoidCrossEntropy;
+pub use softmax_cross_entropy::SoftmaxCrossEntropy;
+
+pub(crate) use interface::{Call, Compute};

@@ -1,0 +1,74 @@
+//! What a call should write.
+
+use crate::error::{Error, Result};
+use crate::operand::{Grad, Real};
+
+/// What [`Loss::compute`](crate::Loss::compute) writes besides returning the reduced loss.
+///
+/// ```
+/// use losskit::{Grad, Labels, Loss, Outputs, Weights, loss::Precomputed};
+/// let (mut losses, mut grad, mut weight_grad) = ([0.0; 2], [0.0; 2], [0.0; 2]);
+/// let outputs = Outputs::new()
+///     .losses(&mut losses)
+///     .upstream(&[1.0, 10.0])
+///     .grad(Grad::overwrite(&mut grad))
+///     .weight_grad(Grad::overwrite(&mut weight_grad));
+/// let weights = Weights::per_example(&[2.0, 3.0]);
+/// Precomputed::new().compute((&[5.0, 7.0]).into(), Labels::NONE, weights, outputs)?;
+/// assert_eq!((losses, grad, weight_grad), ([10.0, 21.0], [2.0, 30.0], [5.0, 70.0]));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Outputs<'a, T> {
+    pub(crate) losses: Option<&'a mut [T]>,
+    pub(crate) grad: Option<Grad<'a, T>>,
+    pub(crate) weight_grad: Option<Grad<'a, T>>,
+    pub(crate) upstream: Option<&'a [T]>,
+}
+
+impl<'a, T: Real> Outputs<'a, T> {
+    /// Nothing.
+    pub const fn new() -> Self {
+        Self { losses: None, grad: None, weight_grad: None, upstream: None }
+    }
+
+    /// Each weighted loss, `wᵢ·lᵢ`.
+    pub const fn losses(mut self, losses: &'a mut [T]) -> Self {
+        self.losses = Some(losses);
+        self
+    }
+
+    /// The gradient with respect to the logits.
+    pub const fn grad(mut self, grad: Grad<'a, T>) -> Self {
+        self.grad = Some(grad);
+        self
+    }
+
+    /// The gradient with respect to the weights as they were given, one element for a scalar.
+    /// As in TensorFlow a zero weight has one too; a loss under it that is not finite adds 0.
+    pub const fn weight_grad(mut self, grad: Grad<'a, T>) -> Self {
+        self.weight_grad = Some(grad);
+        self
+    }
+
+    /// Makes the gradients those of `Σ upstreamᵢ·wᵢ·lᵢ` instead of the reduced loss: the backward
+    /// pass of the unreduced losses.
+    pub const fn upstream(mut self, upstream: &'a [T]) -> Self {
+        self.upstream = Some(upstream);
+        self
+    }
+
+    pub(crate) fn check_lengths(&self, losses: usize, logits: usize, weights: usize) -> Result<()> {
+        let lengths = [
+            ("losses", self.losses.as_deref().map(<[T]>::len), losses),
+            ("upstream", self.upstream.map(<[T]>::len), losses),
+            ("grad", self.grad.as_ref().map(|grad| grad.out.len()), logits),
+            ("weight_grad", self.weight_grad.as_ref().map(|grad| grad.out.len()), weights),
+        ];
+        for (name, found, expected) in lengths {
+            Error::check_length(name, found.unwrap_or(expected), expected)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! A reduced loss, with numerator and denominator kept apart.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::math::Total;
+use crate::operand::{Real, Reduction};
+
+/// A reduced loss. It keeps its numerator and denominator, so that micro-batches and replicas
+/// merge into the loss of the whole batch.
+///
+/// ```
+/// use losskit::{Labels, Loss, Weights, loss::Precomputed};
+/// let loss = Precomputed::new();
+/// let first = loss.forward(&[1.0, 2.0, 3.0], Labels::NONE, Weights::ONE)?;
+/// let second = loss.forward(&[6.0, 9.0], Labels::NONE, Weights::per_example(&[1.0, 0.0]))?;
+/// let whole = first.merge(second)?;
+/// assert_eq!((whole.value(), whole.weighted_sum(), whole.divisor()), (3.0, 12.0, 4.0));
+/// assert_eq!((whole.weight_sum(), whole.nonzero_count(), whole.count()), (4.0, 4, 5));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Reduced<T> {
+    pub(crate) sum: Total<T>,
+    pub(crate) weight: Total<T>,
+    pub(crate) nonzero: u64,
+    pub(crate) count: u64,
+    pub(crate) reduction: Reduction<T>,
+}
+
+impl<T: Real> Reduced<T> {
+    /// The loss of no elements, to [`merge`](Self::merge) others into.
+    pub const fn empty(reduction: Reduction<T>) -> Self {
+        Self { sum: Total::ZERO, weight: Total::ZERO, nonzero: 0, count: 0, reduction }
+    }
+
+    /// The loss: the weighted sum over the divisor, or 0 if that is 0.
+    pub fn value(&self) -> T {
+        self.sum.over(self.divisor_total())
+    }
+
+    /// `Σ wᵢ·lᵢ`.
+    pub fn weighted_sum(&self) -> T {
+        self.sum.value()
+    }
+
+    /// What the reduction divides by.
+    pub fn divisor(&self) -> T {
+        self.divisor_total().value()
+    }
+
+    /// `Σ wᵢ`, with the weights broadcast.
+    pub fn weight_sum(&self) -> T {
+        self.weight.value()
+    }
+
+    /// The number of losses whose weight is not zero.
+    pub const fn nonzero_count(&self) -> u64 {
+        self.nonzero
+    }
+
+    /// The number of losses.
+    pub const fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The loss of both batches together.
+    ///
+    /// # Errors
+    /// If their reductions differ.
+    pub fn merge(self, other: Self) -> Result<Self> {
+        if self.reduction != other.reduction {
+            return Err(Error::new(
+                ErrorKind::InvalidOption,
+                "reduction",
+                "differs between the losses to merge",
+            ));
+        }
+        Ok(Self {
+            sum: self.sum.merge(other.sum),
+            weight: self.weight.merge(other.weight),
+            nonzero: self.nonzero.saturating_add(other.nonzero),
+            count: self.count.saturating_add(other.count),
+            reduction: self.reduction,
+        })
+    }
+
+    pub(crate) fn divisor_total(&self) -> Total<T> {
+        match self.reduction {
+            Reduction::Sum => Total::of(T::ONE),
+            Reduction::MeanByWeight => self.weight,
+            Reduction::MeanByNonzero => Total::of(T::from_count(self.nonzero)),
+            Reduction::MeanByCount => Total::of(T::from_count(self.count)),
+            Reduction::DivideBy(divisor) => Total::of(divisor),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! exp, log and their relatives. None branches, and NaN gives NaN.
+
+use super::Float;
+use crate::simd::Lanes;
+
+/// Horner's rule. The first terms are unrolled by hand because a build for size would not.
+#[inline(always)]
+fn polynomial<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
+    let Some((&[a, b, c, d, e], rest)) = coefficients.split_first_chunk() else {
+        return x.splat(T::NAN);
+    };
+    let mut sum = x.splat(a).mul_add(x, x.splat(b)).mul_add(x, x.splat(c));
+    sum = sum.mul_add(x, x.splat(d)).mul_add(x, x.splat(e));
+    for &coefficient in rest {
+        sum = sum.mul_add(x, x.splat(coefficient));
+    }
+    sum
+}
+
+/// Added to a small number, rounds it to an integer and leaves it, biased, in the low bits.
+#[inline(always)]
+fn rounder<T: Float, V: Lanes<T>>(any: V) -> V {
+    any.splat(T::INTEGERS * T::from(1.5) + T::EXPONENT_BIAS)
+}
+
+/// Splits `exp(x)` into `m * 2^n` with `m` near 1. Returns `m` and `n + rounder`.
+#[inline(always)]
+fn exp_parts<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
+    let biased = x.mul_add(x.splat(T::LOG2_E), rounder(x));
+    let n = biased - rounder(x);
+    let r = n.mul_add(x.splat(-T::LN_2[1]), n.mul_add(x.splat(-T::LN_2[0]), x));
+    let one = x.constant(1.0);
+    (polynomial(r, T::EXP).mul_add(r, one).mul_add(r, one), biased)
+}
+
+/// `exp(x)` for `x <= 0`. Results that would be subnormal are 0.
+#[inline(always)]
+pub(crate) fn exp_nonpositive<T: Float, V: Lanes<T>>(x: V) -> V {
+    let (mantissa, biased) = exp_parts(x);
+    (mantissa * biased.shift_into_exponent()).zero_if(x.less(x.splat(T::EXP_MIN)))
+}
+
+/// `exp(x)`. Results that would be subnormal are 0.
+#[inline(always)]
+pub(crate) fn exp<T: Float, V: Lanes<T>>(x: V) -> V {
+    let (mantissa, biased) = exp_parts(x.at_most(x.splat(T::EXP_MAX)));
+    // 2^n can overflow where the result does not, so positive x moves one factor of 2 across.
+    let moved = x.constant(1.0).only_if(x.constant(0.0).less(x));
+    let result = mantissa.mul_add(moved, mantissa) * (biased - moved).shift_into_exponent();
+    result.zero_if(x.less(x.splat(T::EXP_MIN)))
+}
+
+/// `log(x * 2^extra) + correction` for positive, finite, normal `x` and a tiny `correction`.
+#[inline(always)]
+fn log_normal<T: Float, V: Lanes<T>>(x: V, extra: V, correction: V) -> V {
+    // x = (1 + f) * 2^n with 1 + f in [√½, √2): moving √½ to 1 makes the exponent field n.
+    let moved = x.add_bits(x.splat(T::SQRT_HALF_TO_ONE));
+    let biased = moved.shift_out_of_exponent().add_bits(x.splat(T::INTEGERS));
+    let n = biased - x.splat(T::INTEGERS + T::EXPONENT_BIAS) + extra;
+    let f = moved.and_bits(x.splat(T::MANTISSA_MASK)).add_bits(x.splat(T::SQRT_HALF)) - x.constant(1.0);
+    let curve = polynomial(f, T::LOG).mul_add(f, x.constant(-0.5));
+    let small = (f * f).mul_add(curve, n.mul_add(x.splat(T::LN_2[1]), correction));
+    n.mul_add(x.splat(T::LN_2[0]), f + small)
+}
+
+/// `result` where `x` is positive and finite, and what `log(x)` must be elsewhere.
+#[inline(always)]
+fn with_log_limits<T: Float, V: Lanes<T>>(x: V, result: V) -> V {
+    let not_positive = V::select(x.is_zero(), x.splat(-T::INFINITY), x.splat(T::NAN));
+    let positive = V::select(x.less(x.splat(T::INFINITY)), result, x);
+    V::select(x.constant(0.0).less(x), positive, not_positive)
+}
+
+#[inline(always)]
+pub(crate) fn log<T: Float, V: Lanes<T>>(x: V) -> V {
+    let subnormal = x.less(x.splat(T::MIN_POSITIVE));
+    let normal = V::select(subnormal, x * x.splat(T::INTEGERS), x);
+    let extra = x.splat(-T::MANTISSA_BITS).only_if(subnormal);
+    with_log_limits(x, log_normal(normal, extra, x.constant(0.0)))
+}
+
+/// `log(1 + x)`, with what rounding `1 + x` lost added back to first order.
+#[inline(always)]
+pub(crate) fn log1p<T: Float, V: Lanes<T>>(x: V) -> V {
+    let one = x.constant(1.0);
+    let sum = one + x;
+    with_log_limits(sum, log_normal(sum, x.constant(0.0), (x - (sum - one)) / sum))
+}
+
+/// `log(1 + x)` for `x` in [0, 1], without a division or a range reduction.
+#[inline(always)]
+pub(crate) fn log1p_unit<T: Float, V: Lanes<T>>(x: V) -> V {
+    // x² would be subnormal, and slow, long before x is; by then that term no longer counts.
+    let safe = x.at_least(x.splat(T::ONE / (T::INTEGERS * T::from(16.0))));
+    (polynomial(safe, T::LOG1P_UNIT) * safe).mul_add(x, x)
+}
+
+#[inline(always)]
+pub(crate) fn sigmoid<T: Float, V: Lanes<T>>(x: V) -> V {
+    let (small, one) = (exp_nonpositive(-x.abs()), x.constant(1.0));
+    V::select(x.less(x.constant(0.0)), small, one) / (one + small)
+}
+
+#[inline(always)]
+pub(crate) fn softplus<T: Float, V: Lanes<T>>(x: V) -> V {
+    x.at_least(x.constant(0.0)) + log1p_unit(exp_nonpositive(-x.abs()))
+}

@@ -1,0 +1,28 @@
+//! What calls take: tensors, labels, weights, gradient buffers and reductions.
+
+mod broadcast;
+mod grad;
+mod ids;
+mod labels;
+mod logits;
+mod real;
+mod reduction;
+mod source;
+mod view;
+mod weights;
+
+pub use grad::Grad;
+pub use ids::ClassId;
+pub use labels::Labels;
+pub use logits::Logits;
+pub use real::Real;
+pub use reduction::Reduction;
+pub use view::View;
+pub use weights::Weights;
+
+pub(crate) use broadcast::{Broadcast, Expanded};
+pub(crate) use ids::Ids;
+pub(crate) use labels::Targets;
+pub(crate) use real::{check_factors, check_fraction, check_option};
+pub(crate) use source::{BLOCK, Buffer, Source};
+pub(crate) use view::Shape;

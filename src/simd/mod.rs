@@ -1,0 +1,62 @@
+//! The lane traits, their backends, and the choice between them.
+//!
+//! An algorithm is an `#[inline(always)]` function generic over [`Step`], called through
+//! [`dispatch!`], which is the only place that switches CPU features on. Everything beneath it
+//! that touches a vector, closures included, must be `#[inline(always)]` too: a function left
+//! out of line is compiled without those features and runs many times slower.
+
+/// Marks each function `#[inline(always)]`.
+macro_rules! inline {
+    ($($function:item)*) => { $(#[inline(always)] $function)* };
+}
+
+/// The arithmetic operators of a wrapper, from one rule for the binary ones and one for `-x`.
+#[cfg(simd)]
+macro_rules! operators {
+    ($name:ident, |$a:ident, $b:ident, $op:ident| $binary:expr, $negated:expr) => {
+        operators!(@binary $name, Add, add, |$a, $b, $op| $binary);
+        operators!(@binary $name, Sub, sub, |$a, $b, $op| $binary);
+        operators!(@binary $name, Mul, mul, |$a, $b, $op| $binary);
+        operators!(@binary $name, Div, div, |$a, $b, $op| $binary);
+        impl<R: core::ops::Neg<Output = R>> core::ops::Neg for $name<R> {
+            type Output = Self;
+            #[inline(always)]
+            fn neg(self) -> Self {
+                let $a = self;
+                $negated
+            }
+        }
+    };
+    (@binary $name:ident, $bound:ident, $method:ident, |$a:ident, $b:ident, $op:ident| $body:expr) => {
+        impl<R: core::ops::$bound<Output = R>> core::ops::$bound for $name<R> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, $b: Self) -> Self {
+                let ($a, $op) = (self, R::$method);
+                $body
+            }
+        }
+    };
+}
+
+mod backend;
+mod lanes;
+#[cfg(simd)]
+mod pair;
+#[cfg(simd)]
+mod portable;
+mod scalar;
+#[cfg(avx)]
+mod x86;
+
+pub use backend::Backend;
+#[cfg(simd)]
+pub(crate) use backend::join;
+pub(crate) use backend::{Engine, dispatch};
+pub(crate) use lanes::{Lanes, Step, Window};
+#[cfg(simd)]
+pub(crate) use pair::{Pair, Register};
+pub(crate) use scalar::Element;
+
+/// Lanes in the widest register. Slices at least this long all run on the same backend.
+pub(crate) const WIDEST: usize = if cfg!(simd) { 16 } else { 1 };

@@ -1,0 +1,76 @@
+//! The 128-bit backend, on `wide`: SSE2, NEON or wasm simd128, as the target has.
+
+use super::{Lanes, Register};
+use wide::{f32x4, f64x2};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable<R>(R);
+
+operators!(Portable, |a, b, op| Self(op(a.0, b.0)), Self(-a.0));
+
+/// x86's `max` and `min` return their second operand if either is NaN, as `Lanes` asks.
+const X86: bool = cfg!(target_feature = "sse2");
+
+macro_rules! register {
+    ($t:ident, $vector:ident, $lanes:literal) => {
+        impl Lanes<$t> for Portable<$vector> {
+            type Mask = $vector;
+
+            inline! {
+                fn splat(self, value: $t) -> Self { Self($vector::splat(value)) }
+                fn mul_add(self, factor: Self, term: Self) -> Self { Self(self.0.mul_add(factor.0, term.0)) }
+                fn abs(self) -> Self { Self(self.0.abs()) }
+                fn sqrt(self) -> Self { Self(self.0.sqrt()) }
+                fn at_least(self, floor: Self) -> Self {
+                    if X86 { Self(floor.0.fast_max(self.0)) } else { Self::select(self.less(floor), floor, self) }
+                }
+                fn at_most(self, ceiling: Self) -> Self {
+                    if X86 { Self(ceiling.0.fast_min(self.0)) } else { Self::select(ceiling.less(self), ceiling, self) }
+                }
+                fn less(self, other: Self) -> $vector { self.0.simd_lt(other.0) }
+                fn less_equal(self, other: Self) -> $vector { self.0.simd_le(other.0) }
+                fn equal(self, other: Self) -> $vector { self.0.simd_eq(other.0) }
+                fn any(mask: $vector) -> bool { mask.any() }
+                fn select(mask: $vector, yes: Self, no: Self) -> Self { Self(mask.select(yes.0, no.0)) }
+                fn and_bits(self, other: Self) -> Self { Self(self.0 & other.0) }
+                fn add_bits(self, other: Self) -> Self {
+                    Self($vector::from_bits(self.0.to_bits() + other.0.to_bits()))
+                }
+                fn shift_into_exponent(self) -> Self {
+                    Self($vector::from_bits(self.0.to_bits() << ($t::MANTISSA_DIGITS - 1)))
+                }
+                fn shift_out_of_exponent(self) -> Self {
+                    Self($vector::from_bits(self.0.to_bits() >> ($t::MANTISSA_DIGITS - 1)))
+                }
+            }
+        }
+
+        impl Register<$t> for Portable<$vector> {
+            type Proof = ();
+            const WIDTH: usize = $lanes;
+
+            inline! {
+                fn zero((): ()) -> Self { Self($vector::ZERO) }
+                fn read(self, values: &[$t]) -> Self {
+                    match values.first_chunk() {
+                        Some(&array) => Self($vector::from_array(array)),
+                        None => self,
+                    }
+                }
+                fn write(self, out: &mut [$t]) {
+                    if let Some(array) = out.first_chunk_mut() {
+                        *array = self.0.to_array();
+                    }
+                }
+                fn reduce_sum(self) -> $t { self.0.reduce_add() }
+                fn reduce_max(self) -> $t { self.0.fast_reduce_max() }
+                fn interleave(self, other: Self) -> (Self, Self) {
+                    (Self(self.0.interleave_low(other.0)), Self(self.0.interleave_high(other.0)))
+                }
+            }
+        }
+    };
+}
+
+register!(f32, f32x4, 4);
+register!(f64, f64x2, 2);

@@ -1,0 +1,94 @@
+//! The one-lane backend: `f32` and `f64` are their own vectors.
+
+#[cfg(simd)]
+use super::Register;
+use super::{Lanes, Step, Window};
+
+/// A float type, with its register on each backend.
+pub(crate) trait Element:
+    Step<Self, Mask = bool> + From<f32> + PartialOrd + Default + 'static
+{
+    #[cfg(simd)]
+    type Portable: Register<Self, Proof = ()>;
+    #[cfg(avx)]
+    type Avx2: Register<Self, Proof = fearless_simd::Avx2>;
+    #[cfg(avx)]
+    type Avx512: Register<Self, Proof = fearless_simd::Avx512>;
+    /// 0, 1, 2, ...
+    #[cfg(simd)]
+    const LANE_INDEX: &'static [Self; super::WIDEST];
+}
+
+macro_rules! one_lane {
+    ($t:ident, $portable:ident, $avx2:ident, $avx512:ident) => {
+        impl Element for $t {
+            #[cfg(simd)]
+            type Portable = super::portable::Portable<wide::$portable>;
+            #[cfg(avx)]
+            type Avx2 = super::x86::Avx<fearless_simd::$avx2<fearless_simd::Avx2>>;
+            #[cfg(avx)]
+            type Avx512 = super::x86::Avx<fearless_simd::$avx512<fearless_simd::Avx512>>;
+            #[cfg(simd)]
+            const LANE_INDEX: &'static [$t; super::WIDEST] =
+                &[0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+        }
+
+        impl Lanes<$t> for $t {
+            type Mask = bool;
+
+            inline! {
+                fn splat(self, value: $t) -> $t { value }
+                fn mul_add(self, factor: $t, term: $t) -> $t { self * factor + term }
+                fn abs(self) -> $t { $t::abs(self) }
+                fn sqrt(self) -> $t { num_traits::Float::sqrt(self) }
+                fn at_least(self, floor: $t) -> $t { if self < floor { floor } else { self } }
+                fn at_most(self, ceiling: $t) -> $t { if self > ceiling { ceiling } else { self } }
+                fn less(self, other: $t) -> bool { self < other }
+                fn less_equal(self, other: $t) -> bool { self <= other }
+                fn equal(self, other: $t) -> bool { self == other }
+                fn any(mask: bool) -> bool { mask }
+                fn select(mask: bool, yes: $t, no: $t) -> $t { if mask { yes } else { no } }
+                fn and_bits(self, other: $t) -> $t { $t::from_bits(self.to_bits() & other.to_bits()) }
+                fn add_bits(self, other: $t) -> $t {
+                    $t::from_bits(self.to_bits().wrapping_add(other.to_bits()))
+                }
+                fn shift_into_exponent(self) -> $t {
+                    $t::from_bits(self.to_bits() << ($t::MANTISSA_DIGITS - 1))
+                }
+                fn shift_out_of_exponent(self) -> $t {
+                    $t::from_bits(self.to_bits() >> ($t::MANTISSA_DIGITS - 1))
+                }
+            }
+        }
+
+        impl Step<$t> for $t {
+            const LANES: usize = 1;
+            const MIN_LEN: usize = 1;
+
+            inline! {
+                fn load(self, values: &[$t], at: Window) -> Option<$t> { values.get(at.start).copied() }
+                fn store(self, out: &mut [$t], at: Window) {
+                    if let Some(slot) = out.get_mut(at.start) {
+                        *slot = self;
+                    }
+                }
+                fn keep_last(self, count: usize) -> $t { self.zero_if(count == 0) }
+                fn sum_lanes(self) -> $t { self }
+                fn max_lane(self) -> $t { self }
+                #[cfg(simd)]
+                fn load_columns(rows: &[$t], columns: &mut [$t]) {
+                    columns.iter_mut().zip(rows).for_each(|(column, &value)| *column = value);
+                }
+                #[cfg(simd)]
+                fn store_columns(columns: &[$t], rows: &mut [$t], accumulate: bool) {
+                    for (slot, &value) in rows.iter_mut().zip(columns) {
+                        *slot = value + slot.only_if(accumulate);
+                    }
+                }
+            }
+        }
+    };
+}
+
+one_lane!(f32, f32x4, f32x8, f32x16);
+one_lane!(f64, f64x2, f64x4, f64x8);

@@ -1,0 +1,81 @@
+//! The AVX2+FMA and AVX-512 backends, on `fearless_simd`.
+
+use super::{Lanes, Register};
+use fearless_simd::prelude::*;
+use fearless_simd::{Avx2, Avx512};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx<R>(R);
+
+operators!(Avx, |a, b, op| Self(op(a.0, b.0)), Self(-a.0));
+
+macro_rules! register {
+    ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal) => {
+        const _: () = {
+            type Vector = fearless_simd::$vector<$level>;
+            type Bits = fearless_simd::$bits<$level>;
+
+            impl Lanes<$t> for Avx<Vector> {
+                type Mask = fearless_simd::$mask<$level>;
+
+                inline! {
+                    fn splat(self, value: $t) -> Self { Self(Vector::splat(self.0.simd, value)) }
+                    fn mul_add(self, factor: Self, term: Self) -> Self { Self(self.0.mul_add(factor.0, term.0)) }
+                    fn abs(self) -> Self { Self(self.0.abs()) }
+                    fn sqrt(self) -> Self { Self(self.0.sqrt()) }
+                    // x86's `max` and `min` return their second operand if either is NaN.
+                    fn at_least(self, floor: Self) -> Self { Self(floor.0.max(self.0)) }
+                    fn at_most(self, ceiling: Self) -> Self { Self(ceiling.0.min(self.0)) }
+                    fn less(self, other: Self) -> Self::Mask { self.0.simd_lt(other.0) }
+                    fn less_equal(self, other: Self) -> Self::Mask { self.0.simd_le(other.0) }
+                    fn equal(self, other: Self) -> Self::Mask { self.0.simd_eq(other.0) }
+                    fn any(mask: Self::Mask) -> bool { mask.any_true() }
+                    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self { Self(mask.select(yes.0, no.0)) }
+                    fn and_bits(self, other: Self) -> Self {
+                        Self((self.0.bitcast::<Bits>() & other.0.bitcast::<Bits>()).bitcast())
+                    }
+                    fn add_bits(self, other: Self) -> Self {
+                        Self((self.0.bitcast::<Bits>() + other.0.bitcast::<Bits>()).bitcast())
+                    }
+                    fn shift_into_exponent(self) -> Self {
+                        Self((self.0.bitcast::<Bits>() << ($t::MANTISSA_DIGITS - 1)).bitcast())
+                    }
+                    fn shift_out_of_exponent(self) -> Self {
+                        Self((self.0.bitcast::<Bits>() >> ($t::MANTISSA_DIGITS - 1)).bitcast())
+                    }
+                }
+            }
+
+            impl Register<$t> for Avx<Vector> {
+                type Proof = $level;
+                const WIDTH: usize = $lanes;
+
+                inline! {
+                    fn zero(level: $level) -> Self { Self(Vector::splat(level, 0.0)) }
+                    fn read(self, values: &[$t]) -> Self {
+                        match values.first_chunk() {
+                            Some(array) => Self(Vector::load_array_ref(self.0.simd, array)),
+                            None => self,
+                        }
+                    }
+                    fn write(self, out: &mut [$t]) {
+                        if let Some(array) = out.first_chunk_mut() {
+                            self.0.store_array(array);
+                        }
+                    }
+                    fn reduce_sum(self) -> $t { self.0.reduce_sum() }
+                    fn reduce_max(self) -> $t { self.0.reduce_max() }
+                    fn interleave(self, other: Self) -> (Self, Self) {
+                        let (low, high) = self.0.interleave(other.0);
+                        (Self(low), Self(high))
+                    }
+                }
+            }
+        };
+    };
+}
+
+register!(f32, Avx2, f32x8, u32x8, mask32x8, 8);
+register!(f64, Avx2, f64x4, u64x4, mask64x4, 4);
+register!(f32, Avx512, f32x16, u32x16, mask32x16, 16);
+register!(f64, Avx512, f64x8, u64x8, mask64x8, 8);
