@@ -18,7 +18,24 @@ mod operand;
 
 pub mod kernel;
 
+pub mod tensor;
+
+pub mod density;
 pub mod loss;
+pub mod metric;
+
+pub mod adversarial;
+pub mod penalty;
+
+pub mod model;
+
+pub mod head;
+
+#[cfg(feature = "std")]
+pub mod gan;
+
+#[cfg(feature = "train")]
+pub mod train;
 
 pub use error::{Error, ErrorKind, Result};
 pub use loss::{Loss, Outputs, Reduced};

@@ -10,7 +10,7 @@ mod fold;
 mod pass;
 mod rank;
 mod sigmoid_cross_entropy;
-mod softmax;
+pub(crate) mod softmax;
 mod sums;
 
 pub use activation::{exp, log, log1p, sigmoid, sigmoid_backward, sigmoid_in_place, softplus};
@@ -30,6 +30,7 @@ pub use sums::{count_nonzero, safe_divide, safe_mean, sum, weighted_sum};
 
 pub(crate) use elementwise::{Elements, Formula, Identity, check_unit_labels, weighted_terms};
 pub(crate) use fold::fold;
+pub(crate) use pass::{Loaded, Row};
 pub(crate) use sigmoid_cross_entropy::Logistic;
 pub(crate) use softmax::batch::SoftmaxRows;
 pub(crate) use sums::{tally, total};

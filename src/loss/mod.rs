@@ -26,6 +26,8 @@ macro_rules! loss_options {
     };
 }
 
+pub(crate) use loss_options;
+
 pub(crate) mod driver;
 mod interface;
 mod outputs;

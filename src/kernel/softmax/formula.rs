@@ -10,32 +10,32 @@ use crate::simd::Lanes;
 
 /// What to subtract from a row with this maximum. A row of `-inf` has no softmax: NaN.
 #[inline(always)]
-pub(super) fn shift<T: Real, V: Lanes<T>>(max: V) -> V {
+pub(crate) fn shift<T: Real, V: Lanes<T>>(max: V) -> V {
     V::select(max.equal(max.splat(-T::INFINITY)), max.splat(T::NAN), max)
 }
 
 /// `x - max`, which is 0 at the maximum even if that is infinite.
 #[inline(always)]
-pub(super) fn gap<T: Real, V: Lanes<T>>(x: V, max: V) -> V {
+pub(crate) fn gap<T: Real, V: Lanes<T>>(x: V, max: V) -> V {
     (x - max).zero_if(x.equal(max))
 }
 
 /// `e`, and its part in the two sums that [`excess`] needs: all terms, and those below the top.
 #[inline(always)]
-pub(super) fn exponential<T: Real, V: Lanes<T>>(x: V, max: V) -> (V, [V; 2]) {
+pub(crate) fn exponential<T: Real, V: Lanes<T>>(x: V, max: V) -> (V, [V; 2]) {
     let e = exp_nonpositive(gap(x, max));
     (e, [e, e.zero_if(x.equal(max))])
 }
 
 /// Under 1.5 the top term is unique and the others are the excess; above, nothing cancels.
 #[inline(always)]
-pub(super) fn excess<T: Real, V: Lanes<T>>([all, below]: [V; 2]) -> V {
+pub(crate) fn excess<T: Real, V: Lanes<T>>([all, below]: [V; 2]) -> V {
     V::select(all.less(all.constant(1.5)), below, all - all.constant(1.0))
 }
 
 /// `mass · (max - x) / 2`: halved so that it cannot overflow, and 0 for no mass on `-inf`.
 #[inline(always)]
-pub(super) fn half_cost<T: Real, V: Lanes<T>>(x: V, max: V, mass: V) -> V {
+pub(crate) fn half_cost<T: Real, V: Lanes<T>>(x: V, max: V, mass: V) -> V {
     let half = x.constant(0.5);
     x.mul_add(-half, max * half).zero_if(x.equal(max)).weighted(mass)
 }

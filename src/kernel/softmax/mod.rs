@@ -8,5 +8,5 @@ mod across;
 mod along;
 pub(super) mod batch;
 pub(super) mod cross_entropy;
-mod formula;
+pub(crate) mod formula;
 pub(super) mod normalize;

@@ -209,7 +209,7 @@ impl<T: Real> Row<'_, T> {
     }
 
     /// The shift and the excess of a row that is not in place.
-    fn measure(&self) -> (T, T) {
+    pub(crate) fn measure(&self) -> (T, T) {
         dispatch!(T, self.len, measure(self, &mut Buffer::new(), &mut []))
     }
 }
