@@ -1,0 +1,81 @@
+//! Euclidean norms that neither overflow nor underflow.
+
+use crate::kernel::{Loaded, Row};
+use crate::math::Total;
+use crate::operand::{Buffer, Real};
+use crate::simd::{Lanes, Step, dispatch};
+
+/// `√Σ x²` over every element of every tensor.
+///
+/// It is accurate whenever the result is representable, even where the squares are not, and is 0
+/// for zeros or no elements. A NaN gives NaN.
+///
+/// ```
+/// use losskit::penalty::global_norm;
+/// assert_eq!(global_norm(&[&[3.0, 0.0][..], &[-4.0]]), 5.0);
+/// assert_eq!(global_norm(&[[0.0_f32, 1e30]]), 1e30);
+/// assert_eq!(global_norm(&[[0.0_f32; 3]]), 0.0);
+/// ```
+#[doc(alias = "numerically_stable_global_norm", alias = "get_total_norm")]
+pub fn global_norm<T: Real>(tensors: &[impl AsRef<[T]>]) -> T {
+    norm_of(tensors.iter().map(AsRef::as_ref)).value()
+}
+
+pub(super) fn norm_of<'a, T: Real>(tensors: impl Iterator<Item = &'a [T]> + Clone) -> Norm<T> {
+    Norm::new(|scale| {
+        let parts = tensors.clone().map(|values| sum_of_squares(&Row::of(values), scale));
+        parts.fold(Total::ZERO, Total::merge).value()
+    })
+}
+
+/// `root / scale`, where `scale` is a power of two.
+#[derive(Clone, Copy)]
+pub(super) struct Norm<T> {
+    pub(super) root: T,
+    pub(super) scale: T,
+}
+
+impl<T: Real> Norm<T> {
+    /// From `squares(scale) = Σ (scale · x)²`, asked a second time only if the first is extreme.
+    #[inline(always)]
+    pub(super) fn new(mut squares: impl FnMut(T) -> T) -> Self {
+        let plain = squares(T::ONE);
+        let scale = rescaling(plain);
+        Self { root: if scale == T::ONE { plain } else { squares(scale) }.sqrt(), scale }
+    }
+
+    pub(super) fn value(self) -> T {
+        self.root / self.scale
+    }
+}
+
+/// What to multiply elements by if their squares, unscaled, sum to `squares`: mostly 1.
+#[inline(always)]
+pub(super) fn rescaling<T: Real, V: Lanes<T>>(squares: V) -> V {
+    // Lifts the least subnormal until its square is normal. Nothing under `small` overflows by it.
+    let small = T::MIN_POSITIVE.sqrt();
+    let lift = T::INTEGERS / small;
+    let lowered =
+        V::select(squares.splat(T::MAX).less(squares), squares.splat(T::ONE / lift), squares.constant(1.0));
+    V::select(squares.less(squares.splat(small)), squares.splat(lift), lowered)
+}
+
+/// `Σ (scale · x)²`, which may overflow.
+#[inline(never)]
+pub(super) fn sum_of_squares<T: Real>(row: &Row<'_, T>, scale: T) -> Total<T> {
+    #[inline(always)]
+    fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, scale: T) -> Total<T> {
+        let [total] = row.pass(
+            zero,
+            &mut Buffer::new(),
+            &mut [],
+            #[inline(always)]
+            |Loaded { logit, .. }| {
+                let scaled = logit * zero.splat(scale);
+                (zero, [scaled * scaled])
+            },
+        );
+        total
+    }
+    dispatch!(T, row.len, lanes(row, scale))
+}
