@@ -1,0 +1,163 @@
+//! What every loss and head takes and gives.
+
+use crate::memory::{Growable, Memory};
+use crate::status::*;
+use crate::tensor::Tensor;
+use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduction, Weights};
+
+/// Divides the weighted sum by the number of losses whose weight is not zero. The default.
+pub const LOSSKIT_MEAN_BY_NONZERO: u32 = 0;
+/// The weighted sum.
+pub const LOSSKIT_SUM: u32 = 1;
+/// Divides the weighted sum by the sum of the weights.
+pub const LOSSKIT_MEAN_BY_WEIGHT: u32 = 2;
+/// Divides the weighted sum by the number of losses.
+pub const LOSSKIT_MEAN_BY_COUNT: u32 = 3;
+/// Divides the weighted sum by the option `divisor`.
+pub const LOSSKIT_DIVIDE_BY: u32 = 4;
+
+/// A model's outputs, what they should have been, and how much each loss counts.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Batch {
+    /// `sizeof(losskit_batch)`.
+    pub size: usize,
+    /// Logits or predictions.
+    pub logits: Tensor,
+    /// `float` labels in the logits' shape, or integers: for a loss over classes, one id per row.
+    pub labels: Tensor,
+    /// Optional. A scalar, or the rank of the unreduced losses with each size equal or 1.
+    pub weights: Tensor,
+    /// In place of `weights`: weights along the leading axes, such as one per example.
+    pub example_weights: Tensor,
+}
+
+impl Growable for Batch {}
+
+/// Where the results of a loss go. All are optional. An array that is NULL has length 0.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LossOutputs {
+    /// `sizeof(losskit_outputs)`.
+    pub size: usize,
+    /// The reduced loss.
+    pub loss: *mut f32,
+    /// What the reduction divided by, for averaging over batches.
+    pub divisor: *mut f32,
+    /// The gradient with respect to the logits, or to the real values of quantized ones.
+    pub grad: *mut f32,
+    /// The number of logits.
+    pub grad_len: usize,
+    /// Each weighted loss, unreduced.
+    pub losses: *mut f32,
+    /// The number of losses.
+    pub losses_len: usize,
+    /// The gradient with respect to the weights.
+    pub weight_grad: *mut f32,
+    /// The number of weights.
+    pub weight_grad_len: usize,
+    /// Makes the gradients those of the sum of `upstream[i] * losses[i]`.
+    pub upstream: *const f32,
+    /// The number of losses.
+    pub upstream_len: usize,
+    /// Points to a factor on the gradients. NULL is 1.
+    pub grad_scale: *const f32,
+    /// 1 adds to the gradients; 0 overwrites them.
+    pub accumulate: u32,
+}
+
+impl Growable for LossOutputs {}
+
+pub(crate) fn reduction(code: u32, divisor: f32) -> Result<Reduction<f32>> {
+    Ok(match code {
+        LOSSKIT_DIVIDE_BY => Reduction::DivideBy(divisor),
+        _ if divisor != 0.0 => {
+            return Err(Fault::text(LOSSKIT_ERROR_OPTION, "divisor", "needs LOSSKIT_DIVIDE_BY"));
+        }
+        LOSSKIT_MEAN_BY_NONZERO => Reduction::MeanByNonzero,
+        LOSSKIT_SUM => Reduction::Sum,
+        LOSSKIT_MEAN_BY_WEIGHT => Reduction::MeanByWeight,
+        LOSSKIT_MEAN_BY_COUNT => Reduction::MeanByCount,
+        _ => return Err(Fault::option("reduction", code, "one of the reductions, 0 to 4")),
+    })
+}
+
+pub(crate) struct Operands<'a> {
+    pub(crate) logits: Logits<'a, f32>,
+    pub(crate) labels: Labels<'a, f32>,
+    pub(crate) weights: Weights<'a, f32>,
+}
+
+impl<'a> Operands<'a> {
+    #[inline(never)]
+    pub(crate) fn new(memory: &'a Memory, batch: *const Batch) -> Result<Self> {
+        let batch = memory.growable(&"batch", batch)?;
+        let weights = match (batch.weights.is_absent(), batch.example_weights.is_absent()) {
+            (true, true) => Weights::ONE,
+            (false, true) => Weights::broadcast(batch.weights.weights(memory)?),
+            (true, false) => Weights::per_example(batch.example_weights.weights(memory)?),
+            (false, false) => {
+                return Err(Fault::text(
+                    LOSSKIT_ERROR_OPTION,
+                    "example_weights",
+                    "cannot be given with weights",
+                ));
+            }
+        };
+        Ok(Self { logits: batch.logits.logits(memory)?, labels: batch.labels.labels(memory)?, weights })
+    }
+}
+
+#[inline(never)]
+pub(crate) fn compute(
+    memory: &Memory,
+    loss: &dyn Loss<f32>,
+    batch: *const Batch,
+    outputs: *const LossOutputs,
+) -> Result<()> {
+    let Operands { logits, labels, weights } = Operands::new(memory, batch)?;
+    let to = memory.growable(&"outputs", outputs)?;
+    let value = memory.optional_output(&"loss", to.loss, 1)?;
+    let divisor = memory.optional_output(&"divisor", to.divisor, 1)?;
+    let reduced = loss.compute(logits, labels, weights, to.arrays(memory)?)?;
+    value.unwrap_or_default().fill(reduced.value());
+    divisor.unwrap_or_default().fill(reduced.divisor());
+    Ok(())
+}
+
+impl LossOutputs {
+    #[inline(never)]
+    fn arrays<'a>(&self, memory: &'a Memory) -> Result<Outputs<'a, f32>> {
+        let scale = if self.grad_scale.is_null() {
+            1.0
+        } else {
+            *memory.one_input(&"grad_scale", self.grad_scale)?
+        };
+        let accumulate = flag("accumulate", self.accumulate)?;
+        let mut outputs = Outputs::new();
+        if is_given(self.grad, self.grad_len) {
+            let out = memory.output(&"grad", self.grad, self.grad_len)?;
+            outputs = outputs.grad(grad(out, accumulate).scale(scale));
+        }
+        if is_given(self.weight_grad, self.weight_grad_len) {
+            let out = memory.output(&"weight_grad", self.weight_grad, self.weight_grad_len)?;
+            outputs = outputs.weight_grad(grad(out, accumulate).scale(scale));
+        }
+        if is_given(self.losses, self.losses_len) {
+            outputs = outputs.losses(memory.output(&"losses", self.losses, self.losses_len)?);
+        }
+        if is_given(self.upstream, self.upstream_len) {
+            outputs = outputs.upstream(memory.input(&"upstream", self.upstream, self.upstream_len)?);
+        }
+        Ok(outputs)
+    }
+}
+
+/// Half of an array field counts as given, so that the missing half is reported.
+pub(crate) fn is_given<T>(data: *const T, len: usize) -> bool {
+    !data.is_null() || len != 0
+}
+
+pub(crate) fn grad(out: &mut [f32], accumulate: bool) -> Grad<'_, f32> {
+    if accumulate { Grad::accumulate(out) } else { Grad::overwrite(out) }
+}

@@ -1,0 +1,38 @@
+//! The C interface of losskit. `docs/c.md` is its manual.
+//!
+//! # Safety
+//! Every function has one contract: a pointer that is not null, is aligned and spans no more than
+//! the address space must be valid for the length given with it, and no other thread may write
+//! that memory, or read an output, during the call. All else is checked, in `memory`.
+
+#![no_std]
+#![expect(clippy::missing_safety_doc, reason = "all functions share the contract above")]
+
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+// The layers, lowest first.
+
+mod status;
+
+mod memory;
+
+mod message;
+mod tensor;
+
+mod batch;
+mod kernel;
+mod rows;
+
+mod loss;
+
+pub use {batch::*, kernel::*, loss::*, message::*, rows::*, status::*, tensor::*};
+
+#[cfg(all(feature = "panic-handler", not(feature = "std"), not(test)))]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    unsafe extern "C" {
+        safe fn abort() -> !;
+    }
+    abort()
+}

@@ -1,0 +1,240 @@
+//! Turns C's pointers into references. Nothing else in the crate dereferences one.
+
+use crate::status::*;
+use Access::{Peek, Read, Write};
+use core::cell::Cell;
+use core::mem::MaybeUninit;
+use core::{ptr, slice};
+
+/// The most pointers that one call takes.
+const MAX_POINTERS: usize = 16;
+/// A `size` above this is taken for an uninitialized field, and not followed.
+const MAX_STRUCT_SIZE: usize = 1024;
+
+/// A type of which every bit pattern is a value.
+///
+/// # Safety
+/// It must be so.
+pub(crate) unsafe trait Plain: Copy {}
+
+macro_rules! plain {
+    ($($t:ty),*) => { $(unsafe impl Plain for $t {})* };
+}
+
+// SAFETY: numbers, and `repr(C)` structs of numbers and raw pointers.
+plain!(u8, i8, u32, i32, u64, i64, usize, f32, half::f16, half::bf16);
+plain!(crate::Tensor, crate::Batch, crate::LossOptions, crate::LossOutputs);
+
+/// A struct that begins with its size, so that later versions can append fields. Those start at
+/// the old `size_of`, bring no padding, and keep the old behaviour when they are zero.
+pub(crate) trait Growable: Plain {
+    /// Its size in the first version that had it.
+    const FIRST_SIZE: usize = size_of::<Self>();
+}
+
+/// A Rust value that lives in the caller's memory between calls.
+pub(crate) trait Stored: Copy {
+    /// Distinct for each type. It tells such a value from memory that never held one.
+    const TAG: u64;
+}
+
+impl Stored for Fault {
+    const TAG: u64 = u64::from_le_bytes(*b"lk-error");
+}
+
+#[repr(C)]
+struct Tagged<T> {
+    tag: u64,
+    value: T,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    /// Read at once, so checked but not recorded.
+    Peek,
+    Read,
+    Write,
+}
+
+#[derive(Clone, Copy)]
+struct Claim {
+    start: usize,
+    end: usize,
+    name: Name,
+    access: Access,
+}
+
+/// The memory that one call has been lent. The references that it gives out borrow from it, and
+/// none overlaps a mutable one.
+pub(crate) struct Memory {
+    claims: [Cell<Option<Claim>>; MAX_POINTERS],
+    /// Whether `error`, the first claim, overlaps an argument and so must not be written.
+    error_overlaps: Cell<bool>,
+}
+
+/// An argument's name, in one word to keep [`Memory`] small.
+pub(crate) type Name = &'static &'static str;
+
+/// Runs the body of an exported function, and reports its result.
+///
+/// # Safety
+/// `error`, and every pointer that `body` hands to the [`Memory`], keep the crate's contract.
+#[inline(always)]
+pub(crate) unsafe fn call(error: *mut ErrorDetail, body: impl FnOnce(&Memory) -> Result<()>) -> Status {
+    let memory =
+        Memory { claims: [const { Cell::new(None) }; MAX_POINTERS], error_overlaps: Cell::new(false) };
+    if let Err(fault) = memory.claim(&"error", error, usize::from(!error.is_null()), Write) {
+        return fault.status();
+    }
+    match body(&memory) {
+        Ok(()) => LOSSKIT_OK,
+        Err(ref fault) => memory.report(error, fault),
+    }
+}
+
+impl Memory {
+    #[inline(never)]
+    fn report(&self, error: *mut ErrorDetail, fault: &Fault) -> Status {
+        if !error.is_null() && !self.error_overlaps.get() {
+            // SAFETY: `call` has claimed it.
+            unsafe { tagged(error).write(Tagged { tag: Fault::TAG, value: *fault }) };
+        }
+        fault.status()
+    }
+
+    /// Checks and records `len` elements. The pointer returned is fit for a slice, also an empty one.
+    #[inline(always)]
+    fn claim<T>(&self, name: Name, data: *const T, len: usize, access: Access) -> Result<*mut T> {
+        if len == 0 {
+            return Ok(ptr::dangling_mut());
+        }
+        self.claim_bytes(name, data.addr(), len.saturating_mul(size_of::<T>()), align_of::<T>(), access)?;
+        Ok(data.cast_mut())
+    }
+
+    #[inline(never)]
+    fn claim_bytes(
+        &self,
+        name: Name,
+        start: usize,
+        bytes: usize,
+        align: usize,
+        access: Access,
+    ) -> Result<()> {
+        if start == 0 {
+            return Err(Fault::text(LOSSKIT_ERROR_NULL, name, "is NULL"));
+        }
+        if start & (align - 1) != 0 {
+            return Err(Fault::text(LOSSKIT_ERROR_MISALIGNED, name, "is not aligned for its type"));
+        }
+        let Some(end) = start.checked_add(bytes).filter(|_| isize::try_from(bytes).is_ok()) else {
+            return Err(Fault::text(LOSSKIT_ERROR_OVERFLOW, name, "does not fit in the address space"));
+        };
+        for slot in &self.claims {
+            match slot.get() {
+                Some(other)
+                    if (access == Write || other.access == Write)
+                        && start < other.end
+                        && other.start < end =>
+                {
+                    self.error_overlaps.set(*other.name == "error");
+                    return Err(Fault::Overlap { operand: name, other: other.name });
+                }
+                Some(_) => {}
+                None if access == Peek => return Ok(()),
+                None => {
+                    slot.set(Some(Claim { start, end, name, access }));
+                    return Ok(());
+                }
+            }
+        }
+        Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, name, "is one pointer too many"))
+    }
+
+    pub(crate) fn input<T: Plain>(&self, name: Name, data: *const T, len: usize) -> Result<&[T]> {
+        // SAFETY: claimed, so valid by the contract of `call` and written through no other reference.
+        Ok(unsafe { slice::from_raw_parts(self.claim(name, data, len, Read)?, len) })
+    }
+
+    #[expect(clippy::mut_from_ref, reason = "claims are disjoint")]
+    pub(crate) fn output<T: Plain>(&self, name: Name, data: *mut T, len: usize) -> Result<&mut [T]> {
+        // SAFETY: claimed, so valid by the contract of `call` and reached through no other reference.
+        Ok(unsafe { slice::from_raw_parts_mut(self.claim(name, data, len, Write)?, len) })
+    }
+
+    pub(crate) fn one_input<T: Plain>(&self, name: Name, data: *const T) -> Result<&T> {
+        // SAFETY: as for `input`.
+        Ok(unsafe { &*self.claim(name, data, 1, Read)? })
+    }
+
+    #[expect(clippy::mut_from_ref, reason = "claims are disjoint")]
+    pub(crate) fn one_output<T: Plain>(&self, name: Name, data: *mut T) -> Result<&mut T> {
+        // SAFETY: as for `output`.
+        Ok(unsafe { &mut *self.claim(name, data, 1, Write)? })
+    }
+
+    /// `None` for NULL.
+    pub(crate) fn optional_input<T: Plain>(
+        &self,
+        name: Name,
+        data: *const T,
+        len: usize,
+    ) -> Result<Option<&[T]>> {
+        (!data.is_null()).then(|| self.input(name, data, len)).transpose()
+    }
+
+    /// `None` for NULL.
+    pub(crate) fn optional_output<T: Plain>(
+        &self,
+        name: Name,
+        data: *mut T,
+        len: usize,
+    ) -> Result<Option<&mut [T]>> {
+        (!data.is_null()).then(|| self.output(name, data, len)).transpose()
+    }
+
+    /// Copies a struct of any version. Fields that the caller lacks are zero; those that this
+    /// library lacks must be.
+    pub(crate) fn growable<T: Growable>(&self, name: Name, data: *const T) -> Result<T> {
+        const { assert!(align_of::<T>() == align_of::<usize>()) };
+        // SAFETY: as for `input`.
+        let size = unsafe { *self.claim(name, data.cast::<usize>(), 1, Peek)? };
+        if !(T::FIRST_SIZE..=MAX_STRUCT_SIZE).contains(&size) {
+            return Err(Fault::option(name, size, "its sizeof in the field `size`"));
+        }
+        let known = size.min(size_of::<T>());
+        let bytes = self.claim(name, data.cast::<u8>(), size, Read)?;
+        let mut copy = MaybeUninit::<T>::zeroed();
+        // SAFETY: `size` bytes are claimed, those past `known` hold no padding, and `T` is `Plain`.
+        let (copy, unknown) = unsafe {
+            ptr::copy_nonoverlapping(bytes, copy.as_mut_ptr().cast(), known);
+            (copy.assume_init(), slice::from_raw_parts(bytes.add(known), size - known))
+        };
+        if unknown.iter().any(|&byte| byte != 0) {
+            return Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, name, "sets a field of a later version"));
+        }
+        Ok(copy)
+    }
+
+    /// The value that an earlier call left in `storage`.
+    pub(crate) fn stored<T: Stored, S>(&self, name: Name, storage: *const S) -> Result<&T> {
+        let storage = checked_tag(name, self.claim(name, storage, 1, Read)?)?;
+        // SAFETY: claimed, and the tag says that it holds a `T`.
+        Ok(unsafe { &(*storage).value })
+    }
+}
+
+fn tagged<T, S>(storage: *mut S) -> *mut Tagged<T> {
+    const { assert!(size_of::<Tagged<T>>() <= size_of::<S>() && align_of::<Tagged<T>>() <= align_of::<S>()) };
+    storage.cast()
+}
+
+/// `storage` must have been claimed.
+fn checked_tag<T: Stored, S>(name: Name, storage: *mut S) -> Result<*mut Tagged<T>> {
+    let storage = tagged::<T, S>(storage);
+    // SAFETY: the tag lies within the claim, and any bits are a `u64`.
+    if unsafe { (*storage).tag } != T::TAG {
+        return Err(Fault::text(LOSSKIT_ERROR_STATE, name, "was not initialized for this use"));
+    }
+    Ok(storage)
+}

@@ -1,0 +1,133 @@
+//! Kernels on logits of any type, applied to each row of the last axis.
+
+use crate::memory::{Memory, Plain, call};
+use crate::status::*;
+use crate::tensor::{LOSSKIT_F32, Tensor};
+use losskit::{Logits, kernel};
+
+/// The softmax of each row. `out` has one element per logit, and may be the data of `float` logits
+/// to work in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_softmax(
+    logits: *const Tensor,
+    out: *mut f32,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    let separate: Kernel<f32> = |row, out| kernel::softmax(row, out);
+    unsafe {
+        call(error, |memory| Rows::new(memory, logits)?.map(out, out_len, separate, kernel::softmax_in_place))
+    }
+}
+
+/// The logarithm of the softmax of each row; `out` as for `losskit_softmax`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_log_softmax(
+    logits: *const Tensor,
+    out: *mut f32,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    let separate: Kernel<f32> = |row, out| kernel::log_softmax(row, out);
+    unsafe {
+        call(error, |memory| {
+            Rows::new(memory, logits)?.map(out, out_len, separate, kernel::log_softmax_in_place)
+        })
+    }
+}
+
+/// The sigmoid of each logit; `out` as for `losskit_softmax`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_sigmoid(
+    logits: *const Tensor,
+    out: *mut f32,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    let separate: Kernel<f32> = |row, out| kernel::sigmoid(row, out);
+    unsafe {
+        call(error, |memory| {
+            let rows = Rows::new(memory, logits)?;
+            let one_row = Rows { rows: 1, width: rows.tensor.count(&"logits")?, ..rows };
+            one_row.map(out, out_len, separate, kernel::sigmoid_in_place)
+        })
+    }
+}
+
+/// `log(sum(exp(x)))` of each row. `out` has one element per row.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_log_sum_exp(
+    logits: *const Tensor,
+    out: *mut f32,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    let kernel: Kernel<f32> = |row, out| {
+        out.fill(kernel::log_sum_exp(row));
+        Ok(())
+    };
+    unsafe { call(error, |memory| Rows::new(memory, logits)?.write(1, out, out_len, kernel)) }
+}
+
+/// The indices of the `k` largest logits of each row, largest first; with `k` = 1, the argmax.
+/// Ties go to the lowest index, and NaN ranks last. `out` has `k` elements per row.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_top_k(
+    logits: *const Tensor,
+    k: usize,
+    out: *mut usize,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            Rows::new(memory, logits)?.write(k, out, out_len, |row, out| kernel::top_k(row, out))
+        })
+    }
+}
+
+type Kernel<T> = fn(Logits<'_, f32>, &mut [T]) -> losskit::Result<()>;
+
+struct Rows<'a> {
+    memory: &'a Memory,
+    tensor: &'a Tensor,
+    rows: usize,
+    width: usize,
+}
+
+impl<'a> Rows<'a> {
+    fn new(memory: &'a Memory, logits: *const Tensor) -> Result<Self> {
+        let tensor = memory.one_input(&"logits", logits)?;
+        let (&width, leading) = tensor.sizes(&"logits")?.split_last().unwrap_or((&1, &[]));
+        Ok(Self { memory, tensor, rows: product("logits", leading)?, width })
+    }
+
+    /// One output per logit.
+    fn map(&self, out: *mut f32, len: usize, separate: Kernel<f32>, in_place: fn(&mut [f32])) -> Result<()> {
+        if self.tensor.dtype != LOSSKIT_F32 || self.tensor.data != out.cast() {
+            return self.write(self.width, out, len, separate);
+        }
+        self.chunks(self.width, out, len)?.for_each(in_place);
+        Ok(())
+    }
+
+    /// What `kernel` refuses does not depend on the row, so it refuses before anything is written.
+    fn write<T: Plain + 'a>(&self, per_row: usize, out: *mut T, len: usize, kernel: Kernel<T>) -> Result<()> {
+        let (elements, mut start) = (self.tensor.elements(self.memory)?, 0);
+        for out in self.chunks(per_row, out, len)? {
+            kernel(elements.logits(start..start + self.width, &[self.width])?, out)?;
+            start += self.width;
+        }
+        Ok(())
+    }
+
+    fn chunks<T: Plain + 'a>(
+        &self,
+        per_row: usize,
+        out: *mut T,
+        len: usize,
+    ) -> Result<impl Iterator<Item = &'a mut [T]>> {
+        check_length("out", len, product("out", &[self.rows, per_row])?)?;
+        Ok(self.memory.output(&"out", out, len)?.chunks_mut(per_row.max(1)))
+    }
+}

@@ -1,0 +1,138 @@
+//! Typed and shaped inputs.
+
+use crate::memory::{Memory, Name, Plain};
+use crate::status::*;
+use core::ffi::c_void;
+use core::ops::Range;
+use half::{bf16, f16};
+use losskit::{Labels, Logits, View};
+
+/// The type of a tensor that is left out.
+pub const LOSSKIT_NONE: u32 = 0;
+/// `float`: logits, dense labels or weights.
+pub const LOSSKIT_F32: u32 = 1;
+/// IEEE half precision, as 16 bits each: logits.
+pub const LOSSKIT_F16: u32 = 2;
+/// bfloat16, as 16 bits each: logits.
+pub const LOSSKIT_BF16: u32 = 3;
+/// `int8_t`: quantized logits.
+pub const LOSSKIT_I8: u32 = 4;
+/// `uint8_t`: quantized logits, or integer labels.
+pub const LOSSKIT_U8: u32 = 5;
+/// `int32_t`: integer labels.
+pub const LOSSKIT_I32: u32 = 6;
+/// `uint32_t`: integer labels.
+pub const LOSSKIT_U32: u32 = 7;
+/// `int64_t`: integer labels.
+pub const LOSSKIT_I64: u32 = 8;
+
+/// A contiguous, row-major input.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tensor {
+    /// The elements.
+    pub data: *const c_void,
+    /// `LOSSKIT_F32` or another of the element types.
+    pub dtype: u32,
+    /// The number of axes, at most 6. A scalar has 0.
+    pub rank: u32,
+    /// The size of each of the first `rank` axes.
+    pub shape: [usize; 6],
+    /// For quantized logits, which stand for `scale * (value - zero_point)`. Positive and finite.
+    pub scale: f32,
+    /// For quantized logits. Within the range of their type.
+    pub zero_point: i32,
+}
+
+/// Logits whose memory has been claimed.
+#[derive(Clone, Copy)]
+pub(crate) enum Elements<'a> {
+    F32(&'a [f32]),
+    F16(&'a [f16]),
+    Bf16(&'a [bf16]),
+    I8(&'a [i8], f32, i8),
+    U8(&'a [u8], f32, u8),
+}
+
+impl<'a> Elements<'a> {
+    /// Those in `range`, with this shape.
+    #[inline(never)]
+    pub(crate) fn logits(&self, range: Range<usize>, shape: &[usize]) -> losskit::Result<Logits<'a, f32>> {
+        fn part<'a, T>(all: &'a [T], range: Range<usize>, shape: &[usize]) -> losskit::Result<View<'a, T>> {
+            View::new(all.get(range).unwrap_or_default(), shape)
+        }
+        match *self {
+            Self::F32(all) => part(all, range, shape).map(Logits::from),
+            Self::F16(all) => part(all, range, shape).map(Logits::f16),
+            Self::Bf16(all) => part(all, range, shape).map(Logits::bf16),
+            Self::I8(all, scale, zero) => Logits::int8(part(all, range, shape)?, scale, zero),
+            Self::U8(all, scale, zero) => Logits::uint8(part(all, range, shape)?, scale, zero),
+        }
+    }
+}
+
+impl Tensor {
+    pub(crate) fn sizes(&self, name: Name) -> Result<&[usize]> {
+        let (status, found) = (LOSSKIT_ERROR_SHAPE, self.rank.into());
+        let too_many = Fault::Integer { status, operand: name, found, needs: "a rank of at most 6" };
+        self.shape.get(..self.rank as usize).ok_or(too_many)
+    }
+
+    pub(crate) fn count(&self, name: Name) -> Result<usize> {
+        product(name, self.sizes(name)?)
+    }
+
+    /// Data without a type is a mistake, not an absent tensor.
+    pub(crate) fn is_absent(&self) -> bool {
+        self.dtype == LOSSKIT_NONE && self.data.is_null()
+    }
+
+    fn view<'a, T: Plain>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, T>> {
+        Ok(View::new(memory.input(name, self.data.cast(), self.count(name)?)?, self.sizes(name)?)?)
+    }
+
+    pub(crate) fn elements<'a>(&self, memory: &'a Memory) -> Result<Elements<'a>> {
+        let (name, data, len) = (&"logits", self.data, self.count(&"logits")?);
+        let outside = |_| Fault::option("zero_point", self.zero_point, "a value of the logits' type");
+        Ok(match self.dtype {
+            LOSSKIT_F32 => Elements::F32(memory.input(name, data.cast(), len)?),
+            LOSSKIT_F16 => Elements::F16(memory.input(name, data.cast(), len)?),
+            LOSSKIT_BF16 => Elements::Bf16(memory.input(name, data.cast(), len)?),
+            LOSSKIT_I8 => {
+                let zero_point = self.zero_point.try_into().map_err(outside)?;
+                Elements::I8(memory.input(name, data.cast(), len)?, self.scale, zero_point)
+            }
+            LOSSKIT_U8 => {
+                let zero_point = self.zero_point.try_into().map_err(outside)?;
+                Elements::U8(memory.input(name, data.cast(), len)?, self.scale, zero_point)
+            }
+            other => return Err(Fault::option("logits.dtype", other, "LOSSKIT_F32, F16, BF16, I8 or U8")),
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn logits<'a>(&self, memory: &'a Memory) -> Result<Logits<'a, f32>> {
+        Ok(self.elements(memory)?.logits(0..self.count(&"logits")?, self.sizes(&"logits")?)?)
+    }
+
+    #[inline(never)]
+    pub(crate) fn labels<'a>(&self, memory: &'a Memory) -> Result<Labels<'a, f32>> {
+        let name = &"labels";
+        Ok(match self.dtype {
+            _ if self.is_absent() => Labels::NONE,
+            LOSSKIT_F32 => Labels::dense(self.view::<f32>(memory, name)?),
+            LOSSKIT_U8 => Labels::classes(self.view::<u8>(memory, name)?),
+            LOSSKIT_I32 => Labels::classes(self.view::<i32>(memory, name)?),
+            LOSSKIT_U32 => Labels::classes(self.view::<u32>(memory, name)?),
+            LOSSKIT_I64 => Labels::classes(self.view::<i64>(memory, name)?),
+            other => return Err(Fault::option("labels.dtype", other, "LOSSKIT_F32, U8, I32, U32 or I64")),
+        })
+    }
+
+    pub(crate) fn weights<'a>(&self, memory: &'a Memory) -> Result<View<'a, f32>> {
+        match self.dtype {
+            LOSSKIT_F32 => self.view(memory, &"weights"),
+            other => Err(Fault::option("weights.dtype", other, "LOSSKIT_F32")),
+        }
+    }
+}
