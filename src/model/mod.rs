@@ -1,14 +1,24 @@
 //! Layers, optimizers and networks.
+//!
+//! [`Dense`] and [`Optimizer`] work on the caller's memory, so firmware can fine-tune a last layer.
+//! With `std`, `Network` is what GAN training asks of a model; with `train`, `Mlp` is one.
 
+mod clip;
+mod dense;
 #[cfg(feature = "std")]
 mod network;
+mod optimizer;
 #[cfg(feature = "std")]
 mod random;
+mod rule;
 #[cfg(feature = "std")]
 mod state;
 
+pub use clip::clip_by_global_norm;
+pub use dense::Dense;
 #[cfg(feature = "std")]
 pub use network::{Backward, BoxError, Network};
+pub use optimizer::Optimizer;
 #[cfg(feature = "std")]
 pub use random::Random;
 #[cfg(feature = "std")]

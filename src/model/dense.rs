@@ -1,0 +1,222 @@
+//! A fully connected layer on the caller's memory.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::math::{Operand, sweep};
+use crate::operand::{Grad, Real};
+use crate::simd::{Step, dispatch};
+use core::num::NonZeroUsize;
+
+/// A fully connected layer, `y = x·K + b`. It is only a shape: the caller owns every buffer.
+///
+/// The parameters are one slice: the kernel `K`, row-major `[inputs, outputs]` as in TensorFlow,
+/// then the bias `b`. Their gradient has the same layout. `x` and `y` hold any number of rows.
+///
+/// ```
+/// use losskit::model::{Dense, Optimizer};
+/// use losskit::{Grad, kernel};
+///
+/// const LAYER: Dense = Dense::new(2, 3);
+/// let mut parameters = [0.0_f32; LAYER.parameter_count()];
+/// let (mut gradient, mut y, x) = (parameters, [0.0; 3], [1.0, -2.0]);
+/// for _ in 0..20 {
+///     LAYER.forward(&parameters, &x, &mut y)?;
+///     kernel::sparse_softmax_cross_entropy_in_place(&mut y, 2)?;
+///     LAYER.backward(&x, &y, Grad::overwrite(&mut gradient))?;
+///     Optimizer::sgd(0.1).update(&mut parameters, &gradient, &mut [])?;
+/// }
+/// LAYER.forward(&parameters, &x, &mut y)?;
+/// assert!(y[2] > y[0] + 2.0);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias = "Linear", alias = "fully_connected")]
+pub struct Dense {
+    inputs: usize,
+    outputs: usize,
+}
+
+impl Dense {
+    /// A layer between rows of these widths. Calls refuse a width of 0.
+    pub const fn new(inputs: usize, outputs: usize) -> Self {
+        Self { inputs, outputs }
+    }
+
+    /// The width of a row of `x`.
+    pub const fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// The width of a row of `y`.
+    pub const fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// `(inputs + 1) · outputs`, saturating.
+    pub const fn parameter_count(&self) -> usize {
+        self.inputs.saturating_add(1).saturating_mul(self.outputs)
+    }
+
+    /// `y = x·K + b`.
+    ///
+    /// # Errors
+    /// If a length does not fit the layer.
+    pub fn forward<T: Real>(&self, parameters: &[T], x: &[T], y: &mut [T]) -> Result<()> {
+        Error::check_length("parameters", parameters.len(), self.parameter_count())?;
+        let (inputs, outputs) = self.widths(("x", x.len()), ("y", y.len()))?;
+        let (kernel, bias) = self.split(parameters);
+        for (x, y) in rows(x, inputs).zip(rows_mut(y, outputs)) {
+            Operand::each(bias).copy_to(y);
+            combine_rows(kernel, Operand::each(x), 1, Grad::accumulate(y));
+        }
+        Ok(())
+    }
+
+    /// The gradient of the parameters, `xᵀ·dy` then the column sums of `dy`, from the gradient `dy`
+    /// of the outputs.
+    ///
+    /// ```
+    /// use losskit::{Grad, model::Dense};
+    /// let mut gradient = [0.0; 3];
+    /// Dense::new(2, 1).backward(&[1.0, 2.0], &[3.0], Grad::overwrite(&mut gradient))?;
+    /// assert_eq!(gradient, [3.0, 6.0, 3.0]);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a length does not fit the layer.
+    pub fn backward<T: Real>(&self, x: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
+        grad.check_length(self.parameter_count())?;
+        let (inputs, outputs) = self.widths(("x", x.len()), ("dy", dy.len()))?;
+        let Grad { out, scale, accumulate } = grad;
+        for (index, out) in rows_mut(out, outputs).enumerate() {
+            // The bias is the kernel row of an input that is always 1.
+            let column = if index < inputs.get() {
+                Operand::each(x).slice(index..x.len())
+            } else {
+                Operand::all(T::ONE)
+            };
+            combine_rows(dy, column, inputs.get(), Grad { out, scale, accumulate });
+        }
+        Ok(())
+    }
+
+    /// The gradient of `x`, `dy·Kᵀ`, for a layer below this one.
+    ///
+    /// ```
+    /// use losskit::{Grad, model::Dense};
+    /// let mut dx = [0.0; 2];
+    /// Dense::new(2, 1).backward_input(&[1.0, 2.0, 0.5], &[3.0], Grad::overwrite(&mut dx))?;
+    /// assert_eq!(dx, [3.0, 6.0]);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a length does not fit the layer.
+    pub fn backward_input<T: Real>(&self, parameters: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
+        Error::check_length("parameters", parameters.len(), self.parameter_count())?;
+        let (inputs, outputs) = self.widths(("grad", grad.out.len()), ("dy", dy.len()))?;
+        let (Grad { out, scale, accumulate }, (kernel, _)) = (grad, self.split(parameters));
+        for (dy, out) in rows(dy, outputs).zip(rows_mut(out, inputs)) {
+            let grad = Grad { out, scale, accumulate };
+            if outputs.get() == 1 {
+                combine_rows(kernel, Operand::each(dy), 1, grad);
+            } else {
+                dot_rows(kernel, dy, grad);
+            }
+        }
+        Ok(())
+    }
+
+    /// Kernel and bias.
+    pub(super) fn split<'a, T>(&self, parameters: &'a [T]) -> (&'a [T], &'a [T]) {
+        parameters.split_at_checked(self.inputs.wrapping_mul(self.outputs)).unwrap_or_default()
+    }
+
+    /// Checks that buffers of these names and lengths hold equally many input and output rows.
+    fn widths(
+        &self,
+        input: (&'static str, usize),
+        output: (&'static str, usize),
+    ) -> Result<(NonZeroUsize, NonZeroUsize)> {
+        let widths = NonZeroUsize::new(self.inputs).zip(NonZeroUsize::new(self.outputs));
+        let (inputs, outputs) =
+            widths.ok_or(Error::new(ErrorKind::InvalidOption, "layer", "has no inputs or no outputs"))?;
+        if input.1 % inputs != 0 {
+            let needs = "a length that is a multiple of the layer's inputs";
+            return Err(Error::integer(ErrorKind::Length, input.0, input.1, needs));
+        }
+        Error::check_length(output.0, output.1, (input.1 / inputs).saturating_mul(outputs.get()))?;
+        Ok((inputs, outputs))
+    }
+}
+
+// Unlike `chunks_exact`, these neither divide nor hold a panic path in a build for size.
+#[inline(always)]
+fn rows<T>(mut matrix: &[T], width: NonZeroUsize) -> impl Iterator<Item = &[T]> {
+    core::iter::from_fn(
+        #[inline(always)]
+        move || matrix.split_off(..width.get()),
+    )
+}
+
+#[inline(always)]
+fn rows_mut<T>(mut matrix: &mut [T], width: NonZeroUsize) -> impl Iterator<Item = &mut [T]> {
+    core::iter::from_fn(move || matrix.split_off_mut(..width.get()))
+}
+
+/// `Σᵢ factors[i · stride] · matrix[i]`, over rows as long as the result.
+#[inline(never)]
+pub(super) fn combine_rows<T: Real>(matrix: &[T], factors: Operand<'_, T>, stride: usize, grad: Grad<'_, T>) {
+    if cfg!(simd) && grad.out.len() == 1 && stride == 1 && factors.as_constant().is_none() {
+        // A single column has no lanes across it, but has them along it.
+        return dot_rows(matrix, factors.values(), grad);
+    }
+    dispatch!(T, grad.out.len(), combine_rows_lanes(matrix, factors, stride, grad));
+}
+
+#[inline(always)]
+fn combine_rows_lanes<T: Real, V: Step<T>>(
+    zero: V,
+    matrix: &[T],
+    factors: Operand<'_, T>,
+    stride: usize,
+    Grad { out, scale, accumulate }: Grad<'_, T>,
+) {
+    let Some(width) = NonZeroUsize::new(out.len()) else { return };
+    sweep(
+        zero,
+        width.get(),
+        out,
+        #[inline(always)]
+        |at, old| {
+            // Two sums take turns, so that neither waits for the other's addition.
+            let (mut sum, mut other, mut index) = (zero, zero, 0_usize);
+            for row in rows(matrix, width) {
+                (sum, other) = (other, at.load(row).mul_add(zero.splat(factors.get(index)), sum));
+                index = index.wrapping_add(stride);
+            }
+            (Grad::combine(accumulate, at, old, (sum + other) * zero.splat(scale)), [])
+        },
+    );
+}
+
+/// The dot product of each row with `vector`.
+#[inline(never)]
+fn dot_rows<T: Real>(matrix: &[T], vector: &[T], grad: Grad<'_, T>) {
+    dispatch!(T, vector.len(), dot_rows_lanes(matrix, vector, grad));
+}
+
+#[inline(always)]
+fn dot_rows_lanes<T: Real, V: Step<T>>(zero: V, matrix: &[T], vector: &[T], grad: Grad<'_, T>) {
+    let Some(width) = NonZeroUsize::new(vector.len()) else { return };
+    for (row, slot) in rows(matrix, width).zip(grad.out) {
+        let [dot] = sweep(
+            zero,
+            width.get(),
+            &mut [],
+            #[inline(always)]
+            |at, _| (zero, [at.load(row) * at.load(vector)]),
+        );
+        *slot = dot.value() * grad.scale + slot.only_if(grad.accumulate);
+    }
+}

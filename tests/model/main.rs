@@ -1,0 +1,8 @@
+//! The dense layer, the optimizers and the built-in network.
+
+#[path = "../support/allocations.rs"]
+mod allocations;
+mod dense;
+mod optimizer;
+#[path = "../support/mod.rs"]
+mod support;
