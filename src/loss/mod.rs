@@ -28,19 +28,36 @@ macro_rules! loss_options {
 
 pub(crate) use loss_options;
 
+mod absolute_difference;
 pub(crate) mod driver;
+mod each_row;
+mod hinge;
+mod huber;
 mod interface;
+mod log_loss;
+mod log_poisson;
 mod outputs;
+mod per_row;
 mod precomputed;
 mod reduced;
 mod sigmoid_cross_entropy;
+mod sigmoid_focal;
 mod softmax_cross_entropy;
+mod squared_error;
 
+pub use absolute_difference::AbsoluteDifference;
+pub use hinge::Hinge;
+pub use huber::Huber;
 pub use interface::Loss;
+pub use log_loss::LogLoss;
+pub use log_poisson::LogPoisson;
 pub use outputs::Outputs;
+pub use per_row::PerRow;
 pub use precomputed::Precomputed;
 pub use reduced::Reduced;
 pub use sigmoid_cross_entropy::SigmoidCrossEntropy;
+pub use sigmoid_focal::SigmoidFocal;
 pub use softmax_cross_entropy::SoftmaxCrossEntropy;
+pub use squared_error::SquaredError;
 
 pub(crate) use interface::{Call, Compute};

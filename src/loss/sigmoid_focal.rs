@@ -1,0 +1,93 @@
+//! The sigmoid focal loss.
+
+use super::driver::Elementwise;
+use super::{Call, Compute, Outputs, Reduced};
+use crate::error::Result;
+use crate::kernel::{Formula, Logistic};
+use crate::math::{exp_nonpositive, log};
+use crate::operand::{Real, Reduction, check_factors, check_fraction};
+use crate::simd::Lanes;
+
+/// Sigmoid cross-entropy that plays down easy examples: `l = a·(1 - pₜ)^γ · cross_entropy(x, y)` for
+/// each logit `x` and label `y` in [0, 1], where `pₜ = y·sigmoid(x) + (1 - y)·sigmoid(-x)`, and
+/// `a = α·y + (1 - α)·(1 - y)`, or 1 without an `α`.
+///
+/// The defaults are optax's; torchvision's are `.alpha(0.25)`.
+///
+/// ```
+/// use losskit::{Grad, Labels, Loss, Weights, loss::SigmoidFocal};
+/// let (loss, mut grad) = (SigmoidFocal::new().alpha(0.25), [0.0; 2]);
+/// let labels = Labels::dense(&[1.0, 1.0]);
+/// let mean = loss.forward_backward(&[0.0, 200.0], labels, Weights::ONE, Grad::overwrite(&mut grad))?;
+/// assert!((mean.value() - std::f32::consts::LN_2 / 32.0).abs() < 1e-7);
+/// assert!(grad[0] < 0.0 && grad[1] == 0.0);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[doc(alias = "sigmoid_focal_loss", alias = "BinaryFocalCrossentropy")]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SigmoidFocal<T> {
+    alpha: Option<T>,
+    gamma: Option<T>,
+    reduction: Reduction<T>,
+}
+
+loss_options!(SigmoidFocal);
+
+impl<T: Real> SigmoidFocal<T> {
+    /// `γ = 2`, no `α`, and the mean over the nonzero weights.
+    pub const fn new() -> Self {
+        Self { alpha: None, gamma: None, reduction: Reduction::MeanByNonzero }
+    }
+
+    /// `α` in [0, 1], the weight of the positive class; the negative one gets `1 - α`. It is not
+    /// part of the divisor.
+    #[must_use]
+    pub const fn alpha(self, alpha: T) -> Self {
+        Self { alpha: Some(alpha), ..self }
+    }
+
+    /// `γ`, finite and not negative. At 0 the loss is the cross-entropy.
+    #[must_use]
+    pub const fn gamma(self, gamma: T) -> Self {
+        Self { gamma: Some(gamma), ..self }
+    }
+}
+
+impl<T: Real> Formula<T> for SigmoidFocal<T> {
+    const BINARY_LABELS: bool = true;
+
+    #[inline(always)]
+    fn evaluate<V: Lanes<T>>(self, x: V, y: V, _: V) -> (V, V) {
+        let (zero, one) = (x.constant(0.0), x.constant(1.0));
+        let (entropy, entropy_slope) = Logistic { smoothing: T::ZERO }.evaluate(x, y, one);
+
+        // 1 - pₜ as a sum of positive terms, so that it stays accurate when tiny.
+        let (below, small) = (x.less(zero), exp_nonpositive(-x.abs()));
+        let scaled_miss = V::select(below, one - y, y).mul_add(small, V::select(below, y, one - y));
+        let miss = scaled_miss / (one + small);
+        let log_miss_slope =
+            ((one - y - y) * (small / (scaled_miss * (one + small)))).zero_if(small.is_zero());
+
+        let gamma = self.gamma.unwrap_or(T::from(2.0));
+        let focus = if gamma == T::from(2.0) {
+            miss * miss
+        } else {
+            exp_nonpositive(log(miss).at_most(zero).weighted(x.splat(gamma)))
+        };
+        let factor = match self.alpha {
+            Some(alpha) => focus * y.mul_add(x.splat(alpha), (one - y) * x.splat(T::ONE - alpha)),
+            None => focus,
+        };
+        let slope = entropy_slope + entropy.weighted(log_miss_slope * x.splat(gamma));
+        // A factor of 0 cancels an infinite entropy, but not NaN.
+        (entropy.at_most(x.splat(T::INFINITY).zero_if(factor.is_zero())) * factor, slope * factor)
+    }
+}
+
+impl<T: Real> Compute<T> for SigmoidFocal<T> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        check_fraction("alpha", self.alpha.unwrap_or(T::ZERO))?;
+        check_factors("gamma", self.gamma.as_slice())?;
+        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+    }
+}
