@@ -1,7 +1,9 @@
-//! The loop over rows that the losses with one term per row share.
+//! What the losses with one term per row share.
 
+use super::Call;
+use crate::error::{Error, ErrorKind, Result};
 use crate::math::Operand;
-use crate::operand::{Grad, Real};
+use crate::operand::{Grad, Ids, Labels, Real, Shape, Source, Targets};
 use core::ops::Range;
 
 /// What [`Span::by_rows`](super::driver::Span::by_rows) asks to have filled.
@@ -27,4 +29,22 @@ impl<T: Real> Rows<'_, T> {
             }
         }
     }
+}
+
+/// One real label per logit.
+pub(super) fn dense_labels<'a, T: Real>(call: &Call<'a, T>) -> Result<Operand<'a, T>> {
+    if let Some(Source::Integers(_)) = call.labels.source {
+        return Err(Error::new(ErrorKind::Label, "labels", "are integers, and this loss needs dense ones"));
+    }
+    Ok(call.labels.per_element(&call.logits.shape)?.native().unwrap_or(Operand::all(T::NAN)))
+}
+
+/// One class id per row.
+pub(super) fn class_ids<'a, T: Real>(labels: &Labels<'a, T>, rows: &Shape) -> Result<Ids<'a>> {
+    if let Some(Source::Integers(_)) = labels.source
+        && let Targets::Classes(ids) = labels.per_row(rows, rows)?
+    {
+        return Ok(ids);
+    }
+    Err(Error::new(ErrorKind::Label, "labels", "must be class ids, from Labels::classes"))
 }

@@ -29,14 +29,19 @@ macro_rules! loss_options {
 pub(crate) use loss_options;
 
 mod absolute_difference;
+mod cosine_distance;
 pub(crate) mod driver;
 mod each_row;
 mod hinge;
 mod huber;
 mod interface;
+mod kl_divergence;
 mod log_loss;
 mod log_poisson;
+mod multiclass_hinge;
+mod n_pairs;
 mod outputs;
+mod pairwise_squared_error;
 mod per_row;
 mod precomputed;
 mod reduced;
@@ -46,12 +51,17 @@ mod softmax_cross_entropy;
 mod squared_error;
 
 pub use absolute_difference::AbsoluteDifference;
+pub use cosine_distance::CosineDistance;
 pub use hinge::Hinge;
 pub use huber::Huber;
 pub use interface::Loss;
+pub use kl_divergence::KlDivergence;
 pub use log_loss::LogLoss;
 pub use log_poisson::LogPoisson;
+pub use multiclass_hinge::MulticlassHinge;
+pub use n_pairs::NPairs;
 pub use outputs::Outputs;
+pub use pairwise_squared_error::PairwiseSquaredError;
 pub use per_row::PerRow;
 pub use precomputed::Precomputed;
 pub use reduced::Reduced;

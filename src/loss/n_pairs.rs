@@ -1,0 +1,298 @@
+//! The n-pairs loss for metric learning.
+
+use super::each_row::class_ids;
+use super::{Loss, Outputs, Precomputed, Reduced};
+use crate::error::{Error, Result};
+use crate::kernel::softmax_cross_entropy_in_place;
+use crate::math::sweep;
+use crate::operand::{Grad, Ids, Labels, Real, Reduction, Shape, View, Weights, check_factors};
+use crate::simd::{Step, dispatch};
+
+/// Sohn's n-pairs loss over `[anchors, positives]`, both `[pairs, width]`, with one
+/// [id](Labels::classes) per pair:
+///
+/// `lᵢ = -Σⱼ tᵢⱼ·log softmaxⱼ(aᵢ·pⱼ) + λ/4·(|aᵢ|² + |pᵢ|²)`,
+///
+/// where `tᵢ` is uniform over the pairs that have the id of pair `i`. Ids are only compared, so any
+/// integers will do (a `usize` counts as at most `i64::MAX`). A pair of weight zero is absent, also
+/// as a rival of the others.
+///
+/// It has two inputs and couples the batch, so it is not a [`Loss`], and the losses of shards do
+/// not add up to that of the whole. It takes time in `pairs² · width` and scratch memory in `pairs`.
+///
+/// ```
+/// use losskit::{Grad, Labels, View, Weights, loss::NPairs};
+/// let embeddings = [View::matrix(&[[0.0], [0.0]]), View::matrix(&[[1.0], [-1.0]])];
+/// let (loss, ids) = (NPairs::new().regularization(0.0), Labels::classes(&[7, 3]));
+/// let mut scratch = [0.0; NPairs::<f32>::scratch_len(2)];
+/// let (mut anchors, mut positives) = ([0.0; 2], [0.0; 2]);
+/// let grads = [Grad::overwrite(&mut anchors), Grad::overwrite(&mut positives)];
+/// let mean = loss.forward_backward(embeddings, ids, Weights::ONE, grads, &mut scratch)?;
+/// assert!((mean.value() - std::f32::consts::LN_2).abs() < 1e-6);
+/// assert_eq!((anchors, positives), ([-0.5, 0.5], [0.0, 0.0]));
+/// assert_eq!(loss.forward(embeddings, ids, Weights::ONE, &mut scratch)?, mean);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[doc(alias = "npairs_loss", alias = "InfoNCE")]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NPairs<T> {
+    regularization: Option<T>,
+    mean: Precomputed<T>,
+}
+
+impl<T: Real> Default for NPairs<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Real> NPairs<T> {
+    /// `λ = 0.002`, and the mean over the nonzero weights.
+    pub const fn new() -> Self {
+        Self { regularization: None, mean: Precomputed::new() }
+    }
+
+    /// `λ`, finite and not negative.
+    #[doc(alias = "reg_lambda")]
+    #[must_use]
+    pub const fn regularization(self, lambda: T) -> Self {
+        Self { regularization: Some(lambda), ..self }
+    }
+
+    /// How the weighted losses become one number.
+    #[must_use]
+    pub const fn reduction(self, reduction: Reduction<T>) -> Self {
+        Self { mean: self.mean.reduction(reduction), ..self }
+    }
+
+    /// The least length of `scratch` for this many pairs. Its contents never matter.
+    pub const fn scratch_len(pairs: usize) -> usize {
+        pairs.saturating_mul(5)
+    }
+
+    /// The reduced loss.
+    ///
+    /// # Errors
+    /// If a shape, length or option is wrong.
+    pub fn forward(
+        &self,
+        embeddings: [View<'_, T>; 2],
+        labels: Labels<'_, T>,
+        weights: Weights<'_, T>,
+        scratch: &mut [T],
+    ) -> Result<Reduced<T>> {
+        self.compute(embeddings, labels, weights, Outputs::new(), None, scratch)
+    }
+
+    /// The reduced loss and its gradients for `[anchors, positives]`.
+    ///
+    /// # Errors
+    /// If a shape, length or option is wrong.
+    pub fn forward_backward(
+        &self,
+        embeddings: [View<'_, T>; 2],
+        labels: Labels<'_, T>,
+        weights: Weights<'_, T>,
+        [anchor_grad, positive_grad]: [Grad<'_, T>; 2],
+        scratch: &mut [T],
+    ) -> Result<Reduced<T>> {
+        self.compute(
+            embeddings,
+            labels,
+            weights,
+            Outputs::new().grad(anchor_grad),
+            Some(positive_grad),
+            scratch,
+        )
+    }
+
+    /// As [`Loss::compute`], where [`Outputs::grad`] is that of the anchors. The gradient of a zero
+    /// weight takes its pair's loss as 0.
+    ///
+    /// # Errors
+    /// If a shape, length or option is wrong. Only `scratch` may then have been written.
+    pub fn compute(
+        &self,
+        [anchors, positives]: [View<'_, T>; 2],
+        labels: Labels<'_, T>,
+        weights: Weights<'_, T>,
+        mut outputs: Outputs<'_, T>,
+        positive_grad: Option<Grad<'_, T>>,
+        scratch: &mut [T],
+    ) -> Result<Reduced<T>> {
+        check_factors("regularization", self.regularization.as_slice())?;
+        let &[pairs, width] = anchors.shape() else {
+            return Err(Error::shape("anchors", anchors.shape(), "two axes: pairs and width", None));
+        };
+        if positives.shape != anchors.shape {
+            return Err(Error::shape(
+                "positives",
+                positives.shape(),
+                "that of the anchors,",
+                Some(anchors.shape()),
+            ));
+        }
+        let ids = class_ids(&labels, &Shape::vector(pairs))?;
+        outputs.check_lengths(pairs, anchors.data.len(), weights.shape.count())?;
+        if let Some(grad) = &positive_grad {
+            Error::check_length("positive_grad", grad.out.len(), positives.data.len())?;
+        }
+        let needed = Self::scratch_len(pairs);
+        Error::check_length("scratch", scratch.len().min(needed), needed)?;
+        let mut rest = scratch;
+        let [given, factors, losses, similarities, targets] =
+            core::array::from_fn(|_| rest.split_off_mut(..pairs).unwrap_or_default());
+        weights.expand(&Shape::vector(pairs), false)?.copy_to(0, given);
+
+        // The derivative of the result in each loss does not depend on the losses. Knowing it first
+        // lets one visit of each row of similarities serve both the loss and the gradients.
+        let chain = Outputs { upstream: outputs.upstream, ..Outputs::new().grad(Grad::overwrite(factors)) };
+        self.mean.compute((&*given).into(), Labels::NONE, weights, chain)?;
+
+        let lambda = self.regularization.unwrap_or(T::nearest(0.002));
+        let batch = Batch { embeddings: [anchors.data, positives.data], ids, width, given, factors, lambda };
+        let mut grads = [outputs.grad.take().unwrap_or(Grad::none()), positive_grad.unwrap_or(Grad::none())];
+        batch.evaluate(losses, similarities, targets, &mut grads);
+        self.mean.compute((&*losses).into(), Labels::NONE, weights, outputs)
+    }
+}
+
+struct Batch<'a, T> {
+    embeddings: [&'a [T]; 2],
+    ids: Ids<'a>,
+    width: usize,
+    /// The weight of each pair, and the derivative of the result in its loss.
+    given: &'a [T],
+    factors: &'a [T],
+    lambda: T,
+}
+
+impl<T: Real> Batch<'_, T> {
+    #[inline(always)]
+    fn range(&self, pair: usize) -> core::ops::Range<usize> {
+        pair * self.width..(pair + 1) * self.width
+    }
+
+    #[inline(always)]
+    fn pair(&self, pair: usize) -> [&[T]; 2] {
+        let [anchors, positives] = self.embeddings;
+        [
+            anchors.get(self.range(pair)).unwrap_or_default(),
+            positives.get(self.range(pair)).unwrap_or_default(),
+        ]
+    }
+
+    #[inline(never)]
+    fn evaluate(
+        &self,
+        losses: &mut [T],
+        similarities: &mut [T],
+        targets: &mut [T],
+        grads: &mut [Grad<'_, T>; 2],
+    ) {
+        grads.iter_mut().for_each(Grad::zero);
+        dispatch!(T, self.width, regularize(self, losses, grads));
+        for (pair, ((loss, weight), &factor)) in
+            losses.iter_mut().zip(self.given).zip(self.factors).enumerate()
+        {
+            if weight.is_zero() {
+                continue;
+            }
+            self.fill_targets(pair, targets);
+            dispatch!(T, self.width, compare(self, pair, similarities));
+            *loss = *loss + softmax_cross_entropy_in_place(similarities, targets).unwrap_or(T::NAN);
+            if !factor.is_zero() && grads.iter().any(Grad::is_wanted) {
+                dispatch!(T, self.width, propagate(self, pair, factor, similarities, grads));
+            }
+        }
+    }
+
+    fn fill_targets(&self, pair: usize, targets: &mut [T]) {
+        let (own, mut matches) = (self.ids.get(pair), 0);
+        self.ids.zip(targets, |id, target| *target = T::ONE.only_if(id == own));
+        for (target, weight) in targets.iter_mut().zip(self.given) {
+            *target = target.zero_if(weight.is_zero());
+            matches += usize::from(!target.is_zero());
+        }
+        let share = T::ONE / T::from_count(matches as u64);
+        targets.iter_mut().for_each(|target| *target = *target * share);
+    }
+}
+
+/// Starts each loss at its pair's share of the regularizer, and adds that gradient.
+#[inline(always)]
+fn regularize<T: Real, V: Step<T>>(
+    zero: V,
+    batch: &Batch<'_, T>,
+    losses: &mut [T],
+    grads: &mut [Grad<'_, T>; 2],
+) {
+    for (pair, ((loss, weight), &factor)) in losses.iter_mut().zip(batch.given).zip(batch.factors).enumerate()
+    {
+        *loss = T::ZERO;
+        for (embedding, grad) in batch.pair(pair).into_iter().zip(&mut *grads) {
+            let energy = dot(zero, embedding, embedding).weighted(batch.lambda * T::from(0.25));
+            *loss = *loss + energy.zero_if(weight.is_zero());
+            add_multiple(
+                zero,
+                embedding,
+                batch.lambda * T::from(0.5) * factor,
+                grad.slice(batch.range(pair)),
+            );
+        }
+    }
+}
+
+/// The similarity of one anchor to each positive; `-inf` for an absent one.
+#[inline(always)]
+fn compare<T: Real, V: Step<T>>(zero: V, batch: &Batch<'_, T>, pair: usize, similarities: &mut [T]) {
+    let [anchor, _] = batch.pair(pair);
+    for (other, (similarity, weight)) in similarities.iter_mut().zip(batch.given).enumerate() {
+        *similarity = if weight.is_zero() { -T::INFINITY } else { dot(zero, anchor, batch.pair(other)[1]) };
+    }
+}
+
+/// Carries the `slopes` of one anchor's similarities back to it and to the positives.
+#[inline(always)]
+fn propagate<T: Real, V: Step<T>>(
+    zero: V,
+    batch: &Batch<'_, T>,
+    pair: usize,
+    factor: T,
+    slopes: &[T],
+    [anchor_grad, positive_grad]: &mut [Grad<'_, T>; 2],
+) {
+    let [anchor, _] = batch.pair(pair);
+    for (other, (&slope, weight)) in slopes.iter().zip(batch.given).enumerate() {
+        let slope = (slope * factor).zero_if(weight.is_zero());
+        add_multiple(zero, batch.pair(other)[1], slope, anchor_grad.slice(batch.range(pair)));
+        add_multiple(zero, anchor, slope, positive_grad.slice(batch.range(other)));
+    }
+}
+
+#[inline(always)]
+fn dot<T: Real, V: Step<T>>(zero: V, a: &[T], b: &[T]) -> T {
+    let [sum] = sweep(
+        zero,
+        a.len(),
+        &mut [],
+        #[inline(always)]
+        |at, _| (zero, [at.load(a) * at.load(b)]),
+    );
+    sum.value()
+}
+
+/// Adds `multiple · values` to the gradient. A zero multiple adds nothing, even of NaN.
+#[inline(always)]
+fn add_multiple<T: Real, V: Step<T>>(zero: V, values: &[T], multiple: T, grad: Grad<'_, T>) {
+    if !multiple.is_zero() {
+        let multiple = zero.splat(multiple * grad.scale);
+        sweep(
+            zero,
+            grad.out.len(),
+            grad.out,
+            #[inline(always)]
+            |at, old| (at.load(values).mul_add(multiple, at.load(old)), []),
+        );
+    }
+}
