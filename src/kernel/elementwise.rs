@@ -10,6 +10,9 @@ pub(crate) trait Formula<T: Real>: Copy + Sync {
     /// Whether labels outside [0, 1] are an error.
     const BINARY_LABELS: bool = false;
 
+    /// Whether the formula is slow enough that fetching ahead pays for its instructions.
+    const PREFETCH: bool = Self::BINARY_LABELS;
+
     /// The loss of prediction `x` for label `y`, and its derivative in `x`. `extra` is a third
     /// operand for the losses that have one. Must be `#[inline(always)]`.
     fn evaluate<V: Lanes<T>>(self, x: V, y: V, extra: V) -> (V, V);
@@ -57,9 +60,9 @@ pub(crate) fn weighted_terms<T: Real>(
 }
 
 #[inline(always)]
-fn weighted_terms_lanes<T: Real, V: Step<T>>(
+fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
     zero: V,
-    formula: impl Formula<T>,
+    formula: F,
     Elements { len, logits, labels, extra, weights }: Elements<'_, T>,
     losses: &mut [T],
     Grad { out, scale, accumulate }: Grad<'_, T>,
@@ -73,6 +76,11 @@ fn weighted_terms_lanes<T: Real, V: Step<T>>(
             let (loss, slope) =
                 formula.evaluate(at.load_either(logits, old), at.read(labels), at.read(extra));
             let weight = at.read(weights);
+            if F::PREFETCH {
+                for stream in [logits, labels.values(), weights.values(), old] {
+                    at.prefetch(stream, 512);
+                }
+            }
             let term = loss.weighted(weight);
             at.store(losses, term);
             let gradient = (slope * (weight * zero.splat(scale))).zero_if(weight.is_zero());

@@ -1,6 +1,6 @@
 //! A sweep over logits of any storage type, with a second operand beside them.
 
-use crate::math::{Operand, Total, spans, sweep};
+use crate::math::{At, Operand, Total, spans, sweep};
 use crate::operand::{Buffer, Logits, Real, Source};
 use crate::simd::Step;
 
@@ -70,6 +70,11 @@ impl<'a, T: Real> Row<'a, T> {
                 out,
                 #[inline(always)]
                 |at, old| {
+                    if SUMS >= 2 {
+                        // Softmax's costly pass hides the wait for the next row, and for its own output.
+                        at.prefetch(logits, len);
+                        at.prefetch(old, 256);
+                    }
                     step(Loaded {
                         logit: at.load_either(logits, old),
                         beside: at.read(beside),
@@ -87,18 +92,27 @@ impl<'a, T: Real> Row<'a, T> {
     /// The largest logit, not counting NaN; `-inf` if there is none.
     #[inline(always)]
     pub(crate) fn max<V: Step<T>>(&self, zero: V, buffer: &mut Buffer<T>, out: &[T]) -> T {
-        let source = if let Source::Real([]) = self.source { Source::Real(out) } else { self.source };
-        let mut max = zero.splat(-T::INFINITY);
-        Row { source, ..*self }.pass(
-            zero,
-            buffer,
-            &mut [],
-            #[inline(always)]
-            |Loaded { logit, .. }| {
-                max = max.at_least(logit);
-                (zero, [])
-            },
-        );
-        max.max_lane()
+        let mut max = [zero.splat(-T::INFINITY); 2];
+        for range in spans(self.start..self.start + self.len, self.source.span_limit()) {
+            let values = if let Source::Real([]) = self.source {
+                out
+            } else {
+                self.source.read(range, buffer).values()
+            };
+            // Seeing a value twice does no harm, so the ends overlap instead of needing a mask.
+            let ends = values.len().min(V::LANES);
+            if ends >= V::MIN_LEN {
+                max[0] = max[0].at_least(At::new(zero, values.len() - ends, ends).load(values));
+            }
+            let mut steps = values.chunks_exact(2 * V::LANES);
+            for step in &mut steps {
+                max[0] = max[0].at_least(At::new(zero, 0, V::LANES).load(step));
+                max[1] = max[1].at_least(At::new(zero, V::LANES, V::LANES).load(step));
+            }
+            if V::LANES > 1 && steps.remainder().len() > V::LANES {
+                max[1] = max[1].at_least(At::new(zero, 0, V::LANES).load(steps.remainder()));
+            }
+        }
+        max[0].at_least(max[1]).max_lane()
     }
 }

@@ -1,7 +1,7 @@
 //! What a call should write.
 
 use crate::error::{Error, Result};
-use crate::operand::{Grad, Real};
+use crate::operand::{Grad, Real, Reduction};
 
 /// What [`Loss::compute`](crate::Loss::compute) writes besides returning the reduced loss.
 ///
@@ -25,12 +25,14 @@ pub struct Outputs<'a, T> {
     pub(crate) grad: Option<Grad<'a, T>>,
     pub(crate) weight_grad: Option<Grad<'a, T>>,
     pub(crate) upstream: Option<&'a [T]>,
+    /// Set by a head, whose reduction replaces that of its loss.
+    pub(crate) reduction: Option<Reduction<T>>,
 }
 
 impl<'a, T: Real> Outputs<'a, T> {
     /// Nothing.
     pub const fn new() -> Self {
-        Self { losses: None, grad: None, weight_grad: None, upstream: None }
+        Self { losses: None, grad: None, weight_grad: None, upstream: None, reduction: None }
     }
 
     /// Each weighted loss, `wᵢ·lᵢ`.

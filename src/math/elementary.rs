@@ -3,16 +3,35 @@
 use super::Float;
 use crate::simd::Lanes;
 
-/// Horner's rule. The first terms are unrolled by hand because a build for size would not.
+/// One lane is bound by its instruction count; vectors, by the longest chain of dependent ones.
+#[inline(always)]
+const fn is_one_lane<T, V>() -> bool {
+    size_of::<V>() == size_of::<T>()
+}
+
+/// Of five terms or more, the highest power first.
 #[inline(always)]
 fn polynomial<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
     let Some((&[a, b, c, d, e], rest)) = coefficients.split_first_chunk() else {
         return x.splat(T::NAN);
     };
-    let mut sum = x.splat(a).mul_add(x, x.splat(b)).mul_add(x, x.splat(c));
-    sum = sum.mul_add(x, x.splat(d)).mul_add(x, x.splat(e));
-    for &coefficient in rest {
-        sum = sum.mul_add(x, x.splat(coefficient));
+    if const { is_one_lane::<T, V>() } {
+        // Horner's rule, with the first terms unrolled because a build for size would not.
+        let mut sum = x.splat(a).mul_add(x, x.splat(b)).mul_add(x, x.splat(c));
+        sum = sum.mul_add(x, x.splat(d)).mul_add(x, x.splat(e));
+        for &coefficient in rest {
+            sum = sum.mul_add(x, x.splat(coefficient));
+        }
+        return sum;
+    }
+    // Horner's rule in x² over linear pairs, which halves the chain.
+    let (odd, pairs) = coefficients.as_rchunks();
+    let (mut sum, pairs) = match (odd, pairs) {
+        ([], [[high, low], pairs @ ..]) => (x.splat(*high).mul_add(x, x.splat(*low)), pairs),
+        _ => (x.splat(a), pairs),
+    };
+    for &[high, low] in pairs {
+        sum = sum.mul_add(x * x, x.splat(high).mul_add(x, x.splat(low)));
     }
     sum
 }
@@ -30,7 +49,7 @@ fn exp_parts<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
     let n = biased - rounder(x);
     let r = n.mul_add(x.splat(-T::LN_2[1]), n.mul_add(x.splat(-T::LN_2[0]), x));
     let one = x.constant(1.0);
-    (polynomial(r, T::EXP).mul_add(r, one).mul_add(r, one), biased)
+    (polynomial(r, T::EXP).mul_add(r * r, r) + one, biased)
 }
 
 /// `exp(x)` for `x <= 0`. Results that would be subnormal are 0.

@@ -100,6 +100,15 @@ impl<V: Copy> At<V> {
         self.zero.load(operand.values, self.window).unwrap_or(self.zero.splat(operand.constant))
     }
 
+    /// Starts fetching the elements `distance` ahead of this position.
+    #[inline(always)]
+    pub(crate) fn prefetch<T: Float>(self, values: &[T], distance: usize)
+    where
+        V: Step<T>,
+    {
+        self.zero.prefetch(values, self.window.start.wrapping_add(distance));
+    }
+
     /// For a second output, which must not also be an input: some positions are visited twice.
     #[inline(always)]
     pub(crate) fn store<T: Float>(self, out: &mut [T], value: V)

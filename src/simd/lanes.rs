@@ -81,6 +81,9 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     fn load(self, values: &[T], at: Window) -> Option<Self>;
     /// Does nothing if the window is not inside `out`, so an empty slice means "not wanted".
     fn store(self, out: &mut [T], at: Window);
+    /// Starts fetching a step's worth from `index`, which may be beyond the slice.
+    #[inline(always)]
+    fn prefetch(self, _values: &[T], _index: usize) {}
     /// For a window that ends a slice: zeroes all but one copy of its last `count` elements.
     fn keep_last(self, count: usize) -> Self;
     fn sum_lanes(self) -> T;

@@ -46,6 +46,8 @@ mod pair;
 #[cfg(simd)]
 mod portable;
 mod scalar;
+#[cfg(simd)]
+mod tile;
 #[cfg(avx)]
 mod x86;
 

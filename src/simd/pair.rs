@@ -1,5 +1,6 @@
 //! Two registers as one step: two independent chains, and half the loop overhead.
 
+use super::tile::{Tile, for_each_lane};
 use super::{Element, Lanes, Step, WIDEST, Window};
 
 /// One hardware vector.
@@ -13,6 +14,9 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     fn read(self, values: &[T]) -> Self;
     /// Does nothing if `out` is shorter than `WIDTH`.
     fn write(self, out: &mut [T]);
+    /// Asks for the cache line of any address, valid or not.
+    #[inline(always)]
+    fn prefetch(self, _address: *const T) {}
     fn reduce_sum(self) -> T;
     fn reduce_max(self) -> T;
     /// `a0 b0 a1 b1 ...`, over two registers.
@@ -60,6 +64,8 @@ impl<T: Element, R: Register<T>> Lanes<T> for Pair<R> {
 
     inline! {
         fn splat(self, value: T) -> Self { Self::of(self.0.splat(value)) }
+        fn zero_if(self, mask: Self::Mask) -> Self { Self(self.0.zero_if(mask.0), self.1.zero_if(mask.1)) }
+        fn only_if(self, mask: Self::Mask) -> Self { Self(self.0.only_if(mask.0), self.1.only_if(mask.1)) }
         fn any(mask: Self::Mask) -> bool { R::any(mask.0) | R::any(mask.1) }
         fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
             Self(R::select(mask.0, yes.0, no.0), R::select(mask.1, yes.1, no.1))
@@ -89,6 +95,14 @@ impl<T: Element, R: Register<T>> Step<T> for Pair<R> {
     }
 
     #[inline(always)]
+    fn prefetch(self, values: &[T], index: usize) {
+        self.0.prefetch(values.as_ptr().wrapping_add(index));
+        if size_of::<R>() >= 64 {
+            self.1.prefetch(values.as_ptr().wrapping_add(index).wrapping_add(R::WIDTH));
+        }
+    }
+
+    #[inline(always)]
     fn keep_last(self, count: usize) -> Self {
         let index = self.0.read(T::LANE_INDEX);
         let (first_kept, last_kept) = match count.checked_sub(R::WIDTH) {
@@ -108,19 +122,16 @@ impl<T: Element, R: Register<T>> Step<T> for Pair<R> {
     #[inline(always)]
     fn load_columns(rows: &[T], columns: &mut [Self]) {
         let Some(&Self(any, _)) = columns.first() else { return };
-        let width = columns.len();
+        let stride = columns.len();
         for half in 0..2 {
             for (index, group) in columns.chunks_mut(R::WIDTH).enumerate() {
-                let mut tile = [any.constant(0.0); WIDEST];
-                for (row, register) in tile.iter_mut().enumerate().take(R::WIDTH) {
-                    let start = (half * R::WIDTH + row) * width + index * R::WIDTH;
-                    *register = read_clipped(any, rows.get(start..).unwrap_or_default());
-                }
-                for (column, register) in transpose(tile).into_iter().enumerate().take(R::WIDTH) {
+                let rows = rows.get((half * stride + index) * R::WIDTH..).unwrap_or_default();
+                let tile = Tile::read(any, rows, stride).transposed();
+                for_each_lane!(column < R::WIDTH, {
                     if let Some(pair) = group.get_mut(column) {
-                        *(if half == 0 { &mut pair.0 } else { &mut pair.1 }) = register;
+                        *(if half == 0 { &mut pair.0 } else { &mut pair.1 }) = tile.0[column];
                     }
-                }
+                });
             }
         }
     }
@@ -128,60 +139,19 @@ impl<T: Element, R: Register<T>> Step<T> for Pair<R> {
     #[inline(always)]
     fn store_columns(columns: &[Self], rows: &mut [T], accumulate: bool) {
         let Some(&Self(any, _)) = columns.first() else { return };
+        let stride = columns.len();
         for half in 0..2 {
             // A row's last register spills zeros into the next rows, so it is written first.
             for (index, group) in columns.chunks(R::WIDTH).enumerate().rev() {
-                let mut tile = [any.constant(0.0); WIDEST];
-                for (column, register) in tile.iter_mut().enumerate().take(R::WIDTH) {
+                let mut tile = Tile([any.constant(0.0); WIDEST]);
+                for_each_lane!(column < R::WIDTH, {
                     if let Some(pair) = group.get(column) {
-                        *register = if half == 0 { pair.0 } else { pair.1 };
+                        tile.0[column] = *(if half == 0 { &pair.0 } else { &pair.1 });
                     }
-                }
-                for (row, register) in transpose(tile).into_iter().enumerate().take(R::WIDTH) {
-                    let start = (half * R::WIDTH + row) * columns.len() + index * R::WIDTH;
-                    let out = rows.get_mut(start..).unwrap_or_default();
-                    let value = if accumulate { register + read_clipped(any, out) } else { register };
-                    write_clipped(value, out);
-                }
+                });
+                let rows = rows.get_mut((half * stride + index) * R::WIDTH..).unwrap_or_default();
+                tile.transposed().write(rows, stride, accumulate);
             }
         }
     }
-}
-
-/// Transposes the first `WIDTH` registers by `log2(WIDTH)` perfect shuffles.
-#[inline(always)]
-fn transpose<T: Element, R: Register<T>>(mut tile: [R; WIDEST]) -> [R; WIDEST] {
-    for _ in 0..R::WIDTH.ilog2() {
-        let old = tile;
-        for i in 0..R::WIDTH / 2 {
-            (tile[2 * i], tile[2 * i + 1]) = old[i].interleave(old[i + R::WIDTH / 2]);
-        }
-    }
-    tile
-}
-
-#[inline(always)]
-fn read_clipped<T: Element, R: Register<T>>(any: R, values: &[T]) -> R {
-    if values.len() >= R::WIDTH {
-        return any.read(values);
-    }
-    let mut padded = [T::default(); WIDEST];
-    copy_common(values, &mut padded);
-    any.read(&padded)
-}
-
-#[inline(always)]
-fn write_clipped<T: Element, R: Register<T>>(register: R, out: &mut [T]) {
-    if out.len() >= R::WIDTH {
-        return register.write(out);
-    }
-    let mut padded = [T::default(); WIDEST];
-    register.write(&mut padded);
-    copy_common(&padded, out);
-}
-
-#[cold]
-#[inline(never)]
-fn copy_common<T: Copy>(from: &[T], to: &mut [T]) {
-    to.iter_mut().zip(from).for_each(|(slot, &value)| *slot = value);
 }

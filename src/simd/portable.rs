@@ -32,6 +32,8 @@ macro_rules! register {
                 fn equal(self, other: Self) -> $vector { self.0.simd_eq(other.0) }
                 fn any(mask: $vector) -> bool { mask.any() }
                 fn select(mask: $vector, yes: Self, no: Self) -> Self { Self(mask.select(yes.0, no.0)) }
+                fn zero_if(self, mask: $vector) -> Self { Self(self.0 & !mask) }
+                fn only_if(self, mask: $vector) -> Self { Self(self.0 & mask) }
                 fn and_bits(self, other: Self) -> Self { Self(self.0 & other.0) }
                 fn add_bits(self, other: Self) -> Self {
                     Self($vector::from_bits(self.0.to_bits() + other.0.to_bits()))

@@ -9,6 +9,20 @@ pub(crate) struct Avx<R>(R);
 
 operators!(Avx, |a, b, op| Self(op(a.0, b.0)), Self(-a.0));
 
+#[inline(always)]
+fn prefetch(proof: Option<Avx2>, address: *const i8) {
+    use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    fearless_simd::kernel!(
+        #[inline(always)]
+        fn hint(_proof: Avx2, address: *const i8) {
+            _mm_prefetch::<_MM_HINT_T0>(address);
+        }
+    );
+    if let Some(proof) = proof {
+        hint(proof, address);
+    }
+}
+
 macro_rules! register {
     ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal) => {
         const _: () = {
@@ -31,6 +45,15 @@ macro_rules! register {
                     fn equal(self, other: Self) -> Self::Mask { self.0.simd_eq(other.0) }
                     fn any(mask: Self::Mask) -> bool { mask.any_true() }
                     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self { Self(mask.select(yes.0, no.0)) }
+                    // Without mask registers a blend with zero costs an instruction more than `and`.
+                    fn zero_if(self, mask: Self::Mask) -> Self { self.only_if(!mask) }
+                    fn only_if(self, mask: Self::Mask) -> Self {
+                        if size_of::<Self::Mask>() == size_of::<Self>() {
+                            self.and_bits(Self(mask.to_vector().bitcast()))
+                        } else {
+                            Self::select(mask, self, self.constant(0.0))
+                        }
+                    }
                     fn and_bits(self, other: Self) -> Self {
                         Self((self.0.bitcast::<Bits>() & other.0.bitcast::<Bits>()).bitcast())
                     }
@@ -63,6 +86,7 @@ macro_rules! register {
                             self.0.store_array(array);
                         }
                     }
+                    fn prefetch(self, address: *const $t) { prefetch(self.0.simd.level().as_avx2(), address.cast()) }
                     fn reduce_sum(self) -> $t { self.0.reduce_sum() }
                     fn reduce_max(self) -> $t { self.0.reduce_max() }
                     fn interleave(self, other: Self) -> (Self, Self) {

@@ -31,13 +31,17 @@ pub(super) fn measure<T: Real, V: Step<T>>(
 /// Multiplies parked exponentials by `factor`.
 #[inline(always)]
 fn scale<T: Real, V: Step<T>>(zero: V, parked: &mut [T], factor: V) {
-    crate::math::sweep(
-        zero,
-        parked.len(),
-        parked,
-        #[inline(always)]
-        |at, old| (at.load(old) * factor, []),
-    );
+    let rest = parked.len() % V::LANES;
+    let tail_len = rest.max(V::MIN_LEN);
+    let (tail_at, at) =
+        (At::new(zero, parked.len().wrapping_sub(tail_len), tail_len), At::new(zero, 0, V::LANES));
+    let tail = tail_at.load(parked) * factor;
+    for step in parked.chunks_exact_mut(V::LANES) {
+        at.store(step, at.load(step) * factor);
+    }
+    if rest > 0 {
+        tail_at.store(parked, tail);
+    }
 }
 
 #[inline(always)]
@@ -62,16 +66,16 @@ pub(super) fn probabilities<T: Real, V: Step<T>>(
     scale(zero, out, zero.splat(T::ONE / (T::ONE + excess)));
 }
 
-/// The loss against one class, which is in range. `grad` gets that of `grad.scale` times it.
+/// The arguments of [`Smoothing::loss`] for one class, which is in range. `grad` gets the gradient.
 #[inline(always)]
-pub(super) fn class_loss<T: Real, V: Step<T>>(
+pub(super) fn class_terms<T: Real, V: Step<T>>(
     zero: V,
     row: &Row<'_, T>,
     buffer: &mut Buffer<T>,
     class: usize,
     smoothing: Smoothing<T>,
     mut grad: Grad<'_, T>,
-) -> T {
+) -> [T; 3] {
     let logit = row.get(class, grad.out);
     let before = grad.out.get(class).filter(|_| grad.accumulate).copied().unwrap_or(T::ZERO);
     let plain = smoothing.amount == T::ZERO;
@@ -100,24 +104,49 @@ pub(super) fn class_loss<T: Real, V: Step<T>>(
             *slot = before + slope.at(e, T::ONE);
         }
     }
-    smoothing.loss(half_cost(logit, max, smoothing.kept) + spread_cost, T::ONE, excess)
+    [half_cost(logit, max, smoothing.kept) + spread_cost, T::ONE, excess]
 }
 
-/// The loss against the labels beside the row. `grad` gets that of `grad.scale` times it.
+/// As [`class_terms`], for the labels beside the row.
 #[inline(always)]
-pub(super) fn dense_loss<T: Real, V: Step<T>>(
+pub(super) fn dense_terms<T: Real, V: Step<T>>(
     zero: V,
     row: &Row<'_, T>,
     buffer: &mut Buffer<T>,
     smoothing: Smoothing<T>,
     mut grad: Grad<'_, T>,
-) -> T {
+) -> [T; 3] {
     let parked = if grad.accumulate { &mut [] } else { &mut *grad.out };
     let Sums { max, excess, cost, labels } = dense_sums(zero, row, buffer, smoothing, parked);
     if grad.is_wanted() {
         let slope = smoothing.slope(zero.splat(labels), zero.splat(excess), zero.splat(grad.scale));
         dense_gradient(zero, row, buffer, max, slope, &mut grad);
     }
+    [cost, labels, excess]
+}
+
+#[inline(always)]
+pub(super) fn class_loss<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    class: usize,
+    smoothing: Smoothing<T>,
+    grad: Grad<'_, T>,
+) -> T {
+    let [cost, labels, excess] = class_terms(zero, row, buffer, class, smoothing, grad);
+    smoothing.loss(cost, labels, excess)
+}
+
+#[inline(always)]
+pub(super) fn dense_loss<T: Real, V: Step<T>>(
+    zero: V,
+    row: &Row<'_, T>,
+    buffer: &mut Buffer<T>,
+    smoothing: Smoothing<T>,
+    grad: Grad<'_, T>,
+) -> T {
+    let [cost, labels, excess] = dense_terms(zero, row, buffer, smoothing, grad);
     smoothing.loss(cost, labels, excess)
 }
 

@@ -2,12 +2,12 @@
 
 #[cfg(simd)]
 use super::across;
-use super::along::{class_loss, dense_loss};
+use super::along::{class_terms, dense_terms};
 use super::formula::Smoothing;
 use crate::kernel::pass::Row;
-use crate::math::Operand;
+use crate::math::{At, Operand};
 use crate::operand::{Buffer, Grad, Real, Source, Targets};
-use crate::simd::{Step, dispatch};
+use crate::simd::{Step, WIDEST, dispatch};
 use core::ops::Range;
 
 /// A batch of `rows` rows of `classes` logits, with their labels.
@@ -51,23 +51,32 @@ fn row_by_row<T: Real, V: Step<T>>(
 ) {
     let (len, mut buffer) = (batch.classes, Buffer::new());
     let smoothing = Smoothing::new(batch.smoothing, len);
-    for (offset, (index, loss)) in rows.zip(losses).enumerate() {
-        let weight = weights.get(offset);
-        let mut grad = grad.slice(offset * len..(offset + 1) * len).scale(weight);
-        if weight == T::ZERO {
-            grad.zero();
-            continue;
-        }
-        let row = Row { source: batch.logits, start: index * len, len, beside: Operand::all(T::ZERO) };
-        *loss = match batch.targets {
-            Targets::Classes(ids) => match ids.class(index, len) {
-                Some(class) => class_loss(zero, &row, &mut buffer, class, smoothing, grad),
-                None => T::NAN,
-            },
-            Targets::Dense(labels) => {
-                let row = Row { beside: labels.slice(row.start..row.start + len), ..row };
-                dense_loss(zero, &row, &mut buffer, smoothing, grad)
+    // The logarithms of a vector's worth of rows are taken together.
+    let (mut staged, whole) = ([[T::ZERO; 2 * WIDEST]; 3], At::new(zero, 0, V::LANES));
+    for (group, losses) in losses.chunks_mut(V::LANES).enumerate() {
+        for lane in 0..losses.len().min(V::LANES) {
+            let offset = group * V::LANES + lane;
+            let (index, weight) = (rows.start + offset, weights.get(offset));
+            let mut grad = grad.slice(offset * len..(offset + 1) * len).scale(weight);
+            if weight == T::ZERO {
+                grad.zero();
+                continue;
             }
-        };
+            let row = Row { source: batch.logits, start: index * len, len, beside: Operand::all(T::ZERO) };
+            [staged[0][lane], staged[1][lane], staged[2][lane]] = match batch.targets {
+                Targets::Classes(ids) => match ids.class(index, len) {
+                    Some(class) => class_terms(zero, &row, &mut buffer, class, smoothing, grad),
+                    None => [T::NAN; 3],
+                },
+                Targets::Dense(labels) => {
+                    let row = Row { beside: labels.slice(row.start..row.start + len), ..row };
+                    dense_terms(zero, &row, &mut buffer, smoothing, grad)
+                }
+            };
+        }
+        let [cost, labels, excess] = &mut staged;
+        let loss = smoothing.loss(whole.load(cost), whole.load(labels), whole.load(excess));
+        whole.store(cost, loss);
+        Operand::each(cost).copy_to(losses);
     }
 }

@@ -85,6 +85,7 @@ pub(crate) fn drive<T: Real>(
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
+    let reduction = outputs.reduction.unwrap_or(reduction);
     if let Reduction::DivideBy(divisor) = reduction {
         check_option("divisor", divisor, divisor.is_finite(), "a finite number")?;
     }
