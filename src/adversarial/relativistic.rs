@@ -1,0 +1,140 @@
+//! The relativistic average loss, in which each side is judged against the other's mean.
+
+use super::minimax::Verdict;
+use super::scores::{check_both, run_formula};
+use super::{Adversarial, ReducedPair, Scores};
+use crate::error::{Error, ErrorKind, Result};
+use crate::kernel::{Formula, Identity};
+use crate::loss::{Outputs, Reduced};
+use crate::operand::{Grad, Real, Reduction, Source};
+use crate::simd::Lanes;
+
+/// With `H` the sigmoid cross-entropy, the discriminator minimises `H(r - mean(g), 1)` plus
+/// `H(g - mean(r), 0)`, and the generator the same with the labels swapped. The two sides may
+/// differ in shape.
+///
+/// Each mean is weighted by its own side's weights, and gradients flow through it. The means are
+/// those of one call, so shards do not merge into the loss of the whole batch.
+///
+/// ```
+/// use losskit::adversarial::{Adversarial, Relativistic, Scores};
+/// let loss = Relativistic::new();
+/// let value = |real, generated| loss.generator(Some(Scores::new(real)), Scores::new(generated));
+/// // Only differences count.
+/// assert_eq!(value(&[1.0, 3.0], &[0.0, 1.0])?, value(&[11.0, 13.0], &[10.0, 11.0])?);
+/// assert!(loss.generator(None, Scores::new(&[0.0])).is_err());
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[doc(alias = "relativistic_discriminator_loss", alias = "relativistic_generator_loss")]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Relativistic<T> {
+    reduction: Reduction<T>,
+}
+
+adversarial_options!(Relativistic);
+
+impl<T: Real> Relativistic<T> {
+    /// The mean over the nonzero weights.
+    pub const fn new() -> Self {
+        Self { reduction: Reduction::MeanByNonzero }
+    }
+
+    #[inline(always)]
+    fn run(
+        &self,
+        real: &mut Scores<'_, T>,
+        generated: &mut Scores<'_, T>,
+        [on_real, on_generated]: [Verdict<T>; 2],
+    ) -> Result<ReducedPair<T>> {
+        check_both(real, generated)?;
+        let on_real = on_real.relative_to(mean(generated, &mut Outputs::new())?);
+        let on_generated = on_generated.relative_to(mean(real, &mut Outputs::new())?);
+        Ok(ReducedPair::new(
+            self.side(real, on_real, generated, on_generated)?,
+            self.side(generated, on_generated, real, on_real)?,
+        ))
+    }
+
+    /// The term over `own`. Its gradients also get what flows from the other term, through the mean.
+    fn side(
+        &self,
+        own: &mut Scores<'_, T>,
+        formula: Verdict<T>,
+        other: &Scores<'_, T>,
+        other_formula: Verdict<T>,
+    ) -> Result<Reduced<T>> {
+        let Scores { call, outputs } = own;
+        let reduced = {
+            let mut direct =
+                Outputs { losses: outputs.losses.take(), upstream: outputs.upstream, ..Outputs::new() };
+            direct.grad = outputs.grad.as_mut().map(reborrow);
+            direct.weight_grad = outputs.weight_grad.as_mut().map(reborrow);
+            run_formula(formula, call, Source::Constant(T::ZERO), self.reduction, &mut direct)?
+        };
+        if own.has_outputs() {
+            let slope = -self.total_slope(other, other_formula)?;
+            let chained = |grad| Grad { accumulate: true, ..grad }.scale(slope);
+            let (grad, weight_grad) = (own.outputs.grad.take(), own.outputs.weight_grad.take());
+            let (grad, weight_grad) = (grad.map(chained), weight_grad.map(chained));
+            mean(own, &mut Outputs { grad, weight_grad, ..Outputs::new() })?;
+        }
+        Ok(reduced)
+    }
+
+    /// The derivative of a term in a shift of all its scores.
+    fn total_slope(&self, scores: &Scores<'_, T>, formula: Verdict<T>) -> Result<T> {
+        let (upstream, reduction) = match scores.outputs.upstream {
+            Some(upstream) => (Source::Real(upstream), Reduction::Sum),
+            None => (Source::Constant(T::ONE), self.reduction),
+        };
+        Ok(run_formula(Slope(formula), &scores.call, upstream, reduction, &mut Outputs::new())?.value())
+    }
+}
+
+impl<T: Real> Adversarial<T> for Relativistic<T> {
+    fn discriminator(&self, mut real: Scores<'_, T>, mut generated: Scores<'_, T>) -> Result<ReducedPair<T>> {
+        self.run(&mut real, &mut generated, [Verdict::real(T::ZERO), Verdict::fake()])
+    }
+
+    fn generator(
+        &self,
+        mut real: Option<Scores<'_, T>>,
+        mut generated: Scores<'_, T>,
+    ) -> Result<ReducedPair<T>> {
+        let Some(real) = &mut real else {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "real scores",
+                "are missing, and this loss needs them",
+            ));
+        };
+        self.run(real, &mut generated, [Verdict::fake(), Verdict::real(T::ZERO)])
+    }
+
+    fn generator_reads_real(&self) -> bool {
+        true
+    }
+}
+
+fn reborrow<'a, T>(grad: &'a mut Grad<'_, T>) -> Grad<'a, T>
+where
+    T: Copy,
+{
+    Grad { out: &mut *grad.out, scale: grad.scale, accumulate: grad.accumulate }
+}
+
+fn mean<T: Real>(scores: &Scores<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<T> {
+    Ok(run_formula(Identity, &scores.call, Source::Constant(T::ZERO), Reduction::MeanByWeight, outputs)?
+        .value())
+}
+
+/// A formula's derivative times the label, as a value to sum. Its own derivative is never used.
+#[derive(Clone, Copy)]
+struct Slope<T>(Verdict<T>);
+
+impl<T: Real> Formula<T> for Slope<T> {
+    #[inline(always)]
+    fn evaluate<V: Lanes<T>>(self, x: V, upstream: V, extra: V) -> (V, V) {
+        (self.0.evaluate(x, upstream, extra).1.weighted(upstream), x.constant(0.0))
+    }
+}

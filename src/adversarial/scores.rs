@@ -1,0 +1,149 @@
+//! One side's operands, and how they reach the drivers.
+
+use super::ReducedPair;
+use crate::error::{Error, Result};
+use crate::kernel::Formula;
+use crate::loss::driver::Elementwise;
+use crate::loss::{Call, Loss, Outputs, Reduced};
+use crate::operand::{Grad, Labels, Logits, Real, Reduction, Source, Weights, check_option};
+
+/// What a discriminator made of one batch, real or generated, with its weights and the outputs
+/// wanted for it.
+///
+/// TF-GAN's reduction `NONE` is the sum of the two sides' [`Outputs::losses`]:
+///
+/// ```
+/// use losskit::adversarial::{Adversarial, Scores, Wasserstein};
+/// use losskit::{Grad, Outputs, Weights};
+/// let (mut real_losses, mut generated_losses, mut grad) = ([0.0; 2], [0.0; 2], [0.0; 2]);
+/// let outputs = Outputs::new().losses(&mut real_losses).upstream(&[1.0, 10.0]);
+/// let real = Scores::new(&[1.0, 2.0]).weights(Weights::scalar(2.0)).outputs(outputs);
+/// let generated = Scores::new(&[3.0, 4.0]).outputs(Outputs::new().losses(&mut generated_losses));
+/// Wasserstein::new().discriminator(real.grad(Grad::overwrite(&mut grad)), generated)?;
+/// assert_eq!((real_losses, generated_losses, grad), ([-2.0, -4.0], [3.0, 4.0], [-2.0, -20.0]));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[must_use]
+pub struct Scores<'a, T> {
+    pub(super) call: Call<'a, T>,
+    pub(super) outputs: Outputs<'a, T>,
+}
+
+impl<'a, T: Real> Scores<'a, T> {
+    /// Scores or logits of any shape, unweighted and with no outputs.
+    pub fn new(scores: impl Into<Logits<'a, T>>) -> Self {
+        let call = Call { logits: scores.into(), labels: Labels::NONE, weights: Weights::ONE };
+        Self { call, outputs: Outputs::new() }
+    }
+
+    /// The weights of this side's losses.
+    #[doc(alias = "real_weights", alias = "generated_weights")]
+    pub const fn weights(mut self, weights: Weights<'a, T>) -> Self {
+        self.call.weights = weights;
+        self
+    }
+
+    /// Replaces what is to be written for this side.
+    pub const fn outputs(mut self, outputs: Outputs<'a, T>) -> Self {
+        self.outputs = outputs;
+        self
+    }
+
+    /// Adds the gradient with respect to these scores to the outputs.
+    pub const fn grad(mut self, grad: Grad<'a, T>) -> Self {
+        self.outputs.grad = Some(grad);
+        self
+    }
+
+    /// Runs `loss` on these scores, with their weights and outputs.
+    ///
+    /// # Errors
+    /// If the loss refuses its operands.
+    pub fn compute(mut self, loss: &dyn Loss<T>, labels: Labels<'_, T>) -> Result<Reduced<T>> {
+        self.run_loss(loss, &labels)
+    }
+
+    /// The scores, their weights and their outputs.
+    pub fn into_parts(self) -> (Logits<'a, T>, Weights<'a, T>, Outputs<'a, T>) {
+        (self.call.logits, self.call.weights, self.outputs)
+    }
+
+    pub(super) fn has_outputs(&self) -> bool {
+        self.outputs.losses.is_some() || self.outputs.grad.is_some() || self.outputs.weight_grad.is_some()
+    }
+
+    pub(super) fn run_loss(&mut self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<Reduced<T>> {
+        loss.run(&Call { labels: *labels, ..self.call }, &mut self.outputs)
+    }
+
+    /// Finds every error of `run_loss`, and writes nothing.
+    #[inline(never)]
+    pub(super) fn rehearse(&self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<()> {
+        let reduced = loss.run(&Call { labels: *labels, ..self.call }, &mut Outputs::new())?;
+        self.check_outputs(reduced.count() as usize)
+    }
+
+    fn check_outputs(&self, losses: usize) -> Result<()> {
+        self.outputs.check_lengths(losses, self.call.logits.shape.count(), self.call.weights.shape.count())
+    }
+
+    /// Finds every error that an elementwise term can have in these operands.
+    fn check(&self) -> Result<()> {
+        let shape = &self.call.logits.shape;
+        self.call.weights.expand(shape, false)?;
+        self.check_outputs(shape.count())
+    }
+
+    pub(super) fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
+        run_formula(formula, &self.call, Source::Constant(T::ZERO), reduction, &mut self.outputs)
+    }
+}
+
+impl<T: Real> core::fmt::Debug for Scores<'_, T> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let Self { call: Call { logits, weights, .. }, outputs } = self;
+        f.debug_tuple("Scores").field(logits).field(weights).field(outputs).finish()
+    }
+}
+
+#[inline(never)]
+pub(super) fn run_formula<T: Real>(
+    formula: impl Formula<T>,
+    call: &Call<'_, T>,
+    labels: Source<'_, T>,
+    reduction: Reduction<T>,
+    outputs: &mut Outputs<'_, T>,
+) -> Result<Reduced<T>> {
+    Elementwise { formula, call, labels, extra: None }.run(reduction, outputs)
+}
+
+/// Checks the operands of two elementwise terms, so that neither can fail after the other wrote.
+#[inline(never)]
+pub(super) fn check_both<T: Real>(real: &Scores<'_, T>, generated: &Scores<'_, T>) -> Result<()> {
+    real.check()?;
+    generated.check()
+}
+
+/// One formula on the real scores and another on the generated ones.
+#[inline(always)]
+pub(super) fn run_both<T: Real, F: Formula<T>>(
+    real: &mut Scores<'_, T>,
+    generated: &mut Scores<'_, T>,
+    [on_real, on_generated]: [F; 2],
+    reduction: Reduction<T>,
+) -> Result<ReducedPair<T>> {
+    check_both(real, generated)?;
+    Ok(ReducedPair::new(real.run(on_real, reduction)?, generated.run(on_generated, reduction)?))
+}
+
+pub(super) fn check_same_shape<T: Real>(real: &Scores<'_, T>, generated: &Scores<'_, T>) -> Result<()> {
+    let (expected, found) = (real.call.logits.shape(), generated.call.logits.shape());
+    if found == expected {
+        return Ok(());
+    }
+    Err(Error::shape("generated scores", found, "that of the real scores,", Some(expected)))
+}
+
+pub(super) fn check_finite<T: Real>(name: &'static str, value: T) -> Result<()> {
+    check_option(name, value, value.is_finite(), "a finite number")
+}
