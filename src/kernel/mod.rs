@@ -26,6 +26,7 @@ pub use softmax::normalize::{
     log_softmax, log_softmax_backward, log_softmax_in_place, log_sum_exp, log_sum_exp_backward, softmax,
     softmax_backward, softmax_in_place,
 };
+pub use softmax::quantized::softmax_to_int8;
 pub use sums::{count_nonzero, safe_divide, safe_mean, sum, weighted_sum};
 
 pub(crate) use elementwise::{Elements, Formula, Identity, check_unit_labels, weighted_terms};

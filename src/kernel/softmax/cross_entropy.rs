@@ -2,10 +2,11 @@
 
 use super::along::{class_loss, dense_loss};
 use super::formula::Smoothing;
+use super::one_lane;
 use crate::error::{Error, Result};
 use crate::kernel::pass::Row;
 use crate::operand::{Buffer, ClassId, Grad, Real};
-use crate::simd::dispatch;
+use crate::simd::{Step, dispatch};
 
 /// `-Σ labelsⱼ · log softmax(logits)ⱼ`. A class whose label is 0 adds nothing, even at `-inf`.
 ///
@@ -105,23 +106,30 @@ pub fn sparse_softmax_cross_entropy_in_place<T: Real>(logits: &mut [T], class: i
 
 /// Empty `logits` are read from `grad`.
 pub(super) fn dense<T: Real>(len: usize, logits: &[T], labels: &[T], grad: Grad<'_, T>) -> Result<T> {
+    #[inline(always)]
+    fn lanes<T: Real, V: Step<T>>(zero: V, logits: &[T], labels: &[T], grad: Grad<'_, T>) -> T {
+        if V::LANES == 1 {
+            return one_lane::dense_loss(logits, labels, grad);
+        }
+        let row = Row { len: labels.len(), ..Row::of(logits) }.beside(labels);
+        dense_loss(zero, &row, &mut Buffer::new(), Smoothing::NONE, grad)
+    }
     Error::check_length("labels", labels.len(), len)?;
     if len == 0 {
         return Ok(T::ZERO);
     }
-    Ok(dispatch!(
-        T,
-        len,
-        dense_loss(&Row { len, ..Row::of(logits) }.beside(labels), &mut Buffer::new(), Smoothing::NONE, grad)
-    ))
+    Ok(dispatch!(T, len, lanes(logits, labels, grad)))
 }
 
 /// Empty `logits` are read from `grad`.
 fn sparse<T: Real>(len: usize, logits: &[T], id: i64, grad: Grad<'_, T>) -> Result<T> {
+    #[inline(always)]
+    fn lanes<T: Real, V: Step<T>>(zero: V, len: usize, logits: &[T], class: usize, grad: Grad<'_, T>) -> T {
+        if V::LANES == 1 {
+            return one_lane::class_loss(logits, class, grad);
+        }
+        class_loss(zero, &Row { len, ..Row::of(logits) }, &mut Buffer::new(), class, Smoothing::NONE, grad)
+    }
     let class = usize::try_from(id).ok().filter(|&class| class < len).ok_or(Error::class(id, 0, len))?;
-    Ok(dispatch!(
-        T,
-        len,
-        class_loss(&Row { len, ..Row::of(logits) }, &mut Buffer::new(), class, Smoothing::NONE, grad)
-    ))
+    Ok(dispatch!(T, len, lanes(len, logits, class, grad)))
 }

@@ -1,7 +1,8 @@
 //! Softmax and its cross-entropy.
 //!
 //! `formula` is the mathematics. `along` applies it with vectors along one row, `across` with one
-//! row per lane, and `batch` picks between them. The other two modules are the public functions.
+//! row per lane, and `batch` picks between them. `one_lane` is `along` for CPUs without vectors.
+//! The other modules are the public functions.
 
 #[cfg(simd)]
 mod across;
@@ -10,3 +11,5 @@ pub(super) mod batch;
 pub(super) mod cross_entropy;
 pub(crate) mod formula;
 pub(super) mod normalize;
+mod one_lane;
+pub(super) mod quantized;

@@ -1,0 +1,145 @@
+//! Softmax and its cross-entropy without vectors, for microcontrollers.
+//!
+//! The same three passes as `along`, and the same excess. But one lane can branch: the maximum,
+//! infinities and underflow each take a side path, and an ordinary logit pays for no masks.
+
+use super::formula::{gap, half_cost, shift};
+use crate::math::{Operand, exp_nonpositive, log1p, two_sum};
+use crate::operand::{Grad, Real};
+
+/// Terms summed plainly before their sum is banked, which bounds the error of a long row.
+const RUN: usize = 32;
+
+/// The sums over one row. `DENSE` says whether there are labels beside it.
+struct Sums<T, const DENSE: bool> {
+    max: T,
+    /// What a logit at the maximum adds to the excess: 0 for the first, then 1.
+    tie: T,
+    /// The excess, `Σ y · (max - x)` and `Σ y`.
+    terms: [T; 3],
+}
+
+impl<T: Real, const DENSE: bool> Sums<T, DENSE> {
+    /// Leaves the exponentials in `parked`, unless that is empty. Empty `logits` are read from it.
+    #[inline(always)]
+    fn of(logits: &[T], labels: &[T], parked: &mut [T]) -> Self {
+        let values = if logits.is_empty() { &*parked } else { logits };
+        let (len, max) = (values.len(), values.iter().fold(-T::INFINITY, |max, &x| max.at_least(x)));
+        let mut sums = Self { max: shift(max), tie: T::ZERO, terms: [T::ZERO; 3] };
+        let (mut banked, mut start) = ([T::ZERO; 3], 0);
+        loop {
+            let end = len.min(start + RUN);
+            let labels = labels.get(start..end).unwrap_or_default();
+            match (logits.get(start..end), parked.get_mut(start..end)) {
+                (Some(logits), Some(parked)) => {
+                    sums.add_run(logits.iter().zip(parked), labels, |(x, _)| **x, |(_, slot), e| *slot = e)
+                }
+                (Some(logits), None) => sums.add_run(logits.iter(), labels, |x| **x, |_, _| {}),
+                (None, parked) => {
+                    sums.add_run(parked.unwrap_or_default().iter_mut(), labels, |x| **x, |slot, e| *slot = e)
+                }
+            }
+            if end == len {
+                break;
+            }
+            // What banking rounds away starts the next run.
+            for (bank, term) in banked.iter_mut().zip(&mut sums.terms).take(if DENSE { 3 } else { 1 }) {
+                let (sum, lost) = two_sum(*bank, *term);
+                (*bank, *term) = (sum, lost.only_if(lost.is_finite()));
+            }
+            start = end;
+        }
+        let [excess, cost, label_sum] = sums.terms;
+        Self { terms: [excess + banked[0], cost + banked[1], label_sum + banked[2]], ..sums }
+    }
+
+    #[inline(always)]
+    fn add_run<I: Iterator>(
+        &mut self,
+        items: I,
+        labels: &[T],
+        logit: impl Fn(&I::Item) -> T,
+        park: impl Fn(I::Item, T),
+    ) {
+        if DENSE {
+            for (item, &label) in items.zip(labels) {
+                let e = self.add(logit(&item), label);
+                park(item, e);
+            }
+        } else {
+            for item in items {
+                let e = self.add(logit(&item), T::ZERO);
+                park(item, e);
+            }
+        }
+    }
+
+    /// Returns `exp(x - max)`.
+    #[inline(always)]
+    fn add(&mut self, x: T, label: T) -> T {
+        let [excess, cost, label_sum] = &mut self.terms;
+        *label_sum = *label_sum + label;
+        let gap = x - self.max;
+        if gap < T::EXP_MIN {
+            let half = half_cost(x, self.max, label);
+            *cost = *cost + (half + half);
+            T::ZERO
+        } else if x == self.max {
+            *excess = *excess + core::mem::replace(&mut self.tie, T::ONE);
+            T::ONE
+        } else {
+            let e = exp_nonpositive(gap);
+            (*excess, *cost) = (*excess + e, *cost - label * gap);
+            e
+        }
+    }
+}
+
+/// Replaces each logit by `exp(x - max)`, and returns the excess.
+#[inline(always)]
+pub(super) fn exponentials<T: Real>(logits: &mut [T]) -> T {
+    Sums::<T, false>::of(&[], &[], logits).terms[0]
+}
+
+/// The loss against one class, which is in range. Empty `logits` are read from `grad`.
+#[inline(always)]
+pub(super) fn class_loss<T: Real>(logits: &[T], class: usize, grad: Grad<'_, T>) -> T {
+    let Grad { out, scale, accumulate } = grad;
+    let old = Operand::each(out).get(class);
+    let logit = logits.get(class).copied().unwrap_or(old);
+    let Sums::<T, false> { max, terms: [excess, ..], .. } =
+        Sums::of(logits, &[], if accumulate { &mut [] } else { &mut *out });
+    let share = scale / (T::ONE + excess);
+    let own_slope = |e: T| (e - T::ONE - excess) * share;
+    if accumulate {
+        for (index, (slot, &x)) in out.iter_mut().zip(logits).enumerate() {
+            let e = exp_nonpositive(gap(x, max));
+            *slot = *slot + if index == class { own_slope(e) } else { e * share };
+        }
+    } else if let Some(&e) = out.get(class) {
+        out.iter_mut().for_each(|slot| *slot = *slot * share);
+        if let Some(slot) = out.get_mut(class) {
+            *slot = own_slope(e);
+        }
+    }
+    log1p(excess) - gap(logit, max)
+}
+
+/// The loss against as many labels as logits. Empty `logits` are read from `grad`.
+#[inline(always)]
+pub(super) fn dense_loss<T: Real>(logits: &[T], labels: &[T], grad: Grad<'_, T>) -> T {
+    let Grad { out, scale, accumulate } = grad;
+    let Sums::<T, true> { max, terms: [excess, cost, label_sum], .. } =
+        Sums::of(logits, labels, if accumulate { &mut [] } else { &mut *out });
+    let share = scale / (T::ONE + excess);
+    // At a one-hot label on the top class, e · Σy - y is exactly 0 and the excess remains.
+    let slope = |e: T, y: T| (e * label_sum - y - y * excess) * share;
+    if accumulate {
+        for ((slot, &x), &y) in out.iter_mut().zip(logits).zip(labels) {
+            *slot = *slot + slope(exp_nonpositive(gap(x, max)), y);
+        }
+    } else {
+        out.iter_mut().zip(labels).for_each(|(slot, &y)| *slot = slope(*slot, y));
+    }
+    label_sum * log1p(excess) + cost
+}
