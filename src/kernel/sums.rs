@@ -61,6 +61,17 @@ pub fn safe_divide<T: Real>(numerator: T, divisor: T) -> T {
 /// The weighted sum, without drift or overflow.
 #[inline(never)]
 pub(crate) fn total<T: Real>(values: &[T], weights: Operand<'_, T>) -> Total<T> {
+    // Halves depend only on the length, so the bits do not depend on the number of threads.
+    #[cfg(simd)]
+    if values.len() > 1 << 19 {
+        let (middle, end) = (values.len() / 128 * 64, values.len());
+        let (first, second) = values.split_at(middle);
+        let (first, second) = crate::simd::join(
+            || total(first, weights.slice(0..middle)),
+            || total(second, weights.slice(middle..end)),
+        );
+        return first.merge(second);
+    }
     dispatch!(T, values.len(), total_lanes(values, weights))
 }
 

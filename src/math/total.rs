@@ -46,8 +46,9 @@ impl<T: Float> Total<T> {
     /// Adds without looking for overflow, for hot loops whose caller asks `is_finite` after.
     #[inline(always)]
     pub(crate) fn add_unguarded(self, term: T) -> Self {
-        let (sum, lost) = two_sum(self.sum, term);
-        Self { sum, error: self.error + lost, ..self }
+        // The error rides in with the next term; summed apart, it would drift in its turn.
+        let (sum, error) = two_sum(self.sum, term + self.error.only_if(self.error.is_finite()));
+        Self { sum, error, ..self }
     }
 
     #[must_use]
@@ -55,13 +56,13 @@ impl<T: Float> Total<T> {
         if self.shrunk != other.shrunk || !(self.sum + other.sum).is_finite() {
             (self, other) = (self.shrink(), other.shrink());
         }
-        let Self { sum, error, shrunk } = self.add_unguarded(other.sum);
-        if !(error + other.error).is_finite() {
-            return Self { sum, error: T::ZERO, shrunk };
+        let (sum, lost) = two_sum(self.sum, other.sum);
+        let error = lost + self.error + other.error;
+        if !(sum + error).is_finite() {
+            return Self { sum, error: T::ZERO, ..self };
         }
-        // Folding the error back keeps it small, so that it does not drift in its turn.
-        let (sum, error) = two_sum(sum, error + other.error);
-        Self { sum, error, shrunk }
+        let (sum, error) = two_sum(sum, error);
+        Self { sum, error, ..self }
     }
 
     fn shrink(self) -> Self {

@@ -1,0 +1,130 @@
+//! Broadcasting, reductions, weight gradients and merging, through sigmoid cross-entropy.
+
+use crate::everywhere;
+use crate::support::{Number, Tolerance, boundary_lengths, config, narrow, reference, uniform};
+use losskit::loss::SigmoidCrossEntropy;
+use losskit::{Grad, Labels, Loss, Outputs, Reduced, Reduction, View, Weights};
+use proptest::prelude::*;
+
+pub(crate) fn reduction<T: Number>(choice: u64) -> Reduction<T> {
+    use Reduction::{DivideBy, MeanByCount, MeanByNonzero, MeanByWeight, Sum};
+    [Sum, MeanByWeight, MeanByNonzero, MeanByCount, DivideBy(T::of(-3.0))][choice as usize % 5]
+}
+
+/// A third of them are zero.
+pub(crate) fn sparse_weights(seed: u64, len: usize) -> Vec<f64> {
+    uniform(seed, len, 0.0, 3.0).into_iter().map(|weight| if weight < 1.0 { 0.0 } else { weight }).collect()
+}
+
+/// `weight_shape` lines up with the first axes of `shape`. The seed also picks the options.
+fn against_reference<T: Number>(seed: u64, shape: &[usize], weight_shape: &[usize]) {
+    let (len, classes) = (shape.iter().product(), shape.last().copied().unwrap_or(1));
+    let given = sparse_weights(seed, weight_shape.iter().product());
+    let owners = reference::broadcast_indices(weight_shape, shape);
+    let w: Vec<f64> = owners.iter().map(|&owner| given[owner]).collect();
+    let (mut x, y) = (uniform(seed + 1, len, -5.0, 5.0), uniform(seed + 2, len, 0.0, 1.0));
+    (0..len).filter(|&i| w[i] == 0.0 && i % 2 == 0).for_each(|i| x[i] = f64::NAN);
+    let (smoothing, positive) = ([0.0, 0.25][(seed / 5 % 2) as usize], uniform(seed + 3, classes, 0.5, 2.0));
+    let upstream = (seed / 10 % 3 == 0).then(|| uniform(seed + 4, len, -1.0, 1.0));
+
+    let (losses, slopes): (Vec<f64>, Vec<f64>) = (0..len)
+        .map(|i| reference::sigmoid_cross_entropy(x[i], y[i], smoothing, positive[i % classes]))
+        .unzip();
+    let terms: Vec<f64> = (0..len).map(|i| reference::weigh(w[i], losses[i])).collect();
+    let divisor = reference::divisor(reduction(seed), &w);
+    let inverse = if divisor == 0.0 { 0.0 } else { 1.0 / divisor };
+    let value = reference::sum(terms.iter().copied()) * inverse;
+    let chain = |i: usize| upstream.as_ref().map_or(inverse, |upstream| upstream[i]);
+    let mean =
+        if upstream.is_none() && reduction::<f64>(seed) == Reduction::MeanByWeight { value } else { 0.0 };
+    let (mut weight_slopes, mut magnitude) = (vec![0.0; given.len()], 1.0);
+    for i in 0..len {
+        let term = if losses[i].is_finite() { chain(i) * (losses[i] - mean) } else { 0.0 };
+        weight_slopes[owners[i]] += term;
+        magnitude += term.abs() / given.len() as f64;
+    }
+
+    let (logits, labels, weights, positive) =
+        (narrow::<T>(&x), narrow(&y), narrow(&given), narrow(&positive));
+    let (mut each, mut grad, mut weight_grad) = (logits.clone(), vec![T::of(1.0); len], weights.clone());
+    let factors = upstream.as_deref().map(narrow);
+    let outputs = Outputs::new().losses(&mut each).grad(Grad::accumulate(&mut grad).scale(T::of(2.0)));
+    let mut outputs = outputs.weight_grad(Grad::overwrite(&mut weight_grad));
+    if let Some(factors) = &factors {
+        outputs = outputs.upstream(factors);
+    }
+    let weights = View::new(&weights, weight_shape).unwrap();
+    let weights = if weight_shape.len() < shape.len() {
+        Weights::per_example(weights)
+    } else {
+        Weights::broadcast(weights)
+    };
+    let loss = SigmoidCrossEntropy::new().label_smoothing(T::of(smoothing)).positive_weights(&positive);
+    let (logits, labels) =
+        (View::new(&logits, shape).unwrap(), Labels::dense(View::new(&labels, shape).unwrap()));
+    let reduced = loss.reduction(reduction(seed)).compute(logits.into(), labels, weights, outputs).unwrap();
+
+    let (tolerance, mixed) = (Tolerance::epsilons::<T>(8.0), Tolerance::mixed(32.0 * T::EPSILON));
+    tolerance.check("value", reduced.value(), value);
+    tolerance.check("divisor", reduced.divisor(), divisor);
+    tolerance.check("weight sum", reduced.weight_sum(), reference::sum(w.iter().copied()));
+    assert_eq!(reduced.nonzero_count(), w.iter().filter(|&&w| w != 0.0).count() as u64);
+    tolerance.check_all("losses", &each, &terms);
+    let expected: Vec<f64> =
+        (0..len).map(|i| 1.0 + 2.0 * chain(i) * reference::weigh(w[i], slopes[i])).collect();
+    mixed.check_all("grad", &grad, &expected);
+    Tolerance { absolute: mixed.absolute * magnitude, ..mixed }.check_all(
+        "weight grad",
+        &weight_grad,
+        &weight_slopes,
+    );
+}
+
+#[test]
+fn every_boundary_length_matches() {
+    for len in boundary_lengths() {
+        everywhere!(against_reference(len as u64, &[len], &[len]));
+    }
+}
+
+#[test]
+fn long_broadcast_runs_match() {
+    for (seed, weights) in [[3, 1, 1], [1, 2, 1], [1, 1, 300], [3, 1, 300], [1, 1, 1]].iter().enumerate() {
+        everywhere!(against_reference(seed as u64 + 11, &[3, 2, 300], weights));
+    }
+}
+
+proptest! {
+    #![proptest_config(config(96))]
+
+    #[test]
+    fn any_broadcast_matches(
+        seed in 0..1_u64 << 32,
+        axes in prop::collection::vec((prop::sample::select(&[0, 1, 2, 2, 2, 3, 3, 3, 3, 5, 5, 9][..]), any::<bool>()), 0..=6),
+        dropped in prop::sample::select(&[0, 0, 1, 2][..]),
+    ) {
+        let shape: Vec<usize> = axes.iter().map(|&(size, _)| size).collect();
+        prop_assume!(shape.iter().product::<usize>() < 1500);
+        let weights: Vec<usize> = axes.iter().map(|&(size, kept)| if kept { size } else { 1 }).collect();
+        everywhere!(against_reference(seed, &shape, &weights[..weights.len().saturating_sub(dropped)]));
+    }
+
+    #[test]
+    fn micro_batches_add_up_to_the_batch(seed in 0..1_u64 << 32, len in 0..200_usize, shard in 1..70_usize) {
+        let (x, y, w) = (uniform(seed, len, -5.0, 5.0), uniform(seed + 1, len, 0.0, 1.0), sparse_weights(seed + 2, len));
+        let run = |reduction, at: std::ops::Range<usize>, grad: &mut [f64]| {
+            let (labels, weights) = (Labels::dense(&y[at.clone()]), Weights::per_example(&w[at.clone()]));
+            let loss = SigmoidCrossEntropy::new().reduction(reduction);
+            loss.forward_backward(&x[at.clone()], labels, weights, Grad::overwrite(&mut grad[at])).unwrap()
+        };
+        let (mut expected, mut grad) = (vec![0.0; len], vec![0.0; len]);
+        let whole = run(reduction(seed), 0..len, &mut expected);
+        for reduction in [reduction(seed), Reduction::DivideBy(whole.divisor())] {
+            let parts = (0..len).step_by(shard).map(|start| run(reduction, start..len.min(start + shard), &mut grad));
+            let merged = parts.fold(Reduced::empty(reduction), |sum, part| sum.merge(part).unwrap());
+            Tolerance::mixed(1e-14).check("value", merged.value(), whole.value());
+            prop_assert_eq!((merged.count(), merged.nonzero_count()), (whole.count(), whole.nonzero_count()));
+        }
+        Tolerance::mixed(1e-14).check_all("grad", &grad, &expected);
+    }
+}
