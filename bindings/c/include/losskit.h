@@ -61,9 +61,9 @@
 #define LOSSKIT_I64 8
 
 /**
- * Divides the weighted sum by the number of losses whose weight is not zero. The default.
+ * The reduction that the loss or head has unless told otherwise.
  */
-#define LOSSKIT_MEAN_BY_NONZERO 0
+#define LOSSKIT_DEFAULT_REDUCTION 0
 
 /**
  * The weighted sum.
@@ -76,14 +76,44 @@
 #define LOSSKIT_MEAN_BY_WEIGHT 2
 
 /**
+ * Divides the weighted sum by the number of losses whose weight is not zero.
+ */
+#define LOSSKIT_MEAN_BY_NONZERO 3
+
+/**
  * Divides the weighted sum by the number of losses.
  */
-#define LOSSKIT_MEAN_BY_COUNT 3
+#define LOSSKIT_MEAN_BY_COUNT 4
 
 /**
  * Divides the weighted sum by the option `divisor`.
  */
-#define LOSSKIT_DIVIDE_BY 4
+#define LOSSKIT_DIVIDE_BY 5
+
+/**
+ * Gradient descent. It has no state.
+ */
+#define LOSSKIT_SGD 0
+
+/**
+ * Momentum. Its state has `n` elements for `n` parameters.
+ */
+#define LOSSKIT_MOMENTUM 1
+
+/**
+ * Nesterov's momentum. Its state has `n` elements.
+ */
+#define LOSSKIT_NESTEROV 2
+
+/**
+ * Adagrad. Its state has `n` elements.
+ */
+#define LOSSKIT_ADAGRAD 3
+
+/**
+ * Adam. Its state has `2 * n + 2` elements.
+ */
+#define LOSSKIT_ADAM 4
 
 /**
  * `LOSSKIT_OK`, or the reason for a refusal. Later versions may add reasons.
@@ -162,7 +192,8 @@ typedef struct losskit_loss_options {
    */
   size_t size;
   /**
-   * `LOSSKIT_MEAN_BY_NONZERO` or another reduction.
+   * `LOSSKIT_SUM` or another reduction. The default is `LOSSKIT_MEAN_BY_NONZERO`, unless the
+   * loss says otherwise.
    */
   uint32_t reduction;
   /**
@@ -181,6 +212,10 @@ typedef struct losskit_loss_options {
    * Points to a class id whose rows are left out.
    */
   const int64_t *ignore_label;
+  /**
+   * Points to the weight of the positive class, in [0, 1]; the negative one gets the rest.
+   */
+  const float *alpha;
   /**
    * In [0, 1].
    */
@@ -244,6 +279,48 @@ typedef struct losskit_outputs {
    */
   uint32_t accumulate;
 } losskit_outputs;
+
+/**
+ * An update rule of `tf.compat.v1.train`. A method refuses the options of another.
+ */
+typedef struct losskit_optimizer {
+  /**
+   * `sizeof(losskit_optimizer)`.
+   */
+  size_t size;
+  /**
+   * `LOSSKIT_SGD` or another method.
+   */
+  uint32_t method;
+  /**
+   * Finite and not negative. It may change between steps.
+   */
+  float learning_rate;
+  /**
+   * In [0, 1), for `LOSSKIT_MOMENTUM` and `LOSSKIT_NESTEROV`.
+   */
+  float momentum;
+  /**
+   * Unless 0, a gradient with a larger norm is scaled down to it.
+   */
+  float clip_norm;
+  /**
+   * Points to Adam's two decay rates. NULL is 0.9 and 0.999.
+   */
+  const float *betas;
+  /**
+   * Points to Adam's epsilon. NULL is 1e-8.
+   */
+  const float *epsilon;
+  /**
+   * Points to Adagrad's first sum of squares. NULL is 0.1.
+   */
+  const float *initial_accumulator;
+  /**
+   * Points to the least and the greatest value that a parameter may take.
+   */
+  const float *bounds;
+} losskit_optimizer;
 
 /**
  * Success.
@@ -495,6 +572,180 @@ losskit_status losskit_loss_sigmoid_cross_entropy(const struct losskit_batch *ba
                                                   const struct losskit_loss_options *options,
                                                   const struct losskit_outputs *outputs,
                                                   struct losskit_error *error);
+
+/**
+ * Binary cross-entropy times `(1 - p)^gamma`, where `p` is the probability of the label. `gamma` is
+ * usually 2. Option: `alpha`.
+ */
+losskit_status losskit_loss_sigmoid_focal(const struct losskit_batch *batch,
+                                          float gamma,
+                                          const struct losskit_loss_options *options,
+                                          const struct losskit_outputs *outputs,
+                                          struct losskit_error *error);
+
+/**
+ * `(x - y)^2` for each prediction `x` and label `y`.
+ */
+losskit_status losskit_loss_squared_error(const struct losskit_batch *batch,
+                                          const struct losskit_loss_options *options,
+                                          const struct losskit_outputs *outputs,
+                                          struct losskit_error *error);
+
+/**
+ * `|x - y|` for each prediction `x` and label `y`.
+ */
+losskit_status losskit_loss_absolute_difference(const struct losskit_batch *batch,
+                                                const struct losskit_loss_options *options,
+                                                const struct losskit_outputs *outputs,
+                                                struct losskit_error *error);
+
+/**
+ * `(x - y)^2 / 2` up to an error of `delta`, usually 1, and linear beyond.
+ */
+losskit_status losskit_loss_huber(const struct losskit_batch *batch,
+                                  float delta,
+                                  const struct losskit_loss_options *options,
+                                  const struct losskit_outputs *outputs,
+                                  struct losskit_error *error);
+
+/**
+ * `max(0, 1 - (2y - 1) x)` for each logit `x` and label `y` in [0, 1].
+ */
+losskit_status losskit_loss_hinge(const struct losskit_batch *batch,
+                                  const struct losskit_loss_options *options,
+                                  const struct losskit_outputs *outputs,
+                                  struct losskit_error *error);
+
+/**
+ * `-y log(p + epsilon) - (1 - y) log(1 - p + epsilon)` for each probability `p`. `epsilon` is
+ * usually 1e-7.
+ */
+losskit_status losskit_loss_log_loss(const struct losskit_batch *batch,
+                                     float epsilon,
+                                     const struct losskit_loss_options *options,
+                                     const struct losskit_outputs *outputs,
+                                     struct losskit_error *error);
+
+/**
+ * `exp(x) - y x` for each log rate `x` and count `y`. If `full` is 1, plus Stirling's `log y!`.
+ */
+losskit_status losskit_loss_log_poisson(const struct losskit_batch *batch,
+                                        uint32_t full,
+                                        const struct losskit_loss_options *options,
+                                        const struct losskit_outputs *outputs,
+                                        struct losskit_error *error);
+
+/**
+ * `1 - x . y` along `axis`, for vectors of unit length. An `axis` of -1 is the last.
+ */
+losskit_status losskit_loss_cosine_distance(const struct losskit_batch *batch,
+                                            int32_t axis,
+                                            const struct losskit_loss_options *options,
+                                            const struct losskit_outputs *outputs,
+                                            struct losskit_error *error);
+
+/**
+ * Crammer and Singer's hinge over the classes of the last axis. Labels are class ids.
+ */
+losskit_status losskit_loss_multiclass_hinge(const struct losskit_batch *batch,
+                                             const struct losskit_loss_options *options,
+                                             const struct losskit_outputs *outputs,
+                                             struct losskit_error *error);
+
+/**
+ * Distillation over the classes of the last axis. Labels are the teacher's logits; `temperature`,
+ * usually 1, divides both.
+ */
+losskit_status losskit_loss_kl_divergence(const struct losskit_batch *batch,
+                                          float temperature,
+                                          const struct losskit_loss_options *options,
+                                          const struct losskit_outputs *outputs,
+                                          struct losskit_error *error);
+
+/**
+ * For each example on the first axis, the mean squared difference between the errors of two of its
+ * elements. The default reduction is `LOSSKIT_SUM`.
+ */
+losskit_status losskit_loss_pairwise_squared_error(const struct losskit_batch *batch,
+                                                   const struct losskit_loss_options *options,
+                                                   const struct losskit_outputs *outputs,
+                                                   struct losskit_error *error);
+
+/**
+ * `l1 |x| + l2 x^2` for parameters that are given as the logits. It takes no labels. The default
+ * reduction is `LOSSKIT_SUM`.
+ */
+losskit_status losskit_loss_l1_l2(const struct losskit_batch *batch,
+                                  float l1,
+                                  float l2,
+                                  const struct losskit_loss_options *options,
+                                  const struct losskit_outputs *outputs,
+                                  struct losskit_error *error);
+
+/**
+ * Sohn's n-pairs loss. The logits are the `float` anchors, `[pairs, width]`, with one integer label
+ * per pair. `positives` and the optional `positives_grad` have that shape too. `regularization` is
+ * usually 0.002. `scratch` has at least `5 * pairs` elements, and even a refused call may write it.
+ */
+losskit_status losskit_loss_n_pairs(const struct losskit_batch *batch,
+                                    const float *positives,
+                                    float regularization,
+                                    const struct losskit_loss_options *options,
+                                    const struct losskit_outputs *outputs,
+                                    float *positives_grad,
+                                    float *scratch,
+                                    size_t scratch_len,
+                                    struct losskit_error *error);
+
+/**
+ * `y = x K + b` for `rows` rows. `parameters` has `(inputs + 1) * outputs` elements: the kernel
+ * `K`, row-major `[inputs, outputs]`, then the bias `b`. `x` is `[rows, inputs]` and `y` is
+ * `[rows, outputs]`.
+ */
+losskit_status losskit_dense_forward(size_t rows,
+                                     size_t inputs,
+                                     size_t outputs,
+                                     const float *parameters,
+                                     const float *x,
+                                     float *y,
+                                     struct losskit_error *error);
+
+/**
+ * The gradient of the parameters, in their layout, from the gradient `dy` of `y`. If `accumulate`
+ * is 1 it is added to `grad`.
+ */
+losskit_status losskit_dense_backward(size_t rows,
+                                      size_t inputs,
+                                      size_t outputs,
+                                      const float *x,
+                                      const float *dy,
+                                      float *grad,
+                                      uint32_t accumulate,
+                                      struct losskit_error *error);
+
+/**
+ * The gradient `dx` of `x`, for a layer below this one. If `accumulate` is 1 it is added to `dx`.
+ */
+losskit_status losskit_dense_backward_input(size_t rows,
+                                            size_t inputs,
+                                            size_t outputs,
+                                            const float *parameters,
+                                            const float *dy,
+                                            float *dx,
+                                            uint32_t accumulate,
+                                            struct losskit_error *error);
+
+/**
+ * One step on `len` parameters. `state` starts as zeros, in the length that the method states. A
+ * gradient that is not finite is refused.
+ */
+losskit_status losskit_optimizer_update(const struct losskit_optimizer *optimizer,
+                                        float *parameters,
+                                        const float *grad,
+                                        size_t len,
+                                        float *state,
+                                        size_t state_len,
+                                        struct losskit_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,20 +1,22 @@
 //! What every loss and head takes and gives.
 
-use crate::memory::{Growable, Memory};
+use crate::memory::{Growable, Memory, Name};
 use crate::status::*;
 use crate::tensor::Tensor;
-use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduction, Weights};
+use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduced, Reduction, Weights};
 
-/// Divides the weighted sum by the number of losses whose weight is not zero. The default.
-pub const LOSSKIT_MEAN_BY_NONZERO: u32 = 0;
+/// The reduction that the loss or head has unless told otherwise.
+pub const LOSSKIT_DEFAULT_REDUCTION: u32 = 0;
 /// The weighted sum.
 pub const LOSSKIT_SUM: u32 = 1;
 /// Divides the weighted sum by the sum of the weights.
 pub const LOSSKIT_MEAN_BY_WEIGHT: u32 = 2;
+/// Divides the weighted sum by the number of losses whose weight is not zero.
+pub const LOSSKIT_MEAN_BY_NONZERO: u32 = 3;
 /// Divides the weighted sum by the number of losses.
-pub const LOSSKIT_MEAN_BY_COUNT: u32 = 3;
+pub const LOSSKIT_MEAN_BY_COUNT: u32 = 4;
 /// Divides the weighted sum by the option `divisor`.
-pub const LOSSKIT_DIVIDE_BY: u32 = 4;
+pub const LOSSKIT_DIVIDE_BY: u32 = 5;
 
 /// A model's outputs, what they should have been, and how much each loss counts.
 #[repr(C)]
@@ -68,18 +70,20 @@ pub struct LossOutputs {
 
 impl Growable for LossOutputs {}
 
-pub(crate) fn reduction(code: u32, divisor: f32) -> Result<Reduction<f32>> {
-    Ok(match code {
+/// `None` for the default.
+pub(crate) fn reduction(code: u32, divisor: f32) -> Result<Option<Reduction<f32>>> {
+    Ok(Some(match code {
         LOSSKIT_DIVIDE_BY => Reduction::DivideBy(divisor),
         _ if divisor != 0.0 => {
             return Err(Fault::text(LOSSKIT_ERROR_OPTION, "divisor", "needs LOSSKIT_DIVIDE_BY"));
         }
-        LOSSKIT_MEAN_BY_NONZERO => Reduction::MeanByNonzero,
+        LOSSKIT_DEFAULT_REDUCTION => return Ok(None),
         LOSSKIT_SUM => Reduction::Sum,
         LOSSKIT_MEAN_BY_WEIGHT => Reduction::MeanByWeight,
+        LOSSKIT_MEAN_BY_NONZERO => Reduction::MeanByNonzero,
         LOSSKIT_MEAN_BY_COUNT => Reduction::MeanByCount,
-        _ => return Err(Fault::option("reduction", code, "one of the reductions, 0 to 4")),
-    })
+        _ => return Err(Fault::option("reduction", code, "one of the reductions, 0 to 5")),
+    }))
 }
 
 pub(crate) struct Operands<'a> {
@@ -88,23 +92,25 @@ pub(crate) struct Operands<'a> {
     pub(crate) weights: Weights<'a, f32>,
 }
 
-impl<'a> Operands<'a> {
+impl Batch {
     #[inline(never)]
-    pub(crate) fn new(memory: &'a Memory, batch: *const Batch) -> Result<Self> {
+    pub(crate) fn read<'a>(memory: &'a Memory, batch: *const Self) -> Result<Operands<'a>> {
         let batch = memory.growable(&"batch", batch)?;
-        let weights = match (batch.weights.is_absent(), batch.example_weights.is_absent()) {
-            (true, true) => Weights::ONE,
-            (false, true) => Weights::broadcast(batch.weights.weights(memory)?),
-            (true, false) => Weights::per_example(batch.example_weights.weights(memory)?),
-            (false, false) => {
-                return Err(Fault::text(
-                    LOSSKIT_ERROR_OPTION,
-                    "example_weights",
-                    "cannot be given with weights",
-                ));
+        let (logits, labels) = (batch.logits.logits(memory)?, batch.labels.labels(memory)?);
+        Ok(Operands { logits, labels, weights: batch.weights(memory)? })
+    }
+
+    pub(crate) fn weights<'a>(&self, memory: &'a Memory) -> Result<Weights<'a, f32>> {
+        match (self.weights.is_absent(), self.example_weights.is_absent()) {
+            (true, true) => Ok(Weights::ONE),
+            (false, true) => self.weights.floats(memory, &"weights").map(Weights::broadcast),
+            (true, false) => {
+                self.example_weights.floats(memory, &"example_weights").map(Weights::per_example)
             }
-        };
-        Ok(Self { logits: batch.logits.logits(memory)?, labels: batch.labels.labels(memory)?, weights })
+            (false, false) => {
+                Err(Fault::text(LOSSKIT_ERROR_OPTION, "example_weights", "cannot be given with weights"))
+            }
+        }
     }
 }
 
@@ -115,33 +121,40 @@ pub(crate) fn compute(
     batch: *const Batch,
     outputs: *const LossOutputs,
 ) -> Result<()> {
-    let Operands { logits, labels, weights } = Operands::new(memory, batch)?;
-    let to = memory.growable(&"outputs", outputs)?;
-    let value = memory.optional_output(&"loss", to.loss, 1)?;
-    let divisor = memory.optional_output(&"divisor", to.divisor, 1)?;
-    let reduced = loss.compute(logits, labels, weights, to.arrays(memory)?)?;
-    value.unwrap_or_default().fill(reduced.value());
-    divisor.unwrap_or_default().fill(reduced.divisor());
-    Ok(())
+    let Operands { logits, labels, weights } = Batch::read(memory, batch)?;
+    memory
+        .growable(&"outputs", outputs)?
+        .fill(memory, |outputs| loss.compute(logits, labels, weights, outputs))
 }
 
 impl LossOutputs {
+    /// Claims every output before `compute` writes any.
+    pub(crate) fn fill(
+        &self,
+        memory: &Memory,
+        compute: impl FnOnce(Outputs<'_, f32>) -> losskit::Result<Reduced<f32>>,
+    ) -> Result<()> {
+        let loss = memory.optional_output(&"loss", self.loss, 1)?;
+        let divisor = memory.optional_output(&"divisor", self.divisor, 1)?;
+        let reduced = compute(self.arrays(memory)?)?;
+        loss.unwrap_or_default().fill(reduced.value());
+        divisor.unwrap_or_default().fill(reduced.divisor());
+        Ok(())
+    }
+
     #[inline(never)]
     fn arrays<'a>(&self, memory: &'a Memory) -> Result<Outputs<'a, f32>> {
-        let scale = if self.grad_scale.is_null() {
-            1.0
-        } else {
-            *memory.one_input(&"grad_scale", self.grad_scale)?
-        };
-        let accumulate = flag("accumulate", self.accumulate)?;
         let mut outputs = Outputs::new();
         if is_given(self.grad, self.grad_len) {
-            let out = memory.output(&"grad", self.grad, self.grad_len)?;
-            outputs = outputs.grad(grad(out, accumulate).scale(scale));
+            outputs = outputs.grad(self.gradient(memory, &"grad", self.grad, self.grad_len)?);
         }
         if is_given(self.weight_grad, self.weight_grad_len) {
-            let out = memory.output(&"weight_grad", self.weight_grad, self.weight_grad_len)?;
-            outputs = outputs.weight_grad(grad(out, accumulate).scale(scale));
+            outputs = outputs.weight_grad(self.gradient(
+                memory,
+                &"weight_grad",
+                self.weight_grad,
+                self.weight_grad_len,
+            )?);
         }
         if is_given(self.losses, self.losses_len) {
             outputs = outputs.losses(memory.output(&"losses", self.losses, self.losses_len)?);
@@ -151,13 +164,20 @@ impl LossOutputs {
         }
         Ok(outputs)
     }
+
+    pub(crate) fn gradient<'a>(
+        &self,
+        memory: &'a Memory,
+        name: Name,
+        data: *mut f32,
+        len: usize,
+    ) -> Result<Grad<'a, f32>> {
+        let scale = memory.option(&"grad_scale", self.grad_scale)?.unwrap_or(1.0);
+        Ok(memory.gradient(name, data, len, self.accumulate)?.scale(scale))
+    }
 }
 
 /// Half of an array field counts as given, so that the missing half is reported.
 pub(crate) fn is_given<T>(data: *const T, len: usize) -> bool {
     !data.is_null() || len != 0
-}
-
-pub(crate) fn grad(out: &mut [f32], accumulate: bool) -> Grad<'_, f32> {
-    if accumulate { Grad::accumulate(out) } else { Grad::overwrite(out) }
 }

@@ -24,9 +24,14 @@ mod batch;
 mod kernel;
 mod rows;
 
-mod loss;
+mod loss_options;
 
-pub use {batch::*, kernel::*, loss::*, message::*, rows::*, status::*, tensor::*};
+mod loss;
+mod model;
+
+pub use {
+    batch::*, kernel::*, loss::*, loss_options::*, message::*, model::*, rows::*, status::*, tensor::*,
+};
 
 #[cfg(all(feature = "panic-handler", not(feature = "std"), not(test)))]
 #[panic_handler]

@@ -1,84 +1,24 @@
 //! Losses with weights and reductions. Each is its own symbol, so a program links only its own.
 
-use crate::batch::{Batch, LossOutputs, compute, is_given, reduction};
-use crate::memory::{Growable, Memory, call};
+use crate::batch::{Batch, LossOutputs, compute};
+use crate::loss_options::{LossOptions, Options, With};
+use crate::memory::call;
 use crate::status::*;
-use core::mem::take;
-use losskit::{Loss, Reduction, loss};
+use losskit::loss::*;
+use losskit::{View, penalty::L1L2};
 
-/// The options of a loss; NULL means all defaults. A loss refuses options that it does not have.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
-pub struct LossOptions {
-    /// `sizeof(losskit_loss_options)`.
-    pub size: usize,
-    /// `LOSSKIT_MEAN_BY_NONZERO` or another reduction.
-    pub reduction: u32,
-    /// For `LOSSKIT_DIVIDE_BY`.
-    pub divisor: f32,
-    /// One factor for each class on the last axis.
-    pub class_weights: *const f32,
-    /// The number of `class_weights`.
-    pub class_weights_len: usize,
-    /// Points to a class id whose rows are left out.
-    pub ignore_label: *const i64,
-    /// In [0, 1].
-    pub label_smoothing: f32,
-}
-
-impl Growable for LossOptions {}
-
-/// The options that a loss has not yet taken.
-struct Options<'a> {
-    reduction: Reduction<f32>,
-    class_weights: Option<&'a [f32]>,
-    ignore_label: Option<i64>,
-    label_smoothing: f32,
-}
-
-impl<'a> Options<'a> {
-    #[inline(never)]
-    fn new(memory: &'a Memory, options: *const LossOptions) -> Result<Self> {
-        let given =
-            if options.is_null() { LossOptions::default() } else { memory.growable(&"options", options)? };
-        let (weights, len) = (given.class_weights, given.class_weights_len);
-        Ok(Self {
-            reduction: reduction(given.reduction, given.divisor)?,
-            class_weights: is_given(weights, len)
-                .then(|| memory.input(&"class_weights", weights, len))
-                .transpose()?,
-            ignore_label: memory
-                .optional_input(&"ignore_label", given.ignore_label, 1)?
-                .and_then(<[_]>::first)
-                .copied(),
-            label_smoothing: given.label_smoothing,
+/// The body of a loss's function: builds `$loss`, gives it the reduction and the options listed,
+/// each by the method named, and computes it.
+macro_rules! run {
+    ($loss:expr, $batch:ident, $options:ident, $outputs:ident, $error:ident $(, $option:ident => $set:expr)*) => {
+        call($error, |memory| {
+            let loss = $loss;
+            let loss = Options::apply(memory, $options, |options| {
+                loss$(.with(options.$option.take(), $set))*.with(options.reduction, |loss, how| loss.reduction(how))
+            })?;
+            compute(memory, &loss, $batch, $outputs)
         })
-    }
-
-    fn check_all_taken(&self) -> Result<()> {
-        let left = [
-            ("class_weights", self.class_weights.is_some()),
-            ("ignore_label", self.ignore_label.is_some()),
-            ("label_smoothing", self.label_smoothing != 0.0),
-        ];
-        match left.iter().find(|(_, is_left)| *is_left) {
-            Some((name, _)) => Err(Fault::text(LOSSKIT_ERROR_OPTION, name, "is not an option of this loss")),
-            None => Ok(()),
-        }
-    }
-}
-
-fn run<'a, L: Loss<f32>>(
-    memory: &'a Memory,
-    batch: *const Batch,
-    options: *const LossOptions,
-    outputs: *const LossOutputs,
-    build: impl FnOnce(&mut Options<'a>) -> L,
-) -> Result<()> {
-    let mut options = Options::new(memory, options)?;
-    let loss = build(&mut options);
-    options.check_all_taken()?;
-    compute(memory, &loss, batch, outputs)
+    };
 }
 
 /// Weighs and reduces losses that are given as the logits. It takes no labels.
@@ -89,11 +29,7 @@ pub unsafe extern "C" fn losskit_loss_precomputed(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe {
-        call(error, |memory| {
-            run(memory, batch, options, outputs, |o| loss::Precomputed::new().reduction(o.reduction))
-        })
-    }
+    unsafe { run!(Precomputed::new(), batch, options, outputs, error) }
 }
 
 /// Cross-entropy over the classes of the last axis, one loss per row. Options: `label_smoothing`,
@@ -106,13 +42,12 @@ pub unsafe extern "C" fn losskit_loss_softmax_cross_entropy(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            run(memory, batch, options, outputs, |o| {
-                let loss = loss::SoftmaxCrossEntropy::new().label_smoothing(take(&mut o.label_smoothing));
-                let loss = o.class_weights.take().map_or(loss, |weights| loss.class_weights(weights));
-                o.ignore_label.take().map_or(loss, |id| loss.ignore_label(id)).reduction(o.reduction)
-            })
-        })
+        run!(
+            SoftmaxCrossEntropy::new(), batch, options, outputs, error,
+            label_smoothing => SoftmaxCrossEntropy::label_smoothing,
+            class_weights => SoftmaxCrossEntropy::class_weights,
+            ignore_label => SoftmaxCrossEntropy::ignore_label
+        )
     }
 }
 
@@ -126,15 +61,198 @@ pub unsafe extern "C" fn losskit_loss_sigmoid_cross_entropy(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
+        run!(
+            SigmoidCrossEntropy::new(), batch, options, outputs, error,
+            label_smoothing => SigmoidCrossEntropy::label_smoothing,
+            class_weights => |loss, weights| match *weights {
+                [weight] => loss.positive_weight(weight),
+                _ => loss.positive_weights(weights),
+            }
+        )
+    }
+}
+
+/// Binary cross-entropy times `(1 - p)^gamma`, where `p` is the probability of the label. `gamma` is
+/// usually 2. Option: `alpha`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_sigmoid_focal(
+    batch: *const Batch,
+    gamma: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        run!(
+            SigmoidFocal::new().gamma(gamma), batch, options, outputs, error,
+            alpha => SigmoidFocal::alpha
+        )
+    }
+}
+
+/// `(x - y)^2` for each prediction `x` and label `y`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_squared_error(
+    batch: *const Batch,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(SquaredError::new(), batch, options, outputs, error) }
+}
+
+/// `|x - y|` for each prediction `x` and label `y`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_absolute_difference(
+    batch: *const Batch,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(AbsoluteDifference::new(), batch, options, outputs, error) }
+}
+
+/// `(x - y)^2 / 2` up to an error of `delta`, usually 1, and linear beyond.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_huber(
+    batch: *const Batch,
+    delta: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(Huber::new().delta(delta), batch, options, outputs, error) }
+}
+
+/// `max(0, 1 - (2y - 1) x)` for each logit `x` and label `y` in [0, 1].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_hinge(
+    batch: *const Batch,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(Hinge::new(), batch, options, outputs, error) }
+}
+
+/// `-y log(p + epsilon) - (1 - y) log(1 - p + epsilon)` for each probability `p`. `epsilon` is
+/// usually 1e-7.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_log_loss(
+    batch: *const Batch,
+    epsilon: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(LogLoss::new().epsilon(epsilon), batch, options, outputs, error) }
+}
+
+/// `exp(x) - y x` for each log rate `x` and count `y`. If `full` is 1, plus Stirling's `log y!`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_log_poisson(
+    batch: *const Batch,
+    full: u32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(LogPoisson::new().full(flag("full", full)?), batch, options, outputs, error) }
+}
+
+/// `1 - x . y` along `axis`, for vectors of unit length. An `axis` of -1 is the last.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_cosine_distance(
+    batch: *const Batch,
+    axis: i32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(CosineDistance::new().axis(axis as isize), batch, options, outputs, error) }
+}
+
+/// Crammer and Singer's hinge over the classes of the last axis. Labels are class ids.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_multiclass_hinge(
+    batch: *const Batch,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(MulticlassHinge::new(), batch, options, outputs, error) }
+}
+
+/// Distillation over the classes of the last axis. Labels are the teacher's logits; `temperature`,
+/// usually 1, divides both.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_kl_divergence(
+    batch: *const Batch,
+    temperature: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(KlDivergence::new().temperature(temperature), batch, options, outputs, error) }
+}
+
+/// For each example on the first axis, the mean squared difference between the errors of two of its
+/// elements. The default reduction is `LOSSKIT_SUM`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_pairwise_squared_error(
+    batch: *const Batch,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(PairwiseSquaredError::new(), batch, options, outputs, error) }
+}
+
+/// `l1 |x| + l2 x^2` for parameters that are given as the logits. It takes no labels. The default
+/// reduction is `LOSSKIT_SUM`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_l1_l2(
+    batch: *const Batch,
+    l1: f32,
+    l2: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(L1L2::new().l1(l1).l2(l2), batch, options, outputs, error) }
+}
+
+/// Sohn's n-pairs loss. The logits are the `float` anchors, `[pairs, width]`, with one integer label
+/// per pair. `positives` and the optional `positives_grad` have that shape too. `regularization` is
+/// usually 0.002. `scratch` has at least `5 * pairs` elements, and even a refused call may write it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_n_pairs(
+    batch: *const Batch,
+    positives: *const f32,
+    regularization: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    positives_grad: *mut f32,
+    scratch: *mut f32,
+    scratch_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
         call(error, |memory| {
-            run(memory, batch, options, outputs, |o| {
-                let loss = loss::SigmoidCrossEntropy::new().label_smoothing(take(&mut o.label_smoothing));
-                let loss = match o.class_weights.take() {
-                    Some(&[weight]) => loss.positive_weight(weight),
-                    Some(weights) => loss.positive_weights(weights),
-                    None => loss,
-                };
-                loss.reduction(o.reduction)
+            let loss = Options::apply(memory, options, |options| {
+                NPairs::new().regularization(regularization).with(options.reduction, NPairs::reduction)
+            })?;
+            let (batch, to) = (memory.growable(&"batch", batch)?, memory.growable(&"outputs", outputs)?);
+            let anchors = batch.logits.floats(memory, &"logits")?;
+            let len = anchors.as_slice().len();
+            let positives = View::new(memory.input(&"positives", positives, len)?, anchors.shape())?;
+            let (labels, weights) = (batch.labels.labels(memory)?, batch.weights(memory)?);
+            let grad = (!positives_grad.is_null())
+                .then(|| to.gradient(memory, &"positives_grad", positives_grad, len))
+                .transpose()?;
+            let scratch = memory.output(&"scratch", scratch, scratch_len)?;
+            to.fill(memory, |outputs| {
+                loss.compute([anchors, positives], labels, weights, outputs, grad, scratch)
             })
         })
     }

@@ -5,9 +5,10 @@ use Access::{Peek, Read, Write};
 use core::cell::Cell;
 use core::mem::MaybeUninit;
 use core::{ptr, slice};
+use losskit::Grad;
 
 /// The most pointers that one call takes.
-const MAX_POINTERS: usize = 16;
+const MAX_POINTERS: usize = 20;
 /// A `size` above this is taken for an uninitialized field, and not followed.
 const MAX_STRUCT_SIZE: usize = 1024;
 
@@ -22,8 +23,8 @@ macro_rules! plain {
 }
 
 // SAFETY: numbers, and `repr(C)` structs of numbers and raw pointers.
-plain!(u8, i8, u32, i32, u64, i64, usize, f32, half::f16, half::bf16);
-plain!(crate::Tensor, crate::Batch, crate::LossOptions, crate::LossOutputs);
+plain!(u8, i8, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2]);
+plain!(crate::Tensor, crate::Batch, crate::LossOptions, crate::LossOutputs, crate::Optimizer);
 
 /// A struct that begins with its size, so that later versions can append fields. Those start at
 /// the old `size_of`, bring no padding, and keep the old behaviour when they are zero.
@@ -191,6 +192,22 @@ impl Memory {
         len: usize,
     ) -> Result<Option<&mut [T]>> {
         (!data.is_null()).then(|| self.output(name, data, len)).transpose()
+    }
+
+    /// The value of an option that is given by pointer; `None` for NULL.
+    pub(crate) fn option<T: Plain>(&self, name: Name, data: *const T) -> Result<Option<T>> {
+        (!data.is_null()).then(|| self.one_input(name, data).copied()).transpose()
+    }
+
+    pub(crate) fn gradient(
+        &self,
+        name: Name,
+        data: *mut f32,
+        len: usize,
+        accumulate: u32,
+    ) -> Result<Grad<'_, f32>> {
+        let out = self.output(name, data, len)?;
+        Ok(if flag("accumulate", accumulate)? { Grad::accumulate(out) } else { Grad::overwrite(out) })
     }
 
     /// Copies a struct of any version. Fields that the caller lacks are zero; those that this

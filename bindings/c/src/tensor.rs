@@ -129,10 +129,10 @@ impl Tensor {
         })
     }
 
-    pub(crate) fn weights<'a>(&self, memory: &'a Memory) -> Result<View<'a, f32>> {
+    pub(crate) fn floats<'a>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, f32>> {
         match self.dtype {
-            LOSSKIT_F32 => self.view(memory, &"weights"),
-            other => Err(Fault::option("weights.dtype", other, "LOSSKIT_F32")),
+            LOSSKIT_F32 => self.view(memory, name),
+            _ => Err(Fault::text(LOSSKIT_ERROR_OPTION, name, "must have the dtype LOSSKIT_F32")),
         }
     }
 }

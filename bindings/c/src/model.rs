@@ -1,0 +1,158 @@
+//! A dense layer and optimizers, for fine-tuning.
+
+use crate::loss_options::With;
+use crate::memory::{Growable, Memory, call};
+use crate::status::*;
+use losskit::model::{self, Dense};
+
+/// `y = x K + b` for `rows` rows. `parameters` has `(inputs + 1) * outputs` elements: the kernel
+/// `K`, row-major `[inputs, outputs]`, then the bias `b`. `x` is `[rows, inputs]` and `y` is
+/// `[rows, outputs]`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_dense_forward(
+    rows: usize,
+    inputs: usize,
+    outputs: usize,
+    parameters: *const f32,
+    x: *const f32,
+    y: *mut f32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let layer = Dense::new(inputs, outputs);
+            let parameters = memory.input(&"parameters", parameters, layer.parameter_count())?;
+            let x = memory.input(&"x", x, rows.saturating_mul(inputs))?;
+            Ok(layer.forward(parameters, x, memory.output(&"y", y, rows.saturating_mul(outputs))?)?)
+        })
+    }
+}
+
+/// The gradient of the parameters, in their layout, from the gradient `dy` of `y`. If `accumulate`
+/// is 1 it is added to `grad`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_dense_backward(
+    rows: usize,
+    inputs: usize,
+    outputs: usize,
+    x: *const f32,
+    dy: *const f32,
+    grad: *mut f32,
+    accumulate: u32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let layer = Dense::new(inputs, outputs);
+            let x = memory.input(&"x", x, rows.saturating_mul(inputs))?;
+            let dy = memory.input(&"dy", dy, rows.saturating_mul(outputs))?;
+            Ok(layer.backward(x, dy, memory.gradient(&"grad", grad, layer.parameter_count(), accumulate)?)?)
+        })
+    }
+}
+
+/// The gradient `dx` of `x`, for a layer below this one. If `accumulate` is 1 it is added to `dx`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_dense_backward_input(
+    rows: usize,
+    inputs: usize,
+    outputs: usize,
+    parameters: *const f32,
+    dy: *const f32,
+    dx: *mut f32,
+    accumulate: u32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let layer = Dense::new(inputs, outputs);
+            let parameters = memory.input(&"parameters", parameters, layer.parameter_count())?;
+            let dy = memory.input(&"dy", dy, rows.saturating_mul(outputs))?;
+            let dx = memory.gradient(&"dx", dx, rows.saturating_mul(inputs), accumulate)?;
+            Ok(layer.backward_input(parameters, dy, dx)?)
+        })
+    }
+}
+
+/// Gradient descent. It has no state.
+pub const LOSSKIT_SGD: u32 = 0;
+/// Momentum. Its state has `n` elements for `n` parameters.
+pub const LOSSKIT_MOMENTUM: u32 = 1;
+/// Nesterov's momentum. Its state has `n` elements.
+pub const LOSSKIT_NESTEROV: u32 = 2;
+/// Adagrad. Its state has `n` elements.
+pub const LOSSKIT_ADAGRAD: u32 = 3;
+/// Adam. Its state has `2 * n + 2` elements.
+pub const LOSSKIT_ADAM: u32 = 4;
+
+/// An update rule of `tf.compat.v1.train`. A method refuses the options of another.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Optimizer {
+    /// `sizeof(losskit_optimizer)`.
+    pub size: usize,
+    /// `LOSSKIT_SGD` or another method.
+    pub method: u32,
+    /// Finite and not negative. It may change between steps.
+    pub learning_rate: f32,
+    /// In [0, 1), for `LOSSKIT_MOMENTUM` and `LOSSKIT_NESTEROV`.
+    pub momentum: f32,
+    /// Unless 0, a gradient with a larger norm is scaled down to it.
+    pub clip_norm: f32,
+    /// Points to Adam's two decay rates. NULL is 0.9 and 0.999.
+    pub betas: *const f32,
+    /// Points to Adam's epsilon. NULL is 1e-8.
+    pub epsilon: *const f32,
+    /// Points to Adagrad's first sum of squares. NULL is 0.1.
+    pub initial_accumulator: *const f32,
+    /// Points to the least and the greatest value that a parameter may take.
+    pub bounds: *const f32,
+}
+
+impl Growable for Optimizer {}
+
+impl Optimizer {
+    fn build(&self, memory: &Memory) -> Result<model::Optimizer<f32>> {
+        use model::Optimizer as Rule;
+        let rule = match self.method {
+            LOSSKIT_MOMENTUM => Rule::momentum(self.learning_rate, self.momentum),
+            LOSSKIT_NESTEROV => Rule::nesterov(self.learning_rate, self.momentum),
+            _ if self.momentum != 0.0 => {
+                return Err(Fault::text(LOSSKIT_ERROR_OPTION, "momentum", "is not an option of this method"));
+            }
+            LOSSKIT_SGD => Rule::sgd(self.learning_rate),
+            LOSSKIT_ADAGRAD => Rule::adagrad(self.learning_rate),
+            LOSSKIT_ADAM => Rule::adam(self.learning_rate),
+            other => return Err(Fault::option("method", other, "one of the methods, 0 to 4")),
+        };
+        let pair = |name, data: *const f32| memory.option(name, data.cast::<[f32; 2]>());
+        Ok(rule
+            .with(Some(self.clip_norm).filter(|&limit| limit != 0.0), Rule::clip_norm)
+            .with(pair(&"betas", self.betas)?, |rule, [beta1, beta2]| rule.betas(beta1, beta2))
+            .with(memory.option(&"epsilon", self.epsilon)?, Rule::epsilon)
+            .with(memory.option(&"initial_accumulator", self.initial_accumulator)?, Rule::initial_accumulator)
+            .with(pair(&"bounds", self.bounds)?, |rule, [low, high]| rule.clamp(low, high)))
+    }
+}
+
+/// One step on `len` parameters. `state` starts as zeros, in the length that the method states. A
+/// gradient that is not finite is refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_optimizer_update(
+    optimizer: *const Optimizer,
+    parameters: *mut f32,
+    grad: *const f32,
+    len: usize,
+    state: *mut f32,
+    state_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let rule = memory.growable(&"optimizer", optimizer)?.build(memory)?;
+            let (parameters, grad) =
+                (memory.output(&"parameters", parameters, len)?, memory.input(&"grad", grad, len)?);
+            Ok(rule.update(parameters, grad, memory.output(&"state", state, state_len)?)?)
+        })
+    }
+}
