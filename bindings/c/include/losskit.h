@@ -514,6 +514,15 @@ losskit_status losskit_softmax(const struct losskit_tensor *logits,
                                struct losskit_error *error);
 
 /**
+ * The softmax of each row as TFLite's int8 output: scale 1/256, zero point -128. `out` has one
+ * element per logit. A row whose softmax is NaN is refused.
+ */
+losskit_status losskit_softmax_to_int8(const struct losskit_tensor *logits,
+                                       int8_t *out,
+                                       size_t out_len,
+                                       struct losskit_error *error);
+
+/**
  * The logarithm of the softmax of each row; `out` as for `losskit_softmax`.
  */
 losskit_status losskit_log_softmax(const struct losskit_tensor *logits,

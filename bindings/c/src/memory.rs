@@ -255,3 +255,34 @@ fn checked_tag<T: Stored, S>(name: Name, storage: *mut S) -> Result<*mut Tagged<
     }
     Ok(storage)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A struct whose second version added `later`. No real one has grown yet.
+    #[repr(C)]
+    #[derive(Clone, Copy)]
+    struct Grown {
+        size: usize,
+        first: usize,
+        later: usize,
+    }
+
+    plain!(Grown);
+
+    impl Growable for Grown {
+        const FIRST_SIZE: usize = core::mem::offset_of!(Self, later);
+    }
+
+    #[test]
+    fn fields_that_an_older_caller_lacks_are_zero() {
+        for (size, later) in [(Grown::FIRST_SIZE, 0), (size_of::<Grown>(), 9)] {
+            let given = Grown { size, first: 5, later: 9 };
+            let body = |memory: &Memory| {
+                memory.growable(&"given", &given).map(|read| assert_eq!((read.first, read.later), (5, later)))
+            };
+            assert_eq!(unsafe { call(ptr::null_mut(), body) }, LOSSKIT_OK);
+        }
+    }
+}

@@ -2,8 +2,8 @@
 
 use crate::memory::{Memory, Plain, call};
 use crate::status::*;
-use crate::tensor::{LOSSKIT_F32, Tensor};
-use losskit::{Logits, kernel};
+use crate::tensor::{Elements, LOSSKIT_F32, Tensor};
+use losskit::{Error, ErrorKind, Logits, kernel};
 
 /// The softmax of each row. `out` has one element per logit, and may be the data of `float` logits
 /// to work in place.
@@ -17,6 +17,37 @@ pub unsafe extern "C" fn losskit_softmax(
     let separate: Kernel<f32> = |row, out| kernel::softmax(row, out);
     unsafe {
         call(error, |memory| Rows::new(memory, logits)?.map(out, out_len, separate, kernel::softmax_in_place))
+    }
+}
+
+/// The softmax of each row as TFLite's int8 output: scale 1/256, zero point -128. `out` has one
+/// element per logit. A row whose softmax is NaN is refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_softmax_to_int8(
+    logits: *const Tensor,
+    out: *mut i8,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let rows = Rows::new(memory, logits)?;
+            let (elements, out) = (rows.tensor.elements(memory)?, rows.output(rows.width, out, out_len)?);
+            // The kernel would refuse a later row only after the first is written.
+            if rows.rows > 1 && !matches!(elements, Elements::I8(..) | Elements::U8(..)) {
+                rows.visit(&elements, rows.width, out, |row, _| {
+                    match kernel::log_sum_exp(row) > f32::NEG_INFINITY {
+                        true => Ok(()),
+                        false => Err(Error::new(
+                            ErrorKind::Unsupported,
+                            "logits",
+                            "have a row with a NaN, or only -inf",
+                        )),
+                    }
+                })?;
+            }
+            rows.visit(&elements, rows.width, out, |row, out| kernel::softmax_to_int8(row, out))
+        })
     }
 }
 
@@ -107,27 +138,35 @@ impl<'a> Rows<'a> {
         if self.tensor.dtype != LOSSKIT_F32 || self.tensor.data != out.cast() {
             return self.write(self.width, out, len, separate);
         }
-        self.chunks(self.width, out, len)?.for_each(in_place);
-        Ok(())
-    }
-
-    /// What `kernel` refuses does not depend on the row, so it refuses before anything is written.
-    fn write<T: Plain + 'a>(&self, per_row: usize, out: *mut T, len: usize, kernel: Kernel<T>) -> Result<()> {
-        let (elements, mut start) = (self.tensor.elements(self.memory)?, 0);
-        for out in self.chunks(per_row, out, len)? {
-            kernel(elements.logits(start..start + self.width, &[self.width])?, out)?;
-            start += self.width;
+        let mut rest = self.output(self.width, out, len)?;
+        while let Some(row) = rest.split_off_mut(..self.width.max(1)) {
+            in_place(row);
         }
         Ok(())
     }
 
-    fn chunks<T: Plain + 'a>(
-        &self,
-        per_row: usize,
-        out: *mut T,
-        len: usize,
-    ) -> Result<impl Iterator<Item = &'a mut [T]>> {
+    /// `kernel` refuses the first row or none, so nothing is half written.
+    fn write<T: Plain + 'a>(&self, per_row: usize, out: *mut T, len: usize, kernel: Kernel<T>) -> Result<()> {
+        self.visit(&self.tensor.elements(self.memory)?, per_row, self.output(per_row, out, len)?, kernel)
+    }
+
+    fn output<T: Plain>(&self, per_row: usize, out: *mut T, len: usize) -> Result<&'a mut [T]> {
         check_length("out", len, product("out", &[self.rows, per_row])?)?;
-        Ok(self.memory.output(&"out", out, len)?.chunks_mut(per_row.max(1)))
+        self.memory.output(&"out", out, len)
+    }
+
+    fn visit<T>(
+        &self,
+        elements: &Elements<'_>,
+        per_row: usize,
+        mut out: &mut [T],
+        kernel: Kernel<T>,
+    ) -> Result<()> {
+        let mut start = 0;
+        while let Some(out) = out.split_off_mut(..per_row.max(1)) {
+            kernel(elements.logits(start..start + self.width, &[self.width])?, out)?;
+            start += self.width;
+        }
+        Ok(())
     }
 }
