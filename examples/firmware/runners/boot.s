@@ -1,0 +1,47 @@
+# A boot sector that enters long mode with AVX-512 enabled and jumps to the image at 1 MiB.
+.code16
+    cli
+    xor %ax, %ax
+    mov %ax, %ds
+    mov %ax, %es
+    mov $2, %al                 # address line 20
+    out %al, $0x92
+
+    mov $0x1000, %di            # page tables that map the first 4 MiB to themselves
+    mov $0x3000, %cx
+    xor %al, %al
+    cld
+    rep stosb
+    movl $0x2003, 0x1000
+    movl $0x3003, 0x2000
+    movl $0x83, 0x3000
+    movl $0x200083, 0x3008
+    mov $0x1000, %eax
+    mov %eax, %cr3
+
+    mov $0x40620, %eax          # PAE, SSE and XSAVE
+    mov %eax, %cr4
+    mov $0xc0000080, %ecx       # long mode
+    rdmsr
+    or $0x100, %eax
+    wrmsr
+    lgdt table_pointer
+    mov $0x80000033, %eax       # paging, protection and the FPU
+    mov %eax, %cr0
+    ljmp $8, $long_mode
+
+.code64
+long_mode:
+    xor %ecx, %ecx              # register state up to AVX-512
+    xor %edx, %edx
+    mov $0xe7, %eax
+    xsetbv
+    mov $0x400000, %esp
+    mov $0x100000, %eax
+    jmp *%rax
+
+table: .quad 0, 0x00209a0000000000
+table_pointer: .word 15
+    .long table
+.org 510
+    .word 0xaa55

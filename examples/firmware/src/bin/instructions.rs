@@ -1,0 +1,65 @@
+//! Counts the instructions of one call of each kernel, on twelve classes.
+#![no_std]
+#![no_main]
+
+use core::hint::black_box;
+use firmware::{board, println};
+use losskit::{Grad, Logits, Result, kernel};
+
+firmware::program!(main);
+
+/// No logit is far enough below the largest to take the short cut of an underflow.
+const LOGITS: [f32; 12] = [0.5, -1.25, 2.0, 0.125, -3.0, 1.5, 2.25, -0.75, 0.0, -2.5, 1.0, 1.75];
+const QUANTIZED: [i8; 12] = [4, -10, 16, 1, -24, 12, 18, -6, 0, -20, 8, 14];
+const LABELS: [f32; 12] = [0.05, 0.05, 0.45, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05];
+
+fn main() -> Result<bool> {
+    let (logits, labels) = (|| black_box(&LOGITS[..]), || black_box(&LABELS[..]));
+    let (mut grad, mut bytes) = ([0.0; 12], [0; 12]);
+    let within_budget = [
+        count("sparse_softmax_cross_entropy_fused", Some(700), || {
+            let grad = Grad::overwrite(black_box(&mut grad[..]));
+            kernel::sparse_softmax_cross_entropy_fused(logits(), black_box(2_u8), grad)
+        }),
+        count("softmax_cross_entropy_fused", Some(700), || {
+            kernel::softmax_cross_entropy_fused(logits(), labels(), Grad::overwrite(black_box(&mut grad[..])))
+        }),
+        count("softmax_to_int8", Some(900), || {
+            let logits = Logits::int8(black_box(&QUANTIZED[..]), black_box(0.125), black_box(0))?;
+            kernel::softmax_to_int8(logits, black_box(&mut bytes[..]))
+        }),
+        count("softmax", None, || kernel::softmax(logits(), black_box(&mut grad[..]))),
+        count("sigmoid_cross_entropy_fused", None, || {
+            let grad = Grad::overwrite(black_box(&mut grad[..]));
+            kernel::sigmoid_cross_entropy_fused(logits(), labels(), None, grad)
+        }),
+        count("weighted_sum", None, || kernel::weighted_sum(logits(), labels())),
+    ];
+    Ok(counter_is_exact() && within_budget == [true; 6])
+}
+
+/// Includes setting up the arguments. The budgets are for the Cortex-M4F at `opt-level = 3`.
+fn count<R>(name: &str, budget: Option<u32>, mut call: impl FnMut() -> Result<R>) -> bool {
+    let mut succeeded = false;
+    let count = net_instructions(&mut || succeeded = call().map(black_box).is_ok());
+    let budget = budget.filter(|_| cfg!(target_abi = "eabihf") && env!("OPT_LEVEL") == "3");
+    match budget {
+        Some(budget) => println!("{name:36}{count:7} instructions, at most {budget}"),
+        None => println!("{name:36}{count:7} instructions"),
+    }
+    succeeded && budget.is_none_or(|budget| count <= budget)
+}
+
+fn net_instructions(task: &mut dyn FnMut()) -> u32 {
+    board::instructions(task) - board::instructions(&mut || {})
+}
+
+/// Guards against an emulator whose clock does not count what the board module expects.
+fn counter_is_exact() -> bool {
+    // SAFETY: does nothing.
+    let count = net_instructions(&mut || unsafe { core::arch::asm!(".rept 500", "nop", ".endr") });
+    if count != 500 {
+        println!("500 instructions were counted as {count}");
+    }
+    count == 500
+}
