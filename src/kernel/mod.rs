@@ -6,7 +6,7 @@
 
 mod activation;
 mod elementwise;
-mod fold;
+pub(crate) mod fold;
 mod pass;
 mod rank;
 mod sigmoid_cross_entropy;
