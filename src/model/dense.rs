@@ -128,7 +128,7 @@ impl Dense {
     }
 
     /// Kernel and bias.
-    pub(super) fn split<'a, T>(&self, parameters: &'a [T]) -> (&'a [T], &'a [T]) {
+    fn split<'a, T>(&self, parameters: &'a [T]) -> (&'a [T], &'a [T]) {
         parameters.split_at_checked(self.inputs.wrapping_mul(self.outputs)).unwrap_or_default()
     }
 
@@ -202,7 +202,7 @@ fn combine_rows_lanes<T: Real, V: Step<T>>(
 
 /// The dot product of each row with `vector`.
 #[inline(never)]
-fn dot_rows<T: Real>(matrix: &[T], vector: &[T], grad: Grad<'_, T>) {
+pub(super) fn dot_rows<T: Real>(matrix: &[T], vector: &[T], grad: Grad<'_, T>) {
     dispatch!(T, vector.len(), dot_rows_lanes(matrix, vector, grad));
 }
 

@@ -5,6 +5,8 @@
 
 mod clip;
 mod dense;
+#[cfg(feature = "train")]
+mod mlp;
 #[cfg(feature = "std")]
 mod network;
 mod optimizer;
@@ -16,6 +18,8 @@ mod state;
 
 pub use clip::clip_by_global_norm;
 pub use dense::Dense;
+#[cfg(feature = "train")]
+pub use mlp::{Activation, Mlp, MlpBuilder};
 #[cfg(feature = "std")]
 pub use network::{Backward, BoxError, Network};
 pub use optimizer::Optimizer;

@@ -3,6 +3,8 @@
 #[path = "../support/allocations.rs"]
 mod allocations;
 mod dense;
+#[cfg(feature = "train")]
+mod mlp;
 mod optimizer;
 #[path = "../support/mod.rs"]
 mod support;

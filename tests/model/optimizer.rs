@@ -47,7 +47,10 @@ fn matches_tensorflow<T: Number>(file: &Value) {
             optimizer.update(&mut parameters, &narrow::<T>(&numbers(gradient)), &mut state).unwrap();
         }
         let what = format!("{} {}", case["method"], case["options"]);
-        Tolerance::mixed(8.0 * T::EPSILON).check_all(&what, &parameters, &numbers(&case["end"]));
+        // TensorFlow rounds β₂ᵗ before it takes 1 - β₂ᵗ, which can move its own first step by
+        // η / 4(1 - β₂) = 31 epsilons of a double.
+        let theirs = if case["method"] == "adam" { 31.0 * f64::EPSILON } else { 0.0 };
+        Tolerance::mixed(8.0 * T::EPSILON + theirs).check_all(&what, &parameters, &numbers(&case["end"]));
     }
 }
 
