@@ -20,9 +20,10 @@ pub mod kernel;
 
 pub mod tensor;
 
-pub mod density;
 pub mod loss;
 pub mod metric;
+
+pub mod density;
 
 pub mod adversarial;
 pub mod penalty;
