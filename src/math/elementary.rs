@@ -52,11 +52,17 @@ fn exp_parts<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
     (polynomial(r, T::EXP).mul_add(r * r, r) + one, biased)
 }
 
+/// `exp(x)` for `EXP_MIN <= x <= 0`.
+#[inline(always)]
+pub(crate) fn exp_normal<T: Float, V: Lanes<T>>(x: V) -> V {
+    let (mantissa, biased) = exp_parts(x);
+    mantissa * biased.shift_into_exponent()
+}
+
 /// `exp(x)` for `x <= 0`. Results that would be subnormal are 0.
 #[inline(always)]
 pub(crate) fn exp_nonpositive<T: Float, V: Lanes<T>>(x: V) -> V {
-    let (mantissa, biased) = exp_parts(x);
-    (mantissa * biased.shift_into_exponent()).zero_if(x.less(x.splat(T::EXP_MIN)))
+    exp_normal(x).zero_if(x.less(x.splat(T::EXP_MIN)))
 }
 
 /// `exp(x)`. Results that would be subnormal are 0.

@@ -192,24 +192,24 @@ impl Engine {
 macro_rules! dispatch {
     ($t:ty, $len:expr, $function:ident($($argument:expr),* $(,)?)) => {{
         #[cfg(simd)]
-        use $crate::simd::{Element, Pair, Register};
+        use $crate::simd::{Element, Group, Register};
         match $crate::simd::Engine::fitting::<$t>($len) {
             $crate::simd::Engine::Scalar => $function(<$t>::default(), $($argument),*),
             #[cfg(simd)]
             $crate::simd::Engine::Portable => {
-                $function(Pair::of(<$t as Element>::Portable::zero(())), $($argument),*)
+                $function(Group::<_, 4>::of(<$t as Element>::Portable::zero(())), $($argument),*)
             }
             #[cfg(avx)]
             $crate::simd::Engine::Avx2(proof) => fearless_simd::Simd::vectorize(
                 proof,
                 #[inline(always)]
-                || $function(Pair::of(<$t as Element>::Avx2::zero(proof)), $($argument),*),
+                || $function(Group::<_, 4>::of(<$t as Element>::Avx2::zero(proof)), $($argument),*),
             ),
             #[cfg(avx)]
             $crate::simd::Engine::Avx512(proof) => fearless_simd::Simd::vectorize(
                 proof,
                 #[inline(always)]
-                || $function(Pair::of(<$t as Element>::Avx512::zero(proof)), $($argument),*),
+                || $function(Group::<_, 2>::of(<$t as Element>::Avx512::zero(proof)), $($argument),*),
             ),
         }
     }};

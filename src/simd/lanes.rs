@@ -68,10 +68,11 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
 #[derive(Clone, Copy)]
 pub(crate) struct Window {
     pub(crate) start: usize,
+    #[cfg_attr(not(simd), expect(dead_code, reason = "one lane has no tail"))]
     pub(crate) len: usize,
 }
 
-/// What a loop handles in one iteration: a pair of registers, or one scalar.
+/// What a loop handles in one iteration: a group of registers, or one scalar.
 pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     const LANES: usize;
     /// The shortest slice that can be loaded: one register.

@@ -40,9 +40,9 @@ macro_rules! operators {
 }
 
 mod backend;
-mod lanes;
 #[cfg(simd)]
-mod pair;
+mod group;
+mod lanes;
 #[cfg(simd)]
 mod portable;
 mod scalar;
@@ -55,9 +55,9 @@ pub use backend::Backend;
 #[cfg(simd)]
 pub(crate) use backend::join;
 pub(crate) use backend::{Engine, dispatch};
-pub(crate) use lanes::{Lanes, Step, Window};
 #[cfg(simd)]
-pub(crate) use pair::{Pair, Register};
+pub(crate) use group::{Group, Register};
+pub(crate) use lanes::{Lanes, Step, Window};
 pub(crate) use scalar::Element;
 
 /// Lanes in the widest register. Slices at least this long all run on the same backend.

@@ -1,0 +1,203 @@
+//! Several registers as one step. Their chains of dependent instructions run side by side, which
+//! a polynomial needs to keep the CPU's units busy.
+
+use super::tile::{Tile, for_each_lane};
+use super::{Element, Lanes, Step, WIDEST, Window};
+use core::ops::{Add, Div, Mul, Neg, Sub};
+
+/// One hardware vector.
+pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
+    /// Evidence that the CPU has the instructions.
+    type Proof;
+    const WIDTH: usize;
+
+    fn zero(proof: Self::Proof) -> Self;
+    /// The first `WIDTH` values, or `self` if there are fewer.
+    fn read(self, values: &[T]) -> Self;
+    /// Does nothing if `out` is shorter than `WIDTH`.
+    fn write(self, out: &mut [T]);
+    /// Asks for the cache line of any address, valid or not.
+    #[inline(always)]
+    fn prefetch(self, _address: *const T) {}
+    fn reduce_sum(self) -> T;
+    fn reduce_max(self) -> T;
+    /// `a0 b0 a1 b1 ...`, over two registers.
+    fn interleave(self, other: Self) -> (Self, Self);
+}
+
+/// `N` is 2 or 4.
+#[derive(Clone, Copy)]
+pub(crate) struct Group<R, const N: usize>([R; N]);
+
+/// The group whose register `k` is the expression. No closure, which might not be inlined.
+macro_rules! each {
+    ($k:ident => $register:expr) => {{
+        let mut registers = [{
+            let $k = 0;
+            $register
+        }; N];
+        registers[1] = {
+            let $k = 1;
+            $register
+        };
+        if const { N == 4 } {
+            registers[const { N - 2 }] = {
+                let $k = const { N - 2 };
+                $register
+            };
+            registers[const { N - 1 }] = {
+                let $k = const { N - 1 };
+                $register
+            };
+        }
+        Group(registers)
+    }};
+}
+
+/// Joins the registers two by two.
+macro_rules! join {
+    ($group:expr, |$a:ident, $b:ident| $joined:expr) => {{
+        let (mut $a, mut $b) = ($group.0[0], $group.0[1]);
+        if const { N == 4 } {
+            let first = $joined;
+            ($a, $b) = ($group.0[N - 2], $group.0[N - 1]);
+            ($a, $b) = (first, $joined);
+        }
+        $joined
+    }};
+}
+
+impl<R: Copy, const N: usize> Group<R, N> {
+    #[inline(always)]
+    pub(crate) fn of(register: R) -> Self {
+        Self([register; N])
+    }
+}
+
+macro_rules! on_each {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        #[inline(always)]
+        fn $name(self $(, $argument: $type)*) -> $result {
+            each!(k => self.0[k].$name($($argument.0[k]),*))
+        }
+    )*};
+}
+
+macro_rules! operator {
+    ($($bound:ident::$method:ident($($argument:ident)?)),*) => {$(
+        impl<R: Copy + $bound<Output = R>, const N: usize> $bound for Group<R, N> {
+            type Output = Self;
+            on_each! { fn $method($($argument: Self)?) -> Self; }
+        }
+    )*};
+}
+
+operator!(Add::add(other), Sub::sub(other), Mul::mul(other), Div::div(other), Neg::neg());
+
+impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
+    type Mask = Group<R::Mask, N>;
+
+    on_each! {
+        fn mul_add(factor: Self, term: Self) -> Self;
+        fn abs() -> Self;
+        fn sqrt() -> Self;
+        fn at_least(floor: Self) -> Self;
+        fn at_most(ceiling: Self) -> Self;
+        fn less(other: Self) -> Self::Mask;
+        fn less_equal(other: Self) -> Self::Mask;
+        fn equal(other: Self) -> Self::Mask;
+        fn zero_if(mask: Self::Mask) -> Self;
+        fn only_if(mask: Self::Mask) -> Self;
+        fn and_bits(other: Self) -> Self;
+        fn add_bits(other: Self) -> Self;
+        fn shift_into_exponent() -> Self;
+        fn shift_out_of_exponent() -> Self;
+    }
+
+    inline! {
+        fn splat(self, value: T) -> Self { Self::of(self.0[0].splat(value)) }
+        fn any(mask: Self::Mask) -> bool { join!(each!(k => R::any(mask.0[k])), |a, b| a | b) }
+        fn select(mask: Self::Mask, yes: Self, no: Self) -> Self { each!(k => R::select(mask.0[k], yes.0[k], no.0[k])) }
+    }
+}
+
+/// Where register `k` starts in a window of `len`: those that would pass its end overlap instead.
+#[inline(always)]
+fn offset(k: usize, width: usize, len: usize) -> usize {
+    (k * width).min(len.wrapping_sub(width))
+}
+
+impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
+    const LANES: usize = N * R::WIDTH;
+    const MIN_LEN: usize = R::WIDTH;
+
+    #[inline(always)]
+    fn load(self, values: &[T], at: Window) -> Option<Self> {
+        let window = values.get(at.start..at.start.wrapping_add(at.len)).filter(|_| at.len >= R::WIDTH)?;
+        Some(each!(k => self.0[k].read(&window[offset(k, R::WIDTH, at.len)..])))
+    }
+
+    #[inline(always)]
+    fn store(self, out: &mut [T], at: Window) {
+        if let Some(window) =
+            out.get_mut(at.start..at.start.wrapping_add(at.len)).filter(|_| at.len >= R::WIDTH)
+        {
+            each!(k => self.0[k].write(&mut window[offset(k, R::WIDTH, at.len)..]));
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, values: &[T], index: usize) {
+        each!(k => if (k * size_of::<R>()).is_multiple_of(64) {
+            self.0[k].prefetch(values.as_ptr().wrapping_add(index).wrapping_add(k * R::WIDTH));
+        });
+    }
+
+    #[inline(always)]
+    fn keep_last(self, count: usize) -> Self {
+        // Register `k` answers for the elements from `k * WIDTH` on, which are in its last lanes.
+        let (index, count) = (self.0[0].read(T::LANE_INDEX), self.0[0].constant(f32::from(count as u8)));
+        each!(k => self.0[k].zero_if((index + count).less(index.constant(((k + 1) * R::WIDTH) as f32))))
+    }
+
+    inline! {
+        fn sum_lanes(self) -> T { join!(self, |a, b| a + b).reduce_sum() }
+        fn max_lane(self) -> T { join!(self, |a, b| a.at_least(b)).reduce_max() }
+    }
+
+    #[inline(always)]
+    fn load_columns(rows: &[T], columns: &mut [Self]) {
+        let Some(any) = columns.first().map(|first| first.0[0]) else { return };
+        let stride = columns.len();
+        for k in 0..N {
+            for (index, part) in columns.chunks_mut(R::WIDTH).enumerate() {
+                let rows = rows.get((k * stride + index) * R::WIDTH..).unwrap_or_default();
+                let tile = Tile::read(any, rows, stride).transposed();
+                for_each_lane!(column < R::WIDTH, {
+                    if let Some(group) = part.get_mut(column) {
+                        group.0[k] = tile.0[column];
+                    }
+                });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn store_columns(columns: &[Self], rows: &mut [T], accumulate: bool) {
+        let Some(any) = columns.first().map(|first| first.0[0]) else { return };
+        let stride = columns.len();
+        for k in 0..N {
+            // A row's last register spills zeros into the next rows, so it is written first.
+            for (index, part) in columns.chunks(R::WIDTH).enumerate().rev() {
+                let mut tile = Tile([any.constant(0.0); WIDEST]);
+                for_each_lane!(column < R::WIDTH, {
+                    if let Some(group) = part.get(column) {
+                        tile.0[column] = group.0[k];
+                    }
+                });
+                let rows = rows.get_mut((k * stride + index) * R::WIDTH..).unwrap_or_default();
+                tile.transposed().write(rows, stride, accumulate);
+            }
+        }
+    }
+}
