@@ -3,9 +3,7 @@
 use super::norm::norm_of;
 use crate::error::{Error, Result};
 use crate::kernel::safe_divide;
-use crate::math::sweep;
-use crate::operand::{Real, check_factors, check_option};
-use crate::simd::{Step, dispatch};
+use crate::operand::{Grad, Real, check_factors, check_option};
 
 /// How [`combine_adversarial_loss`] chooses the coefficient of the adversarial loss.
 ///
@@ -88,19 +86,8 @@ pub fn combine_adversarial_loss<T: Real>(
     };
     if !coefficient.is_zero() {
         for (main, adversarial) in main_grads.iter_mut().map(AsMut::as_mut).zip(adversarial) {
-            dispatch!(T, main.len(), add_multiple(main, coefficient, adversarial));
+            Grad::accumulate(main).scale(coefficient).record(adversarial);
         }
     }
     Ok(main_loss + adversarial_loss.weighted(coefficient))
-}
-
-#[inline(always)]
-fn add_multiple<T: Real, V: Step<T>>(zero: V, sums: &mut [T], factor: T, terms: &[T]) {
-    sweep(
-        zero,
-        sums.len(),
-        sums,
-        #[inline(always)]
-        |at, old| (at.load(terms).mul_add(zero.splat(factor), at.load(old)), []),
-    );
 }

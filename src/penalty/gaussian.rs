@@ -1,5 +1,6 @@
 //! The negative log-likelihood of a Normal of fixed width.
 
+use crate::density::HALF_LOG_TAU;
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::loss::driver::Elementwise;
@@ -60,7 +61,7 @@ impl<T: Real> Compute<T> for GaussianNll<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         let scale = self.scale;
         check_option("scale", scale, scale > T::ZERO && scale.is_finite(), "a positive, finite number")?;
-        let log_normalizer = log(scale) + T::nearest(0.918_938_533_204_672_8);
+        let log_normalizer = log(scale) + T::nearest(HALF_LOG_TAU);
         Elementwise::new(Bell { scale, log_normalizer }, call)?.run(self.reduction, outputs)
     }
 }

@@ -1,0 +1,49 @@
+//! The categorical distribution.
+
+use crate::error::Result;
+use crate::loss::{Loss, Outputs, SoftmaxCrossEntropy};
+use crate::operand::{Grad, Labels, Logits, Real, Weights};
+
+/// One distribution per row, over the classes of the last axis: `log p(k) = log softmax(logits)ₖ`.
+///
+/// ```
+/// use losskit::{Grad, Labels, View, density::Categorical};
+/// let (coin, heads) = (Categorical::new(View::matrix(&[[3.0, 3.0]])), Labels::classes(&[0]));
+/// let (mut log_prob, mut grad) = ([0.0], [0.0; 2]);
+/// coin.log_prob(heads, &mut log_prob)?;
+/// assert!((log_prob[0] - 0.5_f32.ln()).abs() < 1e-6);
+/// coin.logits_grad(heads, &[1.0], Grad::overwrite(&mut grad))?;
+/// assert_eq!(grad, [0.5, -0.5]);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Categorical<'a, T> {
+    pub(crate) logits: Logits<'a, T>,
+}
+
+impl<'a, T: Real> Categorical<'a, T> {
+    /// From unnormalized log-probabilities.
+    pub fn new(logits: impl Into<Logits<'a, T>>) -> Self {
+        Self { logits: logits.into() }
+    }
+
+    /// The log-probability of each row's value, a class id or a one-hot row.
+    ///
+    /// # Errors
+    /// If a shape or length is wrong, or an id is out of range.
+    pub fn log_prob(&self, values: Labels<'_, T>, out: &mut [T]) -> Result<()> {
+        self.compute(values, Outputs::new().losses(out))
+    }
+
+    /// The gradient with respect to the logits: `upstream · (one_hot - softmax(logits))`.
+    ///
+    /// # Errors
+    /// If a shape or length is wrong, or an id is out of range.
+    pub fn logits_grad(&self, values: Labels<'_, T>, upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
+        self.compute(values, Outputs::new().upstream(upstream).grad(grad))
+    }
+
+    fn compute(&self, values: Labels<'_, T>, outputs: Outputs<'_, T>) -> Result<()> {
+        SoftmaxCrossEntropy::new().compute(self.logits, values, Weights::scalar(-T::ONE), outputs).map(drop)
+    }
+}

@@ -1,0 +1,176 @@
+//! The Normal distribution.
+
+use super::check_positive;
+use crate::error::{Error, Result};
+use crate::kernel::fold::fold_over;
+use crate::math::{Operand, log, sweep};
+use crate::operand::{Buffer, Expanded, Grad, Real, Shape, View};
+use crate::simd::{Step, dispatch};
+use crate::tensor::align;
+
+/// `log √(2π)`.
+pub(crate) const HALF_LOG_TAU: f64 = 0.918_938_533_204_672_8;
+
+/// `log p(x) = -z² / 2 - log(scale · √(2π))` for each element, with `z = (x - loc) / scale`.
+///
+/// `loc` and `scale` [broadcast](crate::tensor::broadcast) to the shape of the values, and their
+/// gradients have their own shapes.
+///
+/// ```
+/// use losskit::{Grad, density::Normal};
+/// let (normal, values) = (Normal::new(&[1.0], &[2.0])?, &[1.0, 5.0]);
+/// let (mut log_probs, mut grad) = ([0.0_f32; 2], [0.0]);
+/// normal.log_prob(values, &mut log_probs)?;
+/// assert!((log_probs[0] - log_probs[1] - 2.0).abs() < 1e-6);
+/// normal.scale_grad(values, &[1.0, 1.0], Grad::overwrite(&mut grad))?;
+/// assert_eq!(grad, [1.0]);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Normal<'a, T> {
+    loc: View<'a, T>,
+    scale: View<'a, T>,
+}
+
+/// What to compute: the log-probability, or its derivative in an operand.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    LogProb,
+    Value,
+    Loc,
+    Scale,
+}
+
+impl<'a, T: Real> Normal<'a, T> {
+    /// From the mean and the standard deviation.
+    ///
+    /// # Errors
+    /// If a scale is 0, negative or infinite.
+    pub fn new(loc: impl Into<View<'a, T>>, scale: impl Into<View<'a, T>>) -> Result<Self> {
+        let (loc, scale) = (loc.into(), scale.into());
+        check_positive("scale", scale.data).map(|()| Self { loc, scale })
+    }
+
+    /// The log-probability of each value.
+    ///
+    /// # Errors
+    /// If a parameter does not broadcast, or `out` has the wrong length.
+    pub fn log_prob<'v>(&self, values: impl Into<View<'v, T>>, out: &mut [T]) -> Result<()> {
+        let values = values.into();
+        Error::check_length("out", out.len(), values.data.len())?;
+        self.sum(Part::LogProb, &values, Operand::all(T::ONE), &values.shape, T::ONE, Grad::overwrite(out))
+    }
+
+    /// The gradient with respect to the values: `-upstream · z / scale`.
+    ///
+    /// # Errors
+    /// If a parameter does not broadcast, or a length is wrong.
+    pub fn value_grad<'v>(
+        &self,
+        values: impl Into<View<'v, T>>,
+        upstream: &[T],
+        grad: Grad<'_, T>,
+    ) -> Result<()> {
+        self.backward(Part::Value, &values.into(), upstream, grad)
+    }
+
+    /// The gradient with respect to `loc`: `Σ upstream · z / scale`.
+    ///
+    /// # Errors
+    /// If a parameter does not broadcast, or a length is wrong.
+    pub fn loc_grad<'v>(
+        &self,
+        values: impl Into<View<'v, T>>,
+        upstream: &[T],
+        grad: Grad<'_, T>,
+    ) -> Result<()> {
+        self.backward(Part::Loc, &values.into(), upstream, grad)
+    }
+
+    /// The gradient with respect to `scale`: `Σ upstream · (z² - 1) / scale`.
+    ///
+    /// # Errors
+    /// If a parameter does not broadcast, or a length is wrong.
+    pub fn scale_grad<'v>(
+        &self,
+        values: impl Into<View<'v, T>>,
+        upstream: &[T],
+        grad: Grad<'_, T>,
+    ) -> Result<()> {
+        self.backward(Part::Scale, &values.into(), upstream, grad)
+    }
+
+    fn backward(&self, part: Part, values: &View<'_, T>, upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
+        let shape = self.shape_of(part).unwrap_or(&values.shape);
+        Error::check_length("upstream", upstream.len(), values.data.len())?;
+        grad.check_length(shape.count())?;
+        self.sum(part, values, Operand::each(upstream), shape, T::ONE, grad)
+    }
+
+    /// The shape of a parameter.
+    pub(crate) fn shape_of(&self, part: Part) -> Option<&Shape> {
+        match part {
+            Part::Loc => Some(&self.loc.shape),
+            Part::Scale => Some(&self.scale.shape),
+            Part::LogProb | Part::Value => None,
+        }
+    }
+
+    /// Sums `upstream · part` down to `shape`, which broadcasts to the values, over `divisor`.
+    #[inline(never)]
+    pub(crate) fn sum(
+        &self,
+        part: Part,
+        values: &View<'_, T>,
+        upstream: Operand<'_, T>,
+        shape: &Shape,
+        divisor: T,
+        mut out: Grad<'_, T>,
+    ) -> Result<()> {
+        let expand = |name, View { data, shape }: &View<'a, T>| {
+            align(name, shape, &values.shape).map(|layout| Expanded { values: Operand::each(*data), layout })
+        };
+        let (loc, scale) = (expand("loc", &self.loc)?, expand("scale", &self.scale)?);
+        let (mut locs, mut scales) = (Buffer::new(), Buffer::new());
+        let mut fill = |start: usize, block: &mut [T]| {
+            let range = start..start + block.len();
+            let operands = [
+                Operand::each(values.data).slice(range.clone()),
+                loc.read(range.clone(), &mut locs),
+                scale.read(range.clone(), &mut scales),
+                upstream.slice(range),
+            ];
+            dispatch!(T, block.len(), terms(part, &operands, block));
+        };
+        fold_over(&align("shape", shape, &values.shape)?, &mut fill, divisor, out.slice(0..shape.count()));
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn terms<T: Real, V: Step<T>>(
+    zero: V,
+    part: Part,
+    &[values, loc, scale, upstream]: &[Operand<'_, T>; 4],
+    out: &mut [T],
+) {
+    sweep(
+        zero,
+        out.len(),
+        out,
+        #[inline(always)]
+        |at, _| {
+            let (scale, one) = (at.read(scale), zero.constant(1.0));
+            let z = (at.read(values) - at.read(loc)) / scale;
+            let term = match part {
+                Part::LogProb => {
+                    (z * zero.constant(-0.5)).mul_add(z, zero.splat(T::nearest(-HALF_LOG_TAU)) - log(scale))
+                }
+                Part::Value => -z / scale,
+                Part::Loc => z / scale,
+                Part::Scale => (z - one) / scale * (z + one),
+            };
+            (term.weighted(at.read(upstream)), [])
+        },
+    );
+}

@@ -1,0 +1,133 @@
+//! Sums and maxima over any axes, among them the sum that undoes a broadcast.
+
+mod tiling;
+
+pub(crate) use tiling::Tiling;
+
+use crate::math::{Total, sweep, two_sum};
+use crate::operand::{BLOCK, Broadcast, Grad, Real};
+use crate::simd::{Step, dispatch};
+use core::ops::Range;
+
+/// `fill(start, block)` supplies the elements from `start` on, at most [`BLOCK`] at a time. It may
+/// be asked for the same ones twice.
+pub(crate) type Fill<'a, T> = &'a mut dyn FnMut(usize, &mut [T]);
+
+/// Sums a large tensor over the repeated axes of `layout`, into `out`, without drift.
+pub(crate) fn fold<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, out: Grad<'_, T>) {
+    fold_over(layout, fill, T::ONE, out);
+}
+
+/// As [`fold`], with each sum divided by `divisor`.
+pub(crate) fn fold_over<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, divisor: T, mut out: Grad<'_, T>) {
+    if layout.is_empty() {
+        return out.zero();
+    }
+    let (tiling, mut sums) = (Tiling::new(layout), [T::ZERO; BLOCK]);
+    let is_copy = layout.count(false) == 1 && divisor == T::ONE;
+    for panel in tiling.panels() {
+        if is_copy {
+            fill(panel.start, sums.get_mut(..panel.len()).unwrap_or_default());
+        } else {
+            tiling.sum(&panel, fill, divisor, &mut sums);
+        }
+        out.slice(panel).record(&sums);
+    }
+}
+
+impl Tiling<'_> {
+    /// Leaves the sums of a panel, over `divisor`, at the front of `out`. A result overflows only
+    /// if its true value does.
+    pub(crate) fn sum<T: Real>(
+        &self,
+        panel: &Range<usize>,
+        fill: Fill<'_, T>,
+        divisor: T,
+        out: &mut [T; BLOCK],
+    ) {
+        self.scaled_sum(panel, fill, T::ONE, out);
+        let (sums, mut finite) = (out.get_mut(..panel.len()).unwrap_or_default(), true);
+        for sum in &mut *sums {
+            finite &= sum.is_finite();
+            *sum = *sum / divisor;
+        }
+        if !finite {
+            self.mend(panel, fill, divisor, sums);
+        }
+    }
+
+    /// Sums again with every term scaled down, which tells an overflow from an infinite term.
+    #[cold]
+    #[inline(never)]
+    fn mend<T: Real>(&self, panel: &Range<usize>, fill: Fill<'_, T>, divisor: T, results: &mut [T]) {
+        let (unit, mut sums) = (Total { shrunk: true, ..Total::of(T::ONE) }.value(), [T::ZERO; BLOCK]);
+        self.scaled_sum(panel, fill, T::ONE / unit, &mut sums);
+        for (result, &sum) in results.iter_mut().zip(&sums).filter(|(result, _)| !result.is_finite()) {
+            *result = sum / divisor * unit;
+        }
+    }
+
+    #[inline(never)]
+    fn scaled_sum<T: Real>(&self, panel: &Range<usize>, fill: Fill<'_, T>, scale: T, sums: &mut [T; BLOCK]) {
+        let (mut block, mut errors) = ([T::ZERO; BLOCK], [T::ZERO; BLOCK]);
+        sums.fill(T::ZERO);
+        for piece in self.pieces(panel) {
+            let terms = block.get_mut(..piece.len()).unwrap_or_default();
+            fill(piece.start, terms);
+            dispatch!(T, terms.len(), add_compensated(terms, scale, sums, &mut errors));
+        }
+        self.collect(sums, &mut block, |first, second| first + second);
+    }
+
+    /// Leaves the maxima of a panel at the front of `out`. NaN is passed over.
+    #[inline(never)]
+    pub(crate) fn max<T: Real>(&self, panel: &Range<usize>, fill: Fill<'_, T>, out: &mut [T; BLOCK]) {
+        let mut block = [T::ZERO; BLOCK];
+        out.fill(-T::INFINITY);
+        for piece in self.pieces(panel) {
+            let terms = block.get_mut(..piece.len()).unwrap_or_default();
+            fill(piece.start, terms);
+            dispatch!(T, terms.len(), raise(terms, out));
+        }
+        self.collect(out, &mut block, T::at_least);
+    }
+}
+
+/// Adds each term to its sum, with what the last addition lost. A plain loop, which the compiler
+/// vectorizes for the backend: a sweep updates only one slice in place.
+#[inline(always)]
+fn add_compensated<T: Real, V>(_: V, terms: &[T], scale: T, sums: &mut [T], errors: &mut [T]) {
+    for ((sum, error), &term) in sums.iter_mut().zip(errors).zip(terms) {
+        let (rounded, lost) = two_sum(*sum, term * scale + *error);
+        (*sum, *error) = (rounded, lost.only_if(lost.is_finite()));
+    }
+}
+
+#[inline(always)]
+fn raise<T: Real, V: Step<T>>(zero: V, terms: &[T], maxima: &mut [T]) {
+    sweep(
+        zero,
+        terms.len(),
+        maxima,
+        #[inline(always)]
+        |at, old| (at.load(old).at_least(at.load(terms)), []),
+    );
+}
+
+impl<T: Real> Grad<'_, T> {
+    /// As [`put`](Self::put) over the whole buffer, with vectors. `values` is at least as long.
+    #[inline(never)]
+    pub(crate) fn record(self, values: &[T]) {
+        #[inline(always)]
+        fn lanes<T: Real, V: Step<T>>(zero: V, values: &[T], Grad { out, scale, accumulate }: Grad<'_, T>) {
+            sweep(
+                zero,
+                out.len(),
+                out,
+                #[inline(always)]
+                |at, old| (Grad::combine(accumulate, at, old, at.load(values) * zero.splat(scale)), []),
+            );
+        }
+        dispatch!(T, self.out.len(), lanes(values, self));
+    }
+}

@@ -1,0 +1,171 @@
+//! InfoGAN's mutual information penalty.
+
+use crate::density::{Categorical, Normal, Part};
+use crate::error::{Error, ErrorKind, Result};
+use crate::loss::{Loss, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
+use crate::math::Operand;
+use crate::operand::{Grad, Labels, Real, Reduction, Shape, Source, View, Weights};
+
+const MAX_CODES: usize = 32;
+
+/// A structured input of the generator, with the distribution that the discriminator predicts for
+/// it. See [`mutual_information_penalty`].
+#[derive(Debug)]
+pub struct Code<'a, T> {
+    kind: Kind<'a, T>,
+    grad: Option<Grad<'a, T>>,
+    scale_grad: Option<Grad<'a, T>>,
+}
+
+#[derive(Debug)]
+enum Kind<'a, T> {
+    Categorical(Categorical<'a, T>, Labels<'a, T>),
+    Normal(Normal<'a, T>, View<'a, T>),
+}
+
+impl<'a, T: Real> Code<'a, T> {
+    /// A class for each row of the distribution.
+    pub const fn categorical(predicted: Categorical<'a, T>, code: Labels<'a, T>) -> Self {
+        Self { kind: Kind::Categorical(predicted, code), grad: None, scale_grad: None }
+    }
+
+    /// A continuous code, which the parameters of the distribution broadcast to.
+    pub fn normal(predicted: Normal<'a, T>, code: impl Into<View<'a, T>>) -> Self {
+        Self { kind: Kind::Normal(predicted, code.into()), grad: None, scale_grad: None }
+    }
+
+    /// Asks for the gradient with respect to the logits, or to a Normal's mean.
+    #[must_use]
+    pub const fn grad(mut self, grad: Grad<'a, T>) -> Self {
+        self.grad = Some(grad);
+        self
+    }
+
+    /// Asks for the gradient with respect to a Normal's scale. An error for a categorical code.
+    #[must_use]
+    pub const fn scale_grad(mut self, grad: Grad<'a, T>) -> Self {
+        self.scale_grad = Some(grad);
+        self
+    }
+
+    fn has_class_ids(&self) -> bool {
+        matches!(self.kind, Kind::Categorical(_, Labels { source: Some(Source::Integers(_)), .. }))
+    }
+
+    /// The mean negative log-probability, once everything that `backward` needs is checked.
+    #[inline(never)]
+    fn forward(&self) -> Result<T> {
+        let check = |name, grad: &Option<Grad<'_, T>>, shape: Option<&Shape>| match (grad, shape) {
+            (None, _) => Ok(()),
+            (Some(grad), Some(shape)) => Error::check_length(name, grad.out.len(), shape.count()),
+            (Some(_), None) => {
+                Err(Error::new(ErrorKind::Unsupported, name, "a categorical code has no scale"))
+            }
+        };
+        match &self.kind {
+            Kind::Categorical(Categorical { logits }, code) => {
+                check("grad", &self.grad, Some(&logits.shape))?;
+                check("scale_grad", &self.scale_grad, None)?;
+                Ok(SoftmaxCrossEntropy::new().forward(*logits, *code, Weights::ONE)?.value())
+            }
+            Kind::Normal(normal, code) => {
+                check("grad", &self.grad, normal.shape_of(Part::Loc))?;
+                check("scale_grad", &self.scale_grad, normal.shape_of(Part::Scale))?;
+                let mut mean = [T::ZERO];
+                normal_mean(normal, code, Part::LogProb, T::ONE, Grad::overwrite(&mut mean))?;
+                Ok(mean[0])
+            }
+        }
+    }
+
+    /// Records the gradients of `factor` times the mean.
+    #[inline(never)]
+    fn backward(&mut self, factor: T) -> Result<()> {
+        for (part, grad) in [(Part::Loc, &mut self.grad), (Part::Scale, &mut self.scale_grad)] {
+            let Some(grad) = grad else { continue };
+            let grad = grad.slice(0..grad.out.len());
+            match &self.kind {
+                Kind::Categorical(Categorical { logits }, code) => {
+                    SoftmaxCrossEntropy::new().forward_backward(
+                        *logits,
+                        *code,
+                        Weights::scalar(factor),
+                        grad,
+                    )?;
+                }
+                Kind::Normal(normal, code) => normal_mean(normal, code, part, factor, grad)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `-factor` times the mean of `part` over the code.
+fn normal_mean<T: Real>(
+    normal: &Normal<'_, T>,
+    code: &View<'_, T>,
+    part: Part,
+    factor: T,
+    out: Grad<'_, T>,
+) -> Result<()> {
+    let (shape, count) =
+        (normal.shape_of(part).unwrap_or(&Shape::SCALAR), T::from_count(code.data.len() as u64));
+    normal.sum(part, code, Operand::all(-factor), shape, count, out)
+}
+
+/// InfoGAN's penalty. There is one loss for each of at most 32 codes, `l = -mean log p(code)`, so
+/// `weights` are a scalar or one per code, not per example. TF-GAN's reduction is the default.
+///
+/// `outputs` can ask for the weighted losses, an upstream gradient and the weights' gradient. Those
+/// of the distributions are asked for on each [`Code`].
+///
+/// # Errors
+/// If a shape, length or class id is wrong, there are too many codes, or `outputs` has a `grad`.
+///
+/// ```
+/// use losskit::density::{Categorical, Normal};
+/// use losskit::penalty::{Code, mutual_information_penalty};
+/// use losskit::{Grad, Labels, Outputs, Reduction, View, Weights};
+/// let (mut logits_grad, mut mean_grad) = ([0.0; 2], [0.0]);
+/// let digit = Categorical::new(View::matrix(&[[0.0_f32, 0.0]]));
+/// let mut codes = [
+///     Code::categorical(digit, Labels::classes(&[1])).grad(Grad::overwrite(&mut logits_grad)),
+///     Code::normal(Normal::new(&[3.0], &[1.0])?, &[1.0]).grad(Grad::overwrite(&mut mean_grad)),
+/// ];
+/// let penalty = mutual_information_penalty(&mut codes, Weights::ONE, Reduction::default(), Outputs::new())?;
+/// assert!((penalty.value() - 1.806_043).abs() < 1e-6);
+/// assert_eq!((logits_grad, mean_grad), ([0.25, -0.25], [1.0]));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+pub fn mutual_information_penalty<T: Real>(
+    codes: &mut [Code<'_, T>],
+    weights: Weights<'_, T>,
+    reduction: Reduction<T>,
+    outputs: Outputs<'_, T>,
+) -> Result<Reduced<T>> {
+    if outputs.grad.is_some() {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            "grad",
+            "is asked for on each Code, not in the outputs",
+        ));
+    }
+    let (mut means, mut factors) = ([T::ZERO; MAX_CODES], [T::ZERO; MAX_CODES]);
+    let (Some(means), Some(factors)) = (means.get_mut(..codes.len()), factors.get_mut(..codes.len())) else {
+        return Err(Error::integer(ErrorKind::Length, "the number of codes", codes.len(), "at most 32"));
+    };
+    weights.expand(&Shape::vector(codes.len()), false)?.copy_to(0, factors);
+    for ((code, mean), weight) in codes.iter().zip(&mut *means).zip(&*factors) {
+        *mean = match code.forward() {
+            Err(error) if weight.is_zero() && error.kind() == ErrorKind::Label && code.has_class_ids() => {
+                T::NAN
+            }
+            other => other?,
+        };
+    }
+    let outputs = Outputs { grad: Some(Grad::overwrite(&mut *factors)), ..outputs };
+    let reduced =
+        Precomputed::new().reduction(reduction).compute((&*means).into(), Labels::NONE, weights, outputs)?;
+    codes.iter_mut().zip(factors).try_for_each(|(code, factor)| code.backward(*factor))?;
+    Ok(reduced)
+}

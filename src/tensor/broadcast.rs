@@ -1,0 +1,84 @@
+//! Broadcasting by NumPy's rule, and the sum that undoes it.
+
+use super::sum::divided_sum;
+use crate::error::{Error, MAX_RANK, Result};
+use crate::kernel::fold::Tiling;
+use crate::math::Operand;
+use crate::operand::{BLOCK, Broadcast, Grad, Real, Shape, View};
+
+/// Repeats `values` to fill `shape`. The last axes line up, and each size is equal or 1.
+///
+/// `out` can scale and accumulate, so two calls give `x - y`.
+///
+/// # Errors
+/// If the shapes do not broadcast, or `out` has the wrong length.
+///
+/// ```
+/// use losskit::{Grad, View, tensor::broadcast};
+/// let mut difference = [0.0; 4];
+/// broadcast(View::matrix(&[[10.0], [20.0]]), &[2, 2], Grad::overwrite(&mut difference))?;
+/// broadcast(&[1.0, 2.0], &[2, 2], Grad::accumulate(&mut difference).scale(-1.0))?;
+/// assert_eq!(difference, [9.0, 8.0, 19.0, 18.0]);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[doc(alias = "broadcast_to")]
+pub fn broadcast<'a, T: Real>(
+    values: impl Into<View<'a, T>>,
+    shape: &[usize],
+    out: Grad<'_, T>,
+) -> Result<()> {
+    let (values, shape) = (values.into(), Shape::new(shape)?);
+    let layout = align("values", &values.shape, &shape)?;
+    Error::check_length("out", out.out.len(), shape.count())?;
+    repeat(&layout, values.data, T::ONE, out);
+    Ok(())
+}
+
+/// The backward pass of [`broadcast`]: sums `upstream` over the axes along which an operand of
+/// this `shape` was repeated. For `x - y` that is the gradient of `x`, and scaled by -1 that of `y`.
+///
+/// # Errors
+/// If `shape` does not broadcast to that of `upstream`, or `grad` has the wrong length.
+///
+/// ```
+/// use losskit::{Grad, View, tensor::unbroadcast};
+/// let upstream = View::matrix(&[[1.0, 2.0], [3.0, 4.0]]);
+/// let (mut dx, mut dy) = ([0.0; 2], [0.0; 2]);
+/// unbroadcast(upstream, &[2, 1], Grad::overwrite(&mut dx))?;
+/// unbroadcast(upstream, &[2], Grad::overwrite(&mut dy).scale(-1.0))?;
+/// assert_eq!((dx, dy), ([3.0, 7.0], [-4.0, -6.0]));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[doc(alias = "sum_to_size", alias = "broadcast_gradient_args")]
+pub fn unbroadcast<'a, T: Real>(
+    upstream: impl Into<View<'a, T>>,
+    shape: &[usize],
+    grad: Grad<'_, T>,
+) -> Result<()> {
+    let (upstream, shape) = (upstream.into(), Shape::new(shape)?);
+    let layout = align("shape", &shape, &upstream.shape)?;
+    grad.check_length(shape.count())?;
+    divided_sum(&layout, upstream.data, T::ONE, grad);
+    Ok(())
+}
+
+/// Lays the operand `name`, of shape `small`, under the last axes of `large`.
+pub(crate) fn align(name: &'static str, small: &Shape, large: &Shape) -> Result<Broadcast> {
+    let mut sizes = [1; MAX_RANK];
+    let layout = large.sizes().len().checked_sub(small.sizes().len()).and_then(|missing| {
+        sizes.iter_mut().skip(missing).zip(small.sizes()).for_each(|(slot, &size)| *slot = size);
+        Broadcast::new(&sizes, large)
+    });
+    layout.ok_or_else(|| Error::shape(name, small.sizes(), "one that broadcasts to", Some(large.sizes())))
+}
+
+/// Gives every element of the large tensor its value of the small one, over `divisor`.
+pub(super) fn repeat<T: Real>(layout: &Broadcast, values: &[T], divisor: T, mut out: Grad<'_, T>) {
+    let (tiling, mut slots) = (Tiling::new(layout), [T::ZERO; BLOCK]);
+    for panel in tiling.panels() {
+        let values = Operand::each(values).slice(panel.clone()).values();
+        slots.iter_mut().zip(values).for_each(|(slot, &value)| *slot = value / divisor);
+        tiling.spread(&mut slots);
+        tiling.pieces(&panel).for_each(|piece| out.slice(piece).record(&slots));
+    }
+}
