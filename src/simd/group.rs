@@ -17,7 +17,8 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     /// Does nothing if `out` is shorter than `WIDTH`.
     fn write(self, out: &mut [T]);
     /// Asks for the cache line of any address, valid or not.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn prefetch(self, _address: *const T) {}
     fn reduce_sum(self) -> T;
     fn reduce_max(self) -> T;
@@ -68,7 +69,8 @@ macro_rules! join {
 }
 
 impl<R: Copy, const N: usize> Group<R, N> {
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn of(register: R) -> Self {
         Self([register; N])
     }
@@ -76,7 +78,8 @@ impl<R: Copy, const N: usize> Group<R, N> {
 
 macro_rules! on_each {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(debug_assertions, inline)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $name(self $(, $argument: $type)*) -> $result {
             each!(k => self.0[k].$name($($argument.0[k]),*))
         }
@@ -122,7 +125,8 @@ impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
 }
 
 /// Where register `k` starts in a window of `len`: those that would pass its end overlap instead.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn offset(k: usize, width: usize, len: usize) -> usize {
     (k * width).min(len.wrapping_sub(width))
 }
@@ -131,13 +135,15 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
     const LANES: usize = N * R::WIDTH;
     const MIN_LEN: usize = R::WIDTH;
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load(self, values: &[T], at: Window) -> Option<Self> {
         let window = values.get(at.start..at.start.wrapping_add(at.len)).filter(|_| at.len >= R::WIDTH)?;
         Some(each!(k => self.0[k].read(&window[offset(k, R::WIDTH, at.len)..])))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn store(self, out: &mut [T], at: Window) {
         if let Some(window) =
             out.get_mut(at.start..at.start.wrapping_add(at.len)).filter(|_| at.len >= R::WIDTH)
@@ -146,14 +152,16 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn prefetch(self, values: &[T], index: usize) {
         each!(k => if (k * size_of::<R>()).is_multiple_of(64) {
             self.0[k].prefetch(values.as_ptr().wrapping_add(index).wrapping_add(k * R::WIDTH));
         });
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn keep_last(self, count: usize) -> Self {
         // Register `k` answers for the elements from `k * WIDTH` on, which are in its last lanes.
         let (index, count) = (self.0[0].read(T::LANE_INDEX), self.0[0].constant(f32::from(count as u8)));
@@ -165,7 +173,8 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
         fn max_lane(self) -> T { join!(self, |a, b| a.at_least(b)).reduce_max() }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_columns(rows: &[T], columns: &mut [Self]) {
         let Some(any) = columns.first().map(|first| first.0[0]) else { return };
         let stride = columns.len();
@@ -182,7 +191,8 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn store_columns(columns: &[Self], rows: &mut [T], accumulate: bool) {
         let Some(any) = columns.first().map(|first| first.0[0]) else { return };
         let stride = columns.len();

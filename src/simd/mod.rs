@@ -5,9 +5,14 @@
 //! that touches a vector, closures included, must be `#[inline(always)]` too: a function left
 //! out of line is compiled without those features and runs many times slower.
 
-/// Marks each function `#[inline(always)]`.
+/// Forces inlining, except in debug builds: unoptimized, every inlined temporary keeps a slot of its
+/// own, and a softmax's stack frame would pass a megabyte.
 macro_rules! inline {
-    ($($function:item)*) => { $(#[inline(always)] $function)* };
+    ($($function:item)*) => { $(
+        #[cfg_attr(debug_assertions, inline)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        $function
+    )* };
 }
 
 /// The arithmetic operators of a wrapper, from one rule for the binary ones and one for `-x`.

@@ -22,7 +22,8 @@ pub(super) struct Tile<R>(pub(super) [R; WIDEST]);
 
 impl<R: Copy> Tile<R> {
     /// A register from each `stride` elements, with zeros past the end of `rows`.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn read<T: Element>(any: R, rows: &[T], stride: usize) -> Self
     where
         R: Register<T>,
@@ -42,7 +43,8 @@ impl<R: Copy> Tile<R> {
     }
 
     /// The reverse of `read`, in ascending order.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn write<T: Element>(self, rows: &mut [T], stride: usize, accumulate: bool)
     where
         R: Register<T>,
@@ -71,7 +73,8 @@ impl<R: Copy> Tile<R> {
     }
 
     /// By `log2(WIDTH)` perfect shuffles.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn transposed<T: Element>(mut self) -> Self
     where
         R: Register<T>,
