@@ -3,7 +3,7 @@
 use core::fmt;
 
 /// Shortest form that identifies the value between 1e-4 and 1e7; six digits or so beyond.
-pub(super) struct Decimal(pub(super) f32);
+pub(crate) struct Decimal(pub(crate) f32);
 
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,7 +3,7 @@
 mod decimal;
 
 use core::fmt;
-use decimal::Decimal;
+pub(crate) use decimal::Decimal;
 
 /// The most axes that a tensor may have.
 pub(crate) const MAX_RANK: usize = 6;
@@ -59,6 +59,7 @@ enum Detail {
     Integer { found: i64, needs: &'static str },
     Value { bits: u32, index: Option<usize>, needs: &'static str },
     Class { found: i64, index: usize, classes: usize },
+    Name { found: Excerpt, index: usize, problem: &'static str },
     Shape { found: Dims, needs: &'static str, other: Option<Dims> },
 }
 
@@ -82,6 +83,11 @@ impl Error {
     /// The name of the argument or option at fault, such as `"labels"`.
     pub const fn operand(&self) -> &'static str {
         self.operand
+    }
+
+    /// The same error about an operand of another name.
+    pub(crate) const fn named(self, operand: &'static str) -> Self {
+        Self { operand, ..self }
     }
 
     #[inline]
@@ -119,6 +125,11 @@ impl Error {
         Self { kind: ErrorKind::Label, operand: "labels", detail: Detail::Class { found, index, classes } }
     }
 
+    /// "`operand`: "`found`" at index `index` `problem`".
+    pub(crate) fn name(kind: ErrorKind, operand: &'static str, found: &str, index: usize, problem: &'static str) -> Self {
+        Self { kind, operand, detail: Detail::Name { found: Excerpt::new(found), index, problem } }
+    }
+
     /// "`operand`: shape is `found`, expected `needs` `other`".
     pub(crate) fn shape(
         operand: &'static str,
@@ -148,6 +159,7 @@ impl fmt::Display for Error {
             Detail::Class { found, index, classes } => {
                 write!(f, "is {found} at row {index}, expected a class id in [0, {classes})")
             }
+            Detail::Name { found, index, problem } => write!(f, "\"{found}\" at index {index} {problem}"),
             Detail::Shape { found, needs, other } => {
                 write!(f, "shape is {found}, expected {needs}")?;
                 other.map_or(Ok(()), |other| write!(f, " {other}"))
@@ -189,5 +201,31 @@ impl fmt::Display for Dims {
             write!(f, "{comma}{size}{}", if size == u32::MAX { " or more" } else { "" })?;
         }
         f.write_str("]")
+    }
+}
+
+/// The start of a string that the error cannot borrow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Excerpt {
+    bytes: [u8; 30],
+    /// Of the whole string, saturated.
+    len: u8,
+}
+
+impl Excerpt {
+    fn new(text: &str) -> Self {
+        let mut bytes = [0; 30];
+        bytes.iter_mut().zip(text.bytes()).for_each(|(slot, byte)| *slot = byte);
+        Self { bytes, len: text.len().try_into().unwrap_or(u8::MAX) }
+    }
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let whole = self.bytes.get(..self.len.into());
+        // The cut may have split a character.
+        let text = whole.unwrap_or(&self.bytes).utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        f.write_str(text)?;
+        f.write_str(if whole.is_some() { "" } else { "..." })
     }
 }

@@ -108,6 +108,15 @@ impl<'a, T: Real> Expanded<'a, T> {
     where
         'a: 'b,
     {
+        self.read_through(range, buffer)
+    }
+
+    /// As `read`, for a range of at most `N`.
+    #[inline(always)]
+    pub(crate) fn read_through<'b, const N: usize>(&self, range: Range<usize>, buffer: &'b mut Buffer<T, N>) -> Operand<'b, T>
+    where
+        'a: 'b,
+    {
         let inner = self.layout.group(0);
         if range.start % inner + range.len() > inner.get() {
             let out = buffer.take(range.len());

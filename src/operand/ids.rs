@@ -1,6 +1,6 @@
 //! Class ids in the integer type that the caller has them in.
 
-use super::Real;
+use super::{ComputedIds, Real};
 use core::ops::Range;
 use num_traits::ToPrimitive;
 
@@ -23,7 +23,9 @@ macro_rules! ids {
     ($($variant:ident($t:ty)),*) => {
         #[derive(Clone, Copy, Debug)]
         pub(crate) enum Ids<'a> {
-            $($variant(&'a [$t])),*
+            $($variant(&'a [$t]),)*
+            /// With the index of the first. Has no end.
+            Computed(&'a ComputedIds<'a>, usize),
         }
 
         $(
@@ -45,14 +47,16 @@ macro_rules! ids {
             #[inline]
             pub(crate) fn get(self, index: usize) -> i64 {
                 match self {
-                    $(Self::$variant(ids) => ids.get(index).map_or(-1, |id| id.widen())),*
+                    $(Self::$variant(ids) => ids.get(index).map_or(-1, |id| id.widen()),)*
+                    Self::Computed(ids, first) => ids.get(first.wrapping_add(index)),
                 }
             }
 
             #[inline]
             pub(crate) fn slice(self, range: Range<usize>) -> Self {
                 match self {
-                    $(Self::$variant(ids) => Self::$variant(ids.get(range).unwrap_or_default())),*
+                    $(Self::$variant(ids) => Self::$variant(ids.get(range).unwrap_or_default()),)*
+                    Self::Computed(ids, first) => Self::Computed(ids, first.wrapping_add(range.start)),
                 }
             }
 
@@ -62,18 +66,22 @@ macro_rules! ids {
                 match self {
                     $(Self::$variant(ids) => for (slot, id) in out.iter_mut().zip(ids) {
                         visit(id.widen(), slot);
-                    }),*
+                    },)*
+                    Self::Computed(ids, first) => for (index, slot) in out.iter_mut().enumerate() {
+                        visit(ids.get(first.wrapping_add(index)), slot);
+                    },
                 }
             }
 
-            /// Whether all are in `0..classes`. Without an early exit, so that it vectorizes.
+            /// Whether all are known to be in `0..classes`. Without an early exit, so that it vectorizes.
             #[inline(always)]
             pub(crate) fn all_below(self, classes: usize) -> bool {
                 let mut all = true;
                 match self {
                     $(Self::$variant(ids) => for id in ids {
                         all &= (id.widen() as u64) < classes as u64;
-                    }),*
+                    },)*
+                    Self::Computed(..) => all = false,
                 }
                 all
             }

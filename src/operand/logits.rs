@@ -27,7 +27,7 @@ impl<'a, T: Real> Logits<'a, T> {
     /// Quantized as in TFLite: each stands for `scale · (value - zero_point)`.
     ///
     /// # Errors
-    /// If `scale` is not positive and finite.
+    /// Unless `scale` is positive and `255 · scale` finite.
     #[inline]
     pub fn int8(values: impl Into<View<'a, i8>>, scale: f32, zero_point: i8) -> Result<Self> {
         let View { data: values, shape } = values.into();
@@ -37,7 +37,7 @@ impl<'a, T: Real> Logits<'a, T> {
     /// As [`int8`](Self::int8), unsigned.
     ///
     /// # Errors
-    /// If `scale` is not positive and finite.
+    /// Unless `scale` is positive and `255 · scale` finite.
     #[inline]
     pub fn uint8(values: impl Into<View<'a, u8>>, scale: f32, zero_point: u8) -> Result<Self> {
         let View { data: values, shape } = values.into();
@@ -71,7 +71,8 @@ impl<'a, T: Real> Logits<'a, T> {
 
 #[inline]
 fn check_scale(scale: f32) -> Result<()> {
-    check_option("scale", scale, scale > 0.0 && scale.is_finite(), "a positive, finite number")
+    let valid = scale > 0.0 && (scale * 255.0).is_finite();
+    check_option("scale", scale, valid, "a positive number that is still finite times 255")
 }
 
 impl<'a, T: Real, V: Into<View<'a, T>>> From<V> for Logits<'a, T> {

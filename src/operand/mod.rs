@@ -1,9 +1,11 @@
 //! What calls take: tensors, labels, weights, gradient buffers and reductions.
 
 mod broadcast;
+mod computed;
 mod grad;
 mod ids;
 mod labels;
+mod lists;
 mod logits;
 mod real;
 mod reduction;
@@ -14,6 +16,7 @@ mod weights;
 pub use grad::Grad;
 pub use ids::ClassId;
 pub use labels::Labels;
+pub use lists::LabelLists;
 pub use logits::Logits;
 pub use real::Real;
 pub use reduction::Reduction;
@@ -21,8 +24,10 @@ pub use view::View;
 pub use weights::Weights;
 
 pub(crate) use broadcast::{Broadcast, Expanded};
+pub(crate) use computed::{ComputedIds, ComputedValues};
 pub(crate) use ids::Ids;
-pub(crate) use labels::Targets;
+pub(crate) use labels::{Given, Targets};
+pub(crate) use lists::Items;
 pub(crate) use real::{check_factors, check_fraction, check_option};
 pub(crate) use source::{BLOCK, Buffer, Source};
 pub(crate) use view::Shape;

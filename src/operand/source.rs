@@ -1,6 +1,6 @@
 //! Reads stored values as `T`, a block at a time where they need widening.
 
-use super::{Ids, Real};
+use super::{ComputedValues, Ids, Real};
 use crate::math::Operand;
 use crate::simd::dispatch;
 use core::ops::Range;
@@ -32,6 +32,8 @@ pub(crate) enum Source<'a, T> {
     Real(&'a [T]),
     Constant(T),
     Integers(Ids<'a>),
+    /// With the index of the first.
+    Computed(&'a ComputedValues<'a, T>, usize),
     I8 {
         values: &'a [i8],
         scale: f32,
@@ -89,6 +91,24 @@ impl<'a, T: Real> Source<'a, T> {
         self.read(index..index.wrapping_add(1), &mut Buffer::<T, 1>::new()).get(0)
     }
 
+    /// The values in `range`, still as they are stored.
+    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
+        let mut part = *self;
+        match &mut part {
+            Self::Real(values) => *values = values.get(range).unwrap_or_default(),
+            Self::Constant(_) => {}
+            Self::Integers(ids) => *ids = ids.slice(range),
+            Self::Computed(_, first) => *first = first.wrapping_add(range.start),
+            Self::I8 { values, .. } => *values = values.get(range).unwrap_or_default(),
+            Self::U8 { values, .. } => *values = values.get(range).unwrap_or_default(),
+            #[cfg(feature = "half")]
+            Self::F16(values) => *values = values.get(range).unwrap_or_default(),
+            #[cfg(feature = "half")]
+            Self::Bf16(values) => *values = values.get(range).unwrap_or_default(),
+        }
+        part
+    }
+
     /// Fills `out` with the values from `start` on.
     #[inline(never)]
     pub(crate) fn copy_to(&self, start: usize, out: &mut [T]) {
@@ -104,6 +124,7 @@ fn widen<T: Real, V>(_: V, source: &Source<'_, T>, start: usize, out: &mut [T]) 
         Source::Real(values) => Operand::each(values).slice(range).copy_to(out),
         Source::Constant(value) => out.fill(value),
         Source::Integers(ids) => ids.slice(range).widen(out),
+        Source::Computed(values, first) => values.fill(first.wrapping_add(start), out),
         Source::I8 { values, scale, zero_point } => dequantize(values.get(range), scale, zero_point, out),
         Source::U8 { values, scale, zero_point } => dequantize(values.get(range), scale, zero_point, out),
         #[cfg(feature = "half")]

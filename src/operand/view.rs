@@ -54,6 +54,19 @@ impl Shape {
         Some((self, last))
     }
 
+    /// Shape `[rows, columns]`, for sizes whose product is known to fit.
+    pub(crate) const fn matrix(rows: usize, columns: usize) -> Self {
+        Self { sizes: [rows, columns, 1, 1, 1, 1], rank: 2 }
+    }
+
+    /// With a last axis of another size, which is known to fit.
+    pub(crate) fn with_last(mut self, size: usize) -> Self {
+        if let Some(last) = self.sizes.get_mut(usize::from(self.rank).wrapping_sub(1)) {
+            *last = size;
+        }
+        self
+    }
+
     /// Without a last axis of size 1 that makes it one axis longer than `other`.
     #[inline]
     pub(crate) fn squeezed_to(self, other: &Self) -> Self {
@@ -114,7 +127,7 @@ impl<'a, T> View<'a, T> {
 
     /// Shape `[rows.len(), N]`.
     pub const fn matrix<const N: usize>(rows: &'a [[T; N]]) -> Self {
-        Self { data: rows.as_flattened(), shape: Shape { sizes: [rows.len(), N, 1, 1, 1, 1], rank: 2 } }
+        Self { data: rows.as_flattened(), shape: Shape::matrix(rows.len(), N) }
     }
 
     /// The size of each axis.

@@ -1,0 +1,177 @@
+//! Which classes are taken for which.
+
+use super::{Classified, Tally, check_each, merge};
+use crate::error::{Decimal, Error, ErrorKind, Result};
+use crate::loss::driver::check_class_ids;
+use crate::math::Total;
+use crate::operand::{ClassId, Ids, Labels, Logits, Real, View, Weights};
+use core::fmt::{self, Write};
+use core::marker::PhantomData;
+
+pub(crate) fn add<T: Real>(tallies: &mut [Tally<T>], classes: usize, label: usize, predicted: usize, weight: T) {
+    if let Some(tally) = tallies.get_mut(label * classes + predicted) {
+        tally.add(Total::of(weight));
+    }
+}
+
+/// The weight of the examples with each label (rows) and prediction (columns).
+///
+/// `S` is its memory: an array, slice or `Vec` of `classes²` [tallies](Tally). It prints as a table.
+///
+/// ```
+/// use losskit::{Labels, View, Weights, metric::{ConfusionMatrix, Tally}};
+/// let mut matrix = ConfusionMatrix::new([Tally::<f32>::ZERO; 2 * 2])?;
+/// matrix.update(View::matrix(&[[0.9, 0.1], [0.7, 0.3]]), Labels::classes(&[0, 1]), Weights::ONE)?;
+/// matrix.update_ids(&[1, 1], &[1, 1], Weights::scalar(6.0))?;
+/// assert_eq!(matrix.get(1, 0), Some(1.0));
+/// assert_eq!(matrix.to_string(), "     0  1\n 0:  1  0\n 1:  1 12\n");
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ConfusionMatrix<T, S> {
+    pub(super) tallies: S,
+    classes: usize,
+    number: PhantomData<T>,
+}
+
+impl<T: Real, S: AsRef<[Tally<T>]>> ConfusionMatrix<T, S> {
+    /// A matrix that holds what `tallies` holds: fill them with [`Tally::ZERO`] to start.
+    ///
+    /// # Errors
+    /// Unless their number is a positive square.
+    pub fn new(tallies: S) -> Result<Self> {
+        let len = tallies.as_ref().len();
+        match (1..=len).take_while(|&side| side <= len / side).last() {
+            Some(classes) if classes * classes == len => Ok(Self { tallies, classes, number: PhantomData }),
+            _ => Err(Error::integer(ErrorKind::Length, "tallies", len, "the square of the number of classes")),
+        }
+    }
+
+    /// The number of rows, and of columns.
+    pub const fn classes(&self) -> usize {
+        self.classes
+    }
+
+    /// The weight of the examples of class `label` that were taken for `predicted`; `None` if
+    /// either is out of range.
+    pub fn get(&self, label: usize, predicted: usize) -> Option<T> {
+        let index = (label.max(predicted) < self.classes).then(|| label * self.classes + predicted)?;
+        self.tallies.as_ref().get(index).map(|tally| tally.0.value())
+    }
+}
+
+impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
+    /// Folds in a batch, predicting the [largest](crate::kernel::argmax) logit of each row.
+    ///
+    /// # Errors
+    /// If a shape is wrong, or a label that counts is out of range.
+    pub fn update<'a>(
+        &mut self,
+        logits: impl Into<Logits<'a, T>>,
+        labels: Labels<'_, T>,
+        weights: Weights<'_, T>,
+    ) -> Result<()> {
+        let logits = logits.into();
+        let batch = Classified::new(&logits, &labels, &weights)?;
+        if batch.classes != self.classes {
+            return Err(Error::shape("logits", logits.shape(), "a last axis of", Some(&[self.classes])));
+        }
+        batch.check_labels()?;
+        batch.for_each(|row, label, weight| add(self.tallies.as_mut(), self.classes, label, row.argmax(), weight));
+        Ok(())
+    }
+
+    /// Folds in a batch of predicted class ids.
+    ///
+    /// # Errors
+    /// If the shapes differ, the weights do not fit, or an id that counts is out of range.
+    pub fn update_ids<'a, P: ClassId + 'a, L: ClassId + 'a>(
+        &mut self,
+        predictions: impl Into<View<'a, P>>,
+        labels: impl Into<View<'a, L>>,
+        weights: Weights<'_, T>,
+    ) -> Result<()> {
+        let (predictions, labels, classes) = (predictions.into(), labels.into(), self.classes);
+        let (len, weights) = (labels.data.len(), weights.over_pairs(&predictions, &labels)?);
+        let [predictions, labels]: [Ids<'_>; 2] = [P::erase(predictions.data), L::erase(labels.data)];
+        check_each(&weights, len, |range, weights| {
+            check_class_ids(labels, classes, range.clone(), weights)?;
+            check_class_ids(predictions, classes, range, weights).map_err(|error| error.named("predictions"))
+        })?;
+        weights.for_each_present(len, |index, weight| {
+            add(self.tallies.as_mut(), classes, labels.get(index) as usize, predictions.get(index) as usize, weight);
+        });
+        Ok(())
+    }
+
+    /// Adds what `other` has seen.
+    ///
+    /// # Errors
+    /// If it has another number of classes.
+    pub fn merge(&mut self, other: &ConfusionMatrix<T, impl AsRef<[Tally<T>]>>) -> Result<()> {
+        Error::check_length("classes", other.classes, self.classes)?;
+        merge(self.tallies.as_mut(), other.tallies.as_ref());
+        Ok(())
+    }
+}
+
+impl<T: Real, S: AsRef<[Tally<T>]>> fmt::Display for ConfusionMatrix<T, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cells = || self.tallies.as_ref().iter().map(|tally| Cell::of(*tally));
+        let id = |class: usize| Cell::Whole(class as u64);
+        let width = cells().map(Cell::width).fold(id(self.classes - 1).width(), usize::max);
+        (0..width + 1).try_for_each(|_| f.write_char(' '))?;
+        (0..self.classes).try_for_each(|class| id(class).write(f, width + 1))?;
+        let mut cells = cells();
+        for label in 0..self.classes {
+            f.write_char('\n')?;
+            id(label).write(f, width)?;
+            f.write_char(':')?;
+            cells.by_ref().take(self.classes).try_for_each(|cell| cell.write(f, width + 1))?;
+        }
+        f.write_char('\n')
+    }
+}
+
+/// A number in the table. Counts are printed whole, with the digits that one float would lose.
+#[derive(Clone, Copy)]
+enum Cell {
+    Whole(u64),
+    Other(f32),
+}
+
+impl Cell {
+    fn of<T: Real>(Tally(total): Tally<T>) -> Self {
+        let whole = |value: T| Some(value.abs().to_index() as i64).filter(|&size| T::from_integer(size) == value.abs());
+        match (whole(total.sum), whole(total.error)) {
+            (Some(sum), Some(error)) if !total.shrunk && total.sum >= T::ZERO => {
+                Self::Whole(sum.saturating_add(if total.error < T::ZERO { -error } else { error }) as u64)
+            }
+            _ => Self::Other(total.value().to_single()),
+        }
+    }
+
+    fn width(self) -> usize {
+        struct Counter(usize);
+        impl Write for Counter {
+            fn write_str(&mut self, text: &str) -> fmt::Result {
+                self.0 += text.len();
+                Ok(())
+            }
+        }
+        let mut counter = Counter(0);
+        self.write_plain(&mut counter).map_or(0, |()| counter.0)
+    }
+
+    fn write(self, f: &mut fmt::Formatter<'_>, width: usize) -> fmt::Result {
+        (self.width()..width).try_for_each(|_| f.write_char(' '))?;
+        self.write_plain(f)
+    }
+
+    fn write_plain(self, out: &mut dyn Write) -> fmt::Result {
+        match self {
+            Self::Whole(count) => write!(out, "{count}"),
+            Self::Other(weight) => write!(out, "{}", Decimal(weight)),
+        }
+    }
+}
