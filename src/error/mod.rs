@@ -126,7 +126,13 @@ impl Error {
     }
 
     /// "`operand`: "`found`" at index `index` `problem`".
-    pub(crate) fn name(kind: ErrorKind, operand: &'static str, found: &str, index: usize, problem: &'static str) -> Self {
+    pub(crate) fn name(
+        kind: ErrorKind,
+        operand: &'static str,
+        found: &str,
+        index: usize,
+        problem: &'static str,
+    ) -> Self {
         Self { kind, operand, detail: Detail::Name { found: Excerpt::new(found), index, problem } }
     }
 

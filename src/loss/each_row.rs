@@ -3,7 +3,7 @@
 use super::Call;
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::Operand;
-use crate::operand::{Grad, Ids, Labels, Real, Shape, Source, Targets};
+use crate::operand::{Given, Grad, Ids, Labels, Real, Shape, Source, Targets};
 use core::ops::Range;
 
 /// What [`Span::by_rows`](super::driver::Span::by_rows) asks to have filled.
@@ -33,7 +33,7 @@ impl<T: Real> Rows<'_, T> {
 
 /// One real label per logit.
 pub(super) fn dense_labels<'a, T: Real>(call: &Call<'a, T>) -> Result<Operand<'a, T>> {
-    if let Some(Source::Integers(_)) = call.labels.source {
+    if let Given::Values(Source::Integers(_)) = call.labels.given {
         return Err(Error::new(ErrorKind::Label, "labels", "are integers, and this loss needs dense ones"));
     }
     Ok(call.labels.per_element(&call.logits.shape)?.native().unwrap_or(Operand::all(T::NAN)))
@@ -41,7 +41,7 @@ pub(super) fn dense_labels<'a, T: Real>(call: &Call<'a, T>) -> Result<Operand<'a
 
 /// One class id per row.
 pub(super) fn class_ids<'a, T: Real>(labels: &Labels<'a, T>, rows: &Shape) -> Result<Ids<'a>> {
-    if let Some(Source::Integers(_)) = labels.source
+    if let Given::Values(Source::Integers(_)) = labels.given
         && let Targets::Classes(ids) = labels.per_row(rows, rows)?
     {
         return Ok(ids);

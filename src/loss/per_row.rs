@@ -5,7 +5,7 @@ use super::each_row::Rows;
 use super::{Call, Compute, Loss, Outputs, Reduced};
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::{Operand, Total};
-use crate::operand::{Real, Reduction, Source, Targets};
+use crate::operand::{Given, Real, Reduction, Source, Targets};
 use core::fmt;
 use core::ops::Range;
 
@@ -71,12 +71,12 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> f
         let Source::Real(logits) = call.logits.source else {
             return Err(Error::new(ErrorKind::Unsupported, "logits", "must be f32 or f64 for a closure"));
         };
-        let targets = match call.labels.source {
-            None => Targets::Dense(Operand::each(&[])),
-            Some(Source::Constant(_)) => {
+        let targets = match call.labels.given {
+            Given::Nothing => Targets::Dense(Operand::each(&[])),
+            Given::Values(Source::Constant(_)) => {
                 return Err(Error::new(ErrorKind::Label, "labels", "cannot be a constant for a closure"));
             }
-            Some(_) => call.labels.per_row(&call.logits.shape, &shape)?,
+            _ => call.labels.per_row(&call.logits.shape, &shape)?,
         };
         let allow_trailing_one = matches!(targets, Targets::Classes(_));
         let layout = Layout { allow_trailing_one, ..Layout::rows(shape, width) };

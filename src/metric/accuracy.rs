@@ -46,7 +46,9 @@ impl<T: Real> Accuracy<T> {
         let mut pairs = predictions.data.iter().zip(labels.data);
         for range in spans(0..labels.data.len(), BLOCK) {
             let hits = hits.take(range.len());
-            hits.iter_mut().zip(&mut pairs).for_each(|(hit, (found, label))| *hit = T::ONE.only_if(found == label));
+            hits.iter_mut()
+                .zip(&mut pairs)
+                .for_each(|(hit, (found, label))| *hit = T::ONE.only_if(found == label));
             mean::add(&mut self.tallies, hits, weights.read(range, &mut buffer));
         }
         Ok(())
@@ -135,7 +137,8 @@ impl<T: Real> Row<'_, T> {
         // Counting in floats is exact over spans this short.
         for (part, ties_win) in [(0..class, true), (class..self.len, false)] {
             for range in spans(part, self.source.span_limit().min(1 << 20)) {
-                let logits = self.source.read(self.start + range.start..self.start + range.end, &mut buffer).values();
+                let logits =
+                    self.source.read(self.start + range.start..self.start + range.end, &mut buffer).values();
                 let ahead = dispatch!(T, logits.len(), count_ahead(logits, own, ties_win));
                 if ahead.is_nan() {
                     return Rank(None);

@@ -56,11 +56,15 @@ impl<'a, T: Real> Filler<'a, T> {
     #[inline(never)]
     pub(crate) fn add(&mut self, block: &Block<'_, T>) {
         #[cfg(simd)]
-        if block.scores.len() >= staging::WORTHWHILE && self.staged.get_or_insert_with(staging::Staged::new).add(block, self.histogram) {
+        if block.scores.len() >= staging::WORTHWHILE
+            && self.staged.get_or_insert_with(staging::Staged::new).add(block, self.histogram)
+        {
             return;
         }
         for (index, (&probability, &label)) in block.scores.iter().zip(block.labels).enumerate() {
-            if let Some(tallies) = self.histogram.as_chunks_mut::<2>().0.get_mut(bucket(locate::<T, T>(probability))) {
+            if let Some(tallies) =
+                self.histogram.as_chunks_mut::<2>().0.get_mut(bucket(locate::<T, T>(probability)))
+            {
                 let parts = split::<T, T>(label, block.weights.get(index));
                 tallies.iter_mut().zip(parts).for_each(|(tally, part)| tally.add(Total::of(part)));
             }
@@ -104,12 +108,18 @@ mod staging {
 
     impl<T: Real> Staged<T> {
         pub(super) fn new() -> Self {
-            Self { sums: [[[0.0; 2]; TABLES]; 256], blocks: 0, located: [T::ZERO; SPAN], parts: [[T::ZERO; SPAN]; 2] }
+            Self {
+                sums: [[[0.0; 2]; TABLES]; 256],
+                blocks: 0,
+                located: [T::ZERO; SPAN],
+                parts: [[T::ZERO; SPAN]; 2],
+            }
         }
 
         /// `false`, with nothing added, if the weights are so large that a plain sum may overflow.
         pub(super) fn add(&mut self, block: &Block<'_, T>, histogram: &mut Histogram<T>) -> bool {
-            let largest = dispatch!(T, block.scores.len(), prepare(block, &mut self.located, &mut self.parts));
+            let largest =
+                dispatch!(T, block.scores.len(), prepare(block, &mut self.located, &mut self.parts));
             if largest.into() > LARGEST {
                 return false;
             }
@@ -120,7 +130,9 @@ mod staging {
             }
             let [located, positive, negative] =
                 [&self.located, &self.parts[0], &self.parts[1]].map(|values| values.as_chunks::<TABLES>().0);
-            for ((located, positive), negative) in located.iter().zip(positive).zip(negative).take(len.div_ceil(TABLES)) {
+            for ((located, positive), negative) in
+                located.iter().zip(positive).zip(negative).take(len.div_ceil(TABLES))
+            {
                 for table in 0..TABLES {
                     let sums = &mut self.sums[bucket(located[table])][table];
                     *sums = [sums[0] + positive[table].into(), sums[1] + negative[table].into()];
@@ -151,7 +163,12 @@ mod staging {
 
     /// Returns the size of the largest weight.
     #[inline(always)]
-    fn prepare<T: Real, V: Step<T>>(zero: V, block: &Block<'_, T>, located: &mut [T], parts: &mut [[T; SPAN]; 2]) -> T {
+    fn prepare<T: Real, V: Step<T>>(
+        zero: V,
+        block: &Block<'_, T>,
+        located: &mut [T],
+        parts: &mut [[T; SPAN]; 2],
+    ) -> T {
         let (Block { scores, labels, weights }, mut largest) = (*block, zero);
         sweep(
             zero,

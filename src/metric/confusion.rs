@@ -8,7 +8,13 @@ use crate::operand::{ClassId, Ids, Labels, Logits, Real, View, Weights};
 use core::fmt::{self, Write};
 use core::marker::PhantomData;
 
-pub(crate) fn add<T: Real>(tallies: &mut [Tally<T>], classes: usize, label: usize, predicted: usize, weight: T) {
+pub(crate) fn add<T: Real>(
+    tallies: &mut [Tally<T>],
+    classes: usize,
+    label: usize,
+    predicted: usize,
+    weight: T,
+) {
     if let Some(tally) = tallies.get_mut(label * classes + predicted) {
         tally.add(Total::of(weight));
     }
@@ -43,7 +49,9 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ConfusionMatrix<T, S> {
         let len = tallies.as_ref().len();
         match (1..=len).take_while(|&side| side <= len / side).last() {
             Some(classes) if classes * classes == len => Ok(Self { tallies, classes, number: PhantomData }),
-            _ => Err(Error::integer(ErrorKind::Length, "tallies", len, "the square of the number of classes")),
+            _ => {
+                Err(Error::integer(ErrorKind::Length, "tallies", len, "the square of the number of classes"))
+            }
         }
     }
 
@@ -77,7 +85,9 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
             return Err(Error::shape("logits", logits.shape(), "a last axis of", Some(&[self.classes])));
         }
         batch.check_labels()?;
-        batch.for_each(|row, label, weight| add(self.tallies.as_mut(), self.classes, label, row.argmax(), weight));
+        batch.for_each(|row, label, weight| {
+            add(self.tallies.as_mut(), self.classes, label, row.argmax(), weight)
+        });
         Ok(())
     }
 
@@ -99,7 +109,13 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
             check_class_ids(predictions, classes, range, weights).map_err(|error| error.named("predictions"))
         })?;
         weights.for_each_present(len, |index, weight| {
-            add(self.tallies.as_mut(), classes, labels.get(index) as usize, predictions.get(index) as usize, weight);
+            add(
+                self.tallies.as_mut(),
+                classes,
+                labels.get(index) as usize,
+                predictions.get(index) as usize,
+                weight,
+            );
         });
         Ok(())
     }
@@ -142,7 +158,9 @@ enum Cell {
 
 impl Cell {
     fn of<T: Real>(Tally(total): Tally<T>) -> Self {
-        let whole = |value: T| Some(value.abs().to_index() as i64).filter(|&size| T::from_integer(size) == value.abs());
+        let whole = |value: T| {
+            Some(value.abs().to_index() as i64).filter(|&size| T::from_integer(size) == value.abs())
+        };
         match (whole(total.sum), whole(total.error)) {
             (Some(sum), Some(error)) if !total.shrunk && total.sum >= T::ZERO => {
                 Self::Whole(sum.saturating_add(if total.error < T::ZERO { -error } else { error }) as u64)

@@ -12,12 +12,14 @@ pub(crate) struct Areas<T> {
 
 impl<T: Real> Areas<T> {
     /// What a NaN score makes of them.
-    pub(super) const NAN: Self = Self { roc: Some(T::NAN), precision_recall: Some(T::NAN), average_precision: Some(T::NAN) };
+    pub(super) const NAN: Self =
+        Self { roc: Some(T::NAN), precision_recall: Some(T::NAN), average_precision: Some(T::NAN) };
 
     /// From the positive and negative weight of each group of tied scores, the highest first.
     pub(super) fn new(groups: impl Iterator<Item = [Total<T>; 2]> + Clone) -> Self {
-        let [positives, negatives] =
-            groups.clone().fold([Total::ZERO; 2], |[a, b], [positive, negative]| [a.merge(positive), b.merge(negative)]);
+        let [positives, negatives] = groups
+            .clone()
+            .fold([Total::ZERO; 2], |[a, b], [positive, negative]| [a.merge(positive), b.merge(negative)]);
         let [mut found, mut flagged, mut roc, mut interpolated, mut stepped] = [Total::<T>::ZERO; 5];
         for [positive, negative] in groups {
             let (group, recall_step) = (positive.merge(negative), positive.over(positives));

@@ -63,10 +63,16 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ClassDistribution<T, S> {
     ///
     /// # Errors
     /// If the weights do not fit, or an id that counts is out of range.
-    pub fn update<'a, I: ClassId + 'a>(&mut self, labels: impl Into<View<'a, I>>, weights: Weights<'_, T>) -> Result<()> {
+    pub fn update<'a, I: ClassId + 'a>(
+        &mut self,
+        labels: impl Into<View<'a, I>>,
+        weights: Weights<'_, T>,
+    ) -> Result<()> {
         let (View { data, shape }, tallies) = (labels.into(), self.tallies.as_mut());
         let (ids, weights) = (I::erase(data), weights.expand(&shape, false)?);
-        check_each(&weights, data.len(), |range, weights| check_class_ids(ids, tallies.len(), range, weights))?;
+        check_each(&weights, data.len(), |range, weights| {
+            check_class_ids(ids, tallies.len(), range, weights)
+        })?;
         weights.for_each_present(data.len(), |index, weight| {
             if let Some(tally) = tallies.get_mut(ids.get(index) as usize) {
                 tally.add(Total::of(weight));

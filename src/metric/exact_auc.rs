@@ -64,7 +64,9 @@ impl<'a, T: Real> ExactAuc<'a, T> {
         examples.for_each(&mut |block| {
             for (index, (&score, &label)) in block.scores.iter().zip(block.labels).enumerate() {
                 let weight = block.weights.get(index);
-                if !weight.is_zero() && let Some(slot) = slots.next() {
+                if !weight.is_zero()
+                    && let Some(slot) = slots.next()
+                {
                     *slot = Scored { score, parts: split::<T, T>(label, weight) };
                 }
             }
@@ -116,7 +118,8 @@ impl<'a, T: Real> ExactAuc<'a, T> {
         }
         // The standard sort is several times faster, but it can panic, which firmware must not link.
         if cfg!(feature = "std") {
-            examples.sort_unstable_by(|a, b| b.score.partial_cmp(&a.score).unwrap_or(core::cmp::Ordering::Equal));
+            examples
+                .sort_unstable_by(|a, b| b.score.partial_cmp(&a.score).unwrap_or(core::cmp::Ordering::Equal));
         } else {
             heap_sort(examples);
         }

@@ -2,9 +2,10 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::{Row, check_unit_labels};
-use crate::loss::driver::{check_class_ids, split_classes};
+use crate::loss::Call;
+use crate::loss::driver::split_classes;
 use crate::math::{Operand, spans};
-use crate::operand::{BLOCK, Buffer, Expanded, Ids, Labels, Logits, Real, Source, Targets, View, Weights};
+use crate::operand::{BLOCK, Buffer, Expanded, Ids, Labels, Logits, Real, Source, View, Weights};
 use core::ops::Range;
 
 /// The longest block: with vectors, enough to hide the several sums that end each one.
@@ -28,7 +29,11 @@ pub(crate) struct Block<'a, T> {
 }
 
 impl<'a, T: Real> Examples<'a, T> {
-    pub(crate) fn new(scores: &Logits<'a, T>, labels: &Labels<'a, T>, weights: &Weights<'a, T>) -> Result<Self> {
+    pub(crate) fn new(
+        scores: &Logits<'a, T>,
+        labels: &Labels<'a, T>,
+        weights: &Weights<'a, T>,
+    ) -> Result<Self> {
         Ok(Self {
             len: scores.shape.count(),
             scores: scores.source,
@@ -37,8 +42,16 @@ impl<'a, T: Real> Examples<'a, T> {
         })
     }
 
+    pub(crate) fn of(call: &Call<'a, T>) -> Result<Self> {
+        Self::new(&call.logits, &call.labels, &call.weights)
+    }
+
     /// With scores and labels checked to be in [0, 1].
-    pub(crate) fn of_probabilities(scores: &Logits<'a, T>, labels: &Labels<'a, T>, weights: &Weights<'a, T>) -> Result<Self> {
+    pub(crate) fn of_probabilities(
+        scores: &Logits<'a, T>,
+        labels: &Labels<'a, T>,
+        weights: &Weights<'a, T>,
+    ) -> Result<Self> {
         let examples = Self::new(scores, labels, weights)?;
         examples.check_labels()?;
         examples.check_probabilities().map(|()| examples)
@@ -63,7 +76,13 @@ impl<'a, T: Real> Examples<'a, T> {
             for (offset, &score) in scores.values().iter().enumerate() {
                 if (score < T::ZERO || score > T::ONE) && !weights.get(offset).is_zero() {
                     let (index, needs) = (Some(range.start + offset), "a value in [0, 1]");
-                    return Err(Error::value(ErrorKind::Label, "probabilities", score.to_single(), index, needs));
+                    return Err(Error::value(
+                        ErrorKind::Label,
+                        "probabilities",
+                        score.to_single(),
+                        index,
+                        needs,
+                    ));
                 }
             }
             Ok(())
@@ -84,7 +103,11 @@ impl<'a, T: Real> Examples<'a, T> {
 }
 
 /// Unlike `Source::read`, also spells out a constant.
-fn values<'a, T: Real>(source: &Source<'a, T>, range: Range<usize>, buffer: &'a mut Buffer<T, SPAN>) -> &'a [T] {
+fn values<'a, T: Real>(
+    source: &Source<'a, T>,
+    range: Range<usize>,
+    buffer: &'a mut Buffer<T, SPAN>,
+) -> &'a [T] {
     if let Source::Real(values) = source {
         return values.get(range).unwrap_or_default();
     }
@@ -109,28 +132,44 @@ pub(crate) struct Classified<'a, T> {
     pub(crate) classes: usize,
     pub(crate) logits: Source<'a, T>,
     pub(crate) ids: Ids<'a>,
+    /// The id of rows that count as having no weight.
+    pub(crate) ignored: Option<i64>,
     pub(crate) weights: Expanded<'a, T>,
 }
 
 impl<'a, T: Real> Classified<'a, T> {
-    pub(crate) fn new(logits: &Logits<'a, T>, labels: &Labels<'a, T>, weights: &Weights<'a, T>) -> Result<Self> {
+    pub(crate) fn new(
+        logits: &Logits<'a, T>,
+        labels: &Labels<'a, T>,
+        weights: &Weights<'a, T>,
+    ) -> Result<Self> {
         let (shape, classes) = split_classes(&logits.shape)?;
-        let Targets::Classes(ids) = labels.per_row(&logits.shape, &shape)? else {
-            return Err(Error::new(ErrorKind::Label, "labels", "must be one class per example, not dense"));
-        };
-        Ok(Self { rows: shape.count(), classes, logits: logits.source, ids, weights: weights.expand(&shape, true)? })
+        let ids = labels.class_ids(&logits.shape, &shape)?;
+        Ok(Self {
+            rows: shape.count(),
+            classes,
+            logits: logits.source,
+            ids,
+            ignored: None,
+            weights: weights.expand(&shape, true)?,
+        })
     }
 
     /// Refuses an id out of range, unless its weight is zero.
     pub(crate) fn check_labels(&self) -> Result<()> {
-        check_each(&self.weights, self.rows, |range, weights| check_class_ids(self.ids, self.classes, range, weights))
+        self.weights.try_each_present(self.rows, |row, _| match self.ids.get(row) {
+            id if Some(id) == self.ignored || self.ids.class(row, self.classes).is_some() => Ok(()),
+            id => Err(Error::class(id, row, self.classes)),
+        })
     }
 
     /// Calls `visit(logits, label, weight)` on each row that has a weight and a label in range.
     pub(crate) fn for_each(&self, mut visit: impl FnMut(&Row<'_, T>, usize, T)) {
         let mut row = Row { source: self.logits, ..Row::in_place(self.classes) };
         self.weights.for_each_present(self.rows, |index, weight| {
-            if let Some(label) = self.ids.class(index, self.classes) {
+            if let Some(label) = self.ids.class(index, self.classes)
+                && Some(label as i64) != self.ignored
+            {
                 row.start = index * self.classes;
                 visit(&row, label, weight);
             }
@@ -140,9 +179,18 @@ impl<'a, T: Real> Classified<'a, T> {
 
 impl<'a, T: Real> Weights<'a, T> {
     /// Lays the weights over predictions and labels, which must have one shape.
-    pub(super) fn over_pairs<P, L>(&self, predictions: &View<'_, P>, labels: &View<'_, L>) -> Result<Expanded<'a, T>> {
+    pub(super) fn over_pairs<P, L>(
+        &self,
+        predictions: &View<'_, P>,
+        labels: &View<'_, L>,
+    ) -> Result<Expanded<'a, T>> {
         if labels.shape != predictions.shape {
-            return Err(Error::shape("labels", labels.shape(), "that of the predictions,", Some(predictions.shape())));
+            return Err(Error::shape(
+                "labels",
+                labels.shape(),
+                "that of the predictions,",
+                Some(predictions.shape()),
+            ));
         }
         self.expand(&labels.shape, false)
     }
@@ -151,14 +199,23 @@ impl<'a, T: Real> Weights<'a, T> {
 impl<T: Real> Expanded<'_, T> {
     /// Calls `visit(index, weight)` on each of `len` weights that is not zero.
     pub(crate) fn for_each_present(&self, len: usize, mut visit: impl FnMut(usize, T)) {
-        let mut buffer = Buffer::new();
-        for range in spans(0..len, BLOCK) {
-            let weights = self.read(range.clone(), &mut buffer);
-            for (offset, index) in range.enumerate() {
-                if !weights.get(offset).is_zero() {
-                    visit(index, weights.get(offset));
-                }
-            }
-        }
+        let _ = self.try_each_present(len, |index, weight| {
+            visit(index, weight);
+            Ok(())
+        });
+    }
+
+    /// As `for_each_present`, until `visit` fails.
+    pub(crate) fn try_each_present(
+        &self,
+        len: usize,
+        mut visit: impl FnMut(usize, T) -> Result<()>,
+    ) -> Result<()> {
+        check_each(self, len, |range, weights| {
+            let weighted = range.enumerate().map(|(offset, index)| (index, weights.get(offset)));
+            weighted
+                .filter(|(_, weight)| !weight.is_zero())
+                .try_for_each(|(index, weight)| visit(index, weight))
+        })
     }
 }

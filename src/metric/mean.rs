@@ -60,7 +60,8 @@ impl<T: Real> Mean<T> {
     pub fn update<'a>(&mut self, values: impl Into<Logits<'a, T>>, weights: Weights<'_, T>) -> Result<()> {
         let Logits { source: scores, shape } = values.into();
         let weights = weights.expand(&shape, false)?;
-        Examples { len: shape.count(), scores, labels: Source::Real(&[]), weights }.for_each(&mut |block| add(&mut self.tallies, block.scores, block.weights));
+        Examples { len: shape.count(), scores, labels: Source::Real(&[]), weights }
+            .for_each(&mut |block| add(&mut self.tallies, block.scores, block.weights));
         Ok(())
     }
 

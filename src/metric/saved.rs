@@ -2,7 +2,8 @@
 //! needs a new `VERSION`.
 
 use super::{
-    Accuracy, Auc, ClassDistribution, ConfusionMatrix, MAX_TALLIES, Mean, Perplexity, PrecisionRecall, Tally, TopKAccuracy,
+    Accuracy, Auc, ClassDistribution, ConfusionMatrix, MAX_TALLIES, Mean, Perplexity, PrecisionRecall, Tally,
+    TopKAccuracy,
 };
 use crate::math::Total;
 use crate::operand::Real;
@@ -103,7 +104,11 @@ impl<T: Real> Entry<T> {
     /// `None` unless the second float is only what rounding the first lost.
     fn tally(self) -> Option<Tally<T>> {
         let checked = |sum: T, error: T, shrunk| {
-            (sum.is_finite() && error.abs() <= sum.abs() / T::INTEGERS).then_some(Tally(Total { sum, error, shrunk }))
+            (sum.is_finite() && error.abs() <= sum.abs() / T::INTEGERS).then_some(Tally(Total {
+                sum,
+                error,
+                shrunk,
+            }))
         };
         match self {
             Self::Zero => Some(Tally::ZERO),
@@ -175,7 +180,9 @@ impl<'de, T: Real + Deserialize<'de>, S: Storage<T>> Visitor<'de> for Loading<T,
         let mut len = 0;
         while let Some(entry) = entries.next_element::<Entry<T>>()? {
             if len == S::CAPACITY {
-                return Err(A::Error::custom(format_args!("tallies: there are more than the {len} that fit")));
+                return Err(A::Error::custom(format_args!(
+                    "tallies: there are more than the {len} that fit"
+                )));
             }
             let malformed = || A::Error::custom(format_args!("tallies: the sum at index {len} is malformed"));
             self.0.put(len, entry.tally().ok_or_else(malformed)?);
@@ -196,8 +203,15 @@ pub(crate) fn save<T: Real + Serialize, Z: Serializer>(
     if tallies.len() > MAX_TALLIES {
         return Err(serde::ser::Error::custom(TooLong(length)));
     }
-    Record { format_version: VERSION, kind, length, precision: precision::<T>(), setting, tallies: Saving(tallies) }
-        .serialize(output)
+    Record {
+        format_version: VERSION,
+        kind,
+        length,
+        precision: precision::<T>(),
+        setting,
+        tallies: Saving(tallies),
+    }
+    .serialize(output)
 }
 
 /// `build` validates the setting, which is NaN if there is none, and makes the metric.
@@ -252,6 +266,9 @@ travels!(PrecisionRecall, PrecisionRecall, |metric| Some(metric.threshold), |thr
     Ok(Self { tallies, ..Self::new(threshold)? })
 });
 travels!(ConfusionMatrix<S>, ConfusionMatrix, |_| None, |_: T, tallies: S| Self::new(tallies));
-travels!(ClassDistribution<S>, ClassDistribution, |metric| Some(metric.smoothing), |smoothing: T, tallies: S| {
-    Self::new(tallies, smoothing)
-});
+travels!(
+    ClassDistribution<S>,
+    ClassDistribution,
+    |metric| Some(metric.smoothing),
+    |smoothing: T, tallies: S| { Self::new(tallies, smoothing) }
+);

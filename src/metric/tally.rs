@@ -43,7 +43,11 @@ pub(crate) fn merge<T: Real>(into: &mut [Tally<T>], from: &[Tally<T>]) {
 
 /// Refuses to merge metrics whose settings differ.
 pub(super) fn check_same<S: PartialEq>(name: &'static str, own: S, other: S) -> Result<()> {
-    if own == other { Ok(()) } else { Err(Error::new(ErrorKind::InvalidOption, name, "differs between the metrics to merge")) }
+    if own == other {
+        Ok(())
+    } else {
+        Err(Error::new(ErrorKind::InvalidOption, name, "differs between the metrics to merge"))
+    }
 }
 
 pub(crate) fn ratio<T: Real>(part: Total<T>, whole: Total<T>) -> Option<T> {

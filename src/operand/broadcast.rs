@@ -113,7 +113,11 @@ impl<'a, T: Real> Expanded<'a, T> {
 
     /// As `read`, for a range of at most `N`.
     #[inline(always)]
-    pub(crate) fn read_through<'b, const N: usize>(&self, range: Range<usize>, buffer: &'b mut Buffer<T, N>) -> Operand<'b, T>
+    pub(crate) fn read_through<'b, const N: usize>(
+        &self,
+        range: Range<usize>,
+        buffer: &'b mut Buffer<T, N>,
+    ) -> Operand<'b, T>
     where
         'a: 'b,
     {

@@ -1,6 +1,6 @@
 //! What the outputs should have been.
 
-use super::{ClassId, Ids, LabelLists, Real, Shape, Source, View};
+use super::{ClassId, Ids, LabelLists, Real, Shape, Source, View, Weights};
 use crate::error::{Error, ErrorKind, Result};
 use core::ops::Range;
 
@@ -29,7 +29,7 @@ pub(crate) enum Given<'a, T> {
     Names(&'a [&'a str]),
     /// With the index of the first list.
     Lists(&'a LabelLists<'a>, usize),
-    PerHead(&'a [Labels<'a, T>]),
+    PerHead(&'a [(Labels<'a, T>, Option<Weights<'a, T>>)]),
 }
 
 /// The labels of a loss over the classes of the last axis.
@@ -38,6 +38,8 @@ pub(crate) enum Targets<'a, T> {
     Classes(Ids<'a>),
     Dense(crate::math::Operand<'a, T>),
 }
+
+const NOT_CLASSES: Error = Error::new(ErrorKind::Label, "labels", "must be one class per example, not dense");
 
 impl<'a, T: Real> Labels<'a, T> {
     /// No labels, for the losses that take none.
@@ -80,14 +82,16 @@ impl<'a, T: Real> Labels<'a, T> {
         Self { given: Given::Lists(lists, 0), shape: Shape::vector(lists.examples()) }
     }
 
-    /// The labels of each member of a [`MultiHead`](crate::head::MultiHead), in order.
-    pub const fn per_head(labels: &'a [Self]) -> Self {
+    /// The labels of each member of a [`MultiHead`](crate::head::MultiHead), in order, each with
+    /// example weights of its own or `None` for those of the call.
+    pub const fn per_head(labels: &'a [(Self, Option<Weights<'a, T>>)]) -> Self {
         Self { given: Given::PerHead(labels), shape: Shape::SCALAR }
     }
 
-    /// The labels of some of `count` examples, as a matrix. Their shape is known to fit.
-    pub(crate) fn rows(&self, rows: Range<usize>, count: usize) -> Self {
-        let width = self.shape.count().checked_div(count).unwrap_or(0);
+    /// The labels of some of these examples, as a matrix. Their shape is known to fit.
+    pub(crate) fn rows(&self, rows: Range<usize>, examples: &Shape) -> Self {
+        let last = self.shape.split_last().filter(|(leading, _)| leading == examples);
+        let width = last.map_or(1, |(_, last)| last);
         let range = rows.start * width..rows.end * width;
         let given = match self.given {
             Given::Values(source) => Given::Values(source.slice(range)),
@@ -117,7 +121,9 @@ impl<'a, T: Real> Labels<'a, T> {
     /// Labels for logits of this shape, whose leading axes are `rows`.
     pub(crate) fn per_row(&self, shape: &Shape, rows: &Shape) -> Result<Targets<'a, T>> {
         match self.given {
-            Given::Values(Source::Integers(ids)) if self.shape.squeezed_to(rows) == *rows => Ok(Targets::Classes(ids)),
+            Given::Values(Source::Integers(ids)) if self.shape.squeezed_to(rows) == *rows => {
+                Ok(Targets::Classes(ids))
+            }
             Given::Values(Source::Integers(_)) => {
                 Err(Error::shape("labels", self.shape(), "one class id per row,", Some(rows.sizes())))
             }
@@ -125,6 +131,17 @@ impl<'a, T: Real> Labels<'a, T> {
                 let dense = self.per_element(shape)?.native().map(Targets::Dense);
                 dense.ok_or(Error::new(ErrorKind::Label, "labels", "must be dense or class ids"))
             }
+        }
+    }
+
+    /// As `per_row`, where dense labels will not do.
+    pub(crate) fn class_ids(&self, shape: &Shape, rows: &Shape) -> Result<Ids<'a>> {
+        if let Given::Values(Source::Real(_) | Source::Constant(_)) = self.given {
+            return Err(NOT_CLASSES);
+        }
+        match self.per_row(shape, rows)? {
+            Targets::Classes(ids) => Ok(ids),
+            Targets::Dense(_) => Err(NOT_CLASSES),
         }
     }
 

@@ -10,7 +10,7 @@ use core::ops::Range;
 /// list may be empty, and a class that it repeats counts once.
 ///
 /// ```
-/// use losskit::{LabelLists, Labels, Loss, View, Weights, head::MultiLabel};
+/// use losskit::{Labels, Loss, View, Weights, head::{LabelLists, MultiLabel}};
 /// let logits = View::matrix(&[[1.0, -2.0, 0.5], [0.0, 3.0, -1.0]]);
 /// let loss = |labels| MultiLabel::new(3).forward(logits, labels, Weights::ONE);
 /// let lists = LabelLists::ids(&[2, 0, 1], &[0, 2, 3])?;

@@ -1,0 +1,180 @@
+//! The state of an evaluation: a signature, the mean regularization loss, then the head's own body.
+
+use super::Head;
+use crate::error::{Error, ErrorKind, Result};
+use crate::kernel::sum;
+use crate::metric::{Tally, mean, merge};
+use crate::operand::Real;
+use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut};
+
+/// Tallies before the body.
+pub(super) const HEADER: usize = 3;
+
+/// A hash (FNV-1a) of what a state's tallies mean, kept in its first. It is saved with them, so
+/// it must not change within a format version.
+pub(crate) struct Signature(u32);
+
+impl Signature {
+    /// Signatures run from 1 to this, so that `f32` holds them and 0 can mean "unused".
+    const LARGEST: u32 = (1 << 24) - 1;
+
+    pub(super) const fn new() -> Self {
+        Self(0x811c_9dc5)
+    }
+
+    pub(super) fn add(&mut self, number: usize) {
+        for byte in (number as u32).to_le_bytes() {
+            self.0 = (self.0 ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        }
+    }
+
+    pub(super) fn add_all(&mut self, numbers: impl ExactSizeIterator<Item = usize>) {
+        self.add(numbers.len());
+        numbers.for_each(|number| self.add(number));
+    }
+
+    fn of<T: Real>(head: &(impl Head<T> + ?Sized)) -> Result<Tally<T>> {
+        let mut signature = Self::new();
+        head.describe(&mut signature)?;
+        Ok(Tally::of(T::from_small_integer((signature.0 % Self::LARGEST + 1) as i32)))
+    }
+}
+
+const FOREIGN: Error = Error::new(ErrorKind::InvalidOption, "state", "belongs to a head with other options");
+
+fn too_short(len: usize) -> Error {
+    Error::integer(ErrorKind::Length, "state", len, "the head's `state_len` tallies")
+}
+
+/// Checks that `state` is the head's or unused. Returns the regularization sums and the body.
+pub(super) fn open<'a, T: Real>(
+    head: &(impl Head<T> + ?Sized),
+    state: &'a [Tally<T>],
+) -> Result<(&'a mean::Sums<T>, &'a [Tally<T>])> {
+    let signature = Signature::of(head)?;
+    Error::check_length("state", state.len(), head.state_len())?;
+    match state.split_first_chunk::<HEADER>() {
+        Some(([own, regularization @ ..], body)) if *own == signature || *own == Tally::ZERO => {
+            Ok((regularization, body))
+        }
+        _ => Err(FOREIGN),
+    }
+}
+
+/// Runs `task` on the body, and if that succeeds marks the state as the head's.
+#[inline(always)]
+pub(super) fn open_mut<T: Real, R>(
+    head: &(impl Head<T> + ?Sized),
+    state: &mut [Tally<T>],
+    task: impl FnOnce(&mut [Tally<T>]) -> Result<R>,
+) -> Result<R> {
+    open(head, state)?;
+    let ([own, ..], body) = state.split_first_chunk_mut::<HEADER>().ok_or(FOREIGN)?;
+    let result = task(body)?;
+    *own = Signature::of(head)?;
+    Ok(result)
+}
+
+/// The state of a [`Head`]'s evaluation, to merge, clear or, with the `serde` feature, save.
+///
+/// `S` is its memory: an array, slice or `Vec` of [`state_len`](Head::state_len) tallies. It
+/// dereferences to them. It remembers which kind of head, with which options, has filled it.
+///
+/// ```
+/// use losskit::head::{Evaluation, Head, Metric, Regression};
+/// use losskit::{Labels, Weights, metric::Tally};
+/// const HEAD: Regression<f32> = Regression::new(1);
+/// let mut host = Evaluation::new([Tally::ZERO; HEAD.state_len()]);
+/// for label in [1.0, 3.0] {
+///     let mut device = Evaluation::new([Tally::ZERO; HEAD.state_len()]);
+///     HEAD.evaluate(&[0.0], Labels::dense(&[label]), Weights::ONE, &mut device)?;
+///     device.add_regularization(&[0.25, 0.5])?;
+///     host.merge(&device)?;
+/// }
+/// assert_eq!(HEAD.metric(&host, Metric::LabelMean)?, Some(2.0));
+/// assert_eq!(HEAD.metric(&host, Metric::RegularizationLoss)?, Some(0.75));
+/// host.clear();
+/// assert_eq!(HEAD.metric(&host, Metric::LabelMean)?, None);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluation<T, S> {
+    tallies: S,
+    number: PhantomData<T>,
+}
+
+impl<T: Real, S: AsRef<[Tally<T>]>> Evaluation<T, S> {
+    /// State that holds what `tallies` holds: fill them with [`Tally::ZERO`] to start.
+    pub const fn new(tallies: S) -> Self {
+        Self { tallies, number: PhantomData }
+    }
+}
+
+impl<T: Real, S: AsMut<[Tally<T>]>> Evaluation<T, S> {
+    /// Adds what `other` has seen. This needs no head.
+    ///
+    /// # Errors
+    /// If the two belong to heads with different options.
+    pub fn merge(&mut self, other: &[Tally<T>]) -> Result<()> {
+        let tallies = self.tallies.as_mut();
+        Error::check_length("state", other.len(), tallies.len())?;
+        let ([own, into @ ..], [signature, from @ ..]) = (tallies, other) else { return Err(too_short(0)) };
+        if *own == Tally::ZERO {
+            *own = *signature;
+        } else if own != signature && *signature != Tally::ZERO {
+            return Err(FOREIGN);
+        }
+        merge(into, from);
+        Ok(())
+    }
+
+    /// Records the regularization losses of one batch. The mean of their sums is then reported as
+    /// [`RegularizationLoss`](super::Metric::RegularizationLoss).
+    ///
+    /// # Errors
+    /// If the state is too short for any head.
+    pub fn add_regularization(&mut self, losses: &[T]) -> Result<()> {
+        let tallies = self.tallies.as_mut();
+        let error = too_short(tallies.len());
+        let [_, regularization @ ..] = tallies.first_chunk_mut::<HEADER>().ok_or(error)?;
+        mean::add_one(regularization, sum(losses), T::ONE);
+        Ok(())
+    }
+
+    /// Starts again.
+    pub fn clear(&mut self) {
+        self.tallies.as_mut().fill(Tally::ZERO);
+    }
+}
+
+impl<T, S: AsRef<[Tally<T>]>> Deref for Evaluation<T, S> {
+    type Target = [Tally<T>];
+
+    fn deref(&self) -> &[Tally<T>] {
+        self.tallies.as_ref()
+    }
+}
+
+impl<T, S: AsRef<[Tally<T>]> + AsMut<[Tally<T>]>> DerefMut for Evaluation<T, S> {
+    fn deref_mut(&mut self) -> &mut [Tally<T>] {
+        self.tallies.as_mut()
+    }
+}
+
+#[cfg(feature = "serde")]
+crate::metric::saved::travels!(Evaluation<S>, Head, |_| None, |_: T, tallies: S| {
+    let Some(([signature, ..], body)) = tallies.as_ref().split_first_chunk::<HEADER>() else {
+        return Err(too_short(tallies.as_ref().len()));
+    };
+    let number = signature.0.sum.to_index().min(Signature::LARGEST as usize);
+    let unsigned = number == 0 && body.iter().any(|tally| *tally != Tally::ZERO);
+    if unsigned || *signature != Tally::of(T::from_count(number as u64)) {
+        return Err(Error::new(
+            ErrorKind::InvalidOption,
+            "state",
+            "does not start with the signature of a head",
+        ));
+    }
+    Ok(Self::new(tallies))
+});

@@ -1,0 +1,179 @@
+//! One of several classes.
+
+use super::evaluation::{HEADER, Signature, open};
+use super::interface::Evaluate;
+use super::key::Reporter;
+use super::options::{Labelling::PerExample, Options, head_options, vocabulary_options};
+use super::predictions::Checked;
+use super::scoring::{SHORT, next, next_mut};
+use super::{ClassPredictions, Metric};
+use crate::error::{Error, ErrorKind, Result};
+use crate::loss::{Call, Compute, Outputs, Reduced, SoftmaxCrossEntropy};
+use crate::metric::{Classified, ConfusionMatrix, Tally, confusion, mean};
+use crate::operand::{Logits, Real};
+
+/// One of several classes per example, trained by [`SoftmaxCrossEntropy`]. A label is a
+/// [class id](crate::Labels::classes) or a [name](crate::Labels::names).
+///
+/// It reports `average_loss` and `accuracy`.
+///
+/// ```
+/// use losskit::{Labels, View, Weights, head::{Head, Metric, MultiClass}, metric::Tally};
+/// const HEAD: MultiClass<f32> = MultiClass::new(3).top_k(&[2]).with_confusion_matrix();
+/// let mut state = [Tally::ZERO; HEAD.state_len()];
+/// let logits = View::matrix(&[[2.0, 1.0, 0.0], [2.0, 1.0, 0.0]]);
+/// HEAD.evaluate(logits, Labels::classes(&[0, 1]), Weights::ONE, &mut state)?;
+/// assert_eq!(HEAD.metric(&state, Metric::Accuracy)?, Some(0.5));
+/// assert_eq!(HEAD.metric(&state, Metric::TopKAccuracy(2))?, Some(1.0));
+/// assert_eq!(HEAD.confusion_matrix(&state)?.get(1, 0), Some(1.0));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[doc(alias = "MultiClassHead")]
+#[derive(Clone, Copy, Debug)]
+pub struct MultiClass<'a, T> {
+    pub(super) options: Options<'a, T>,
+    ignored: Option<i64>,
+    top_k: &'a [usize],
+    confusion: bool,
+}
+
+head_options!(MultiClass);
+vocabulary_options!(MultiClass);
+
+impl<'a, T: Real> MultiClass<'a, T> {
+    /// For 2 or more classes. No name or vocabulary, and the sum of the losses.
+    pub const fn new(classes: usize) -> Self {
+        Self { options: Options::new(classes), ignored: None, top_k: &[], confusion: false }
+    }
+
+    /// Leaves examples with this class id out of the loss and the metrics. A custom loss must be
+    /// told to ignore it too.
+    #[must_use]
+    pub const fn ignore_label(self, id: i64) -> Self {
+        Self { ignored: Some(id), ..self }
+    }
+
+    /// Also reports the [top-k accuracy](crate::metric::TopKAccuracy) for each of these `k`.
+    #[must_use]
+    pub const fn top_k(self, ks: &'a [usize]) -> Self {
+        Self { top_k: ks, ..self }
+    }
+
+    /// Also keeps a [`confusion_matrix`](Self::confusion_matrix).
+    #[must_use]
+    pub const fn with_confusion_matrix(self) -> Self {
+        Self { confusion: true, ..self }
+    }
+
+    /// The number of tallies in its state: 7, 2 per `k`, and `classes²` for a confusion matrix.
+    pub const fn state_len(&self) -> usize {
+        let side = if self.confusion { self.options.dimension } else { 0 };
+        side.saturating_mul(side).saturating_add(HEADER + self.means_len())
+    }
+
+    /// Lazy predictions.
+    ///
+    /// # Errors
+    /// If the shape or an option is wrong.
+    pub fn predict(&self, logits: impl Into<Logits<'a, T>>) -> Result<ClassPredictions<'a, T>> {
+        self.check_options()?;
+        Checked::new(&self.options, logits.into()).map(ClassPredictions)
+    }
+
+    /// The confusion matrix in its state.
+    ///
+    /// # Errors
+    /// If the head keeps none, or the state is not this head's.
+    pub fn confusion_matrix<'s>(&self, state: &'s [Tally<T>]) -> Result<ConfusionMatrix<T, &'s [Tally<T>]>> {
+        if !self.confusion {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "confusion_matrix",
+                "needs `with_confusion_matrix`",
+            ));
+        }
+        ConfusionMatrix::new(open(self, state)?.1.get(self.means_len()..).ok_or(SHORT)?)
+    }
+
+    /// Of the loss, the accuracy and each top-k accuracy.
+    const fn means_len(&self) -> usize {
+        2 * (2 + self.top_k.len())
+    }
+
+    fn check_options(&self) -> Result<()> {
+        self.options.check_dimension("classes", 2, "2 or more")?;
+        if self.top_k.contains(&0) {
+            return Err(Error::integer(ErrorKind::InvalidOption, "top_k", 0, "1 or more"));
+        }
+        self.options.names.check(self.options.dimension)
+    }
+
+    fn examples<'c>(&self, call: &Call<'c, T>) -> Result<Classified<'c, T>> {
+        Ok(Classified {
+            ignored: self.ignored,
+            ..Classified::new(&call.logits, &call.labels, &call.weights)?
+        })
+    }
+}
+
+impl<T: Real> Compute<T> for MultiClass<'_, T> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        self.check_options()?;
+        // The standard loss checks the ids itself.
+        if self.options.custom.is_some() {
+            self.check(call)?;
+        }
+        self.options.with_plain(call, PerExample, |call, examples| {
+            call.labels.class_ids(&call.logits.shape, examples)?;
+            let loss = SoftmaxCrossEntropy::new();
+            self.options.run(
+                &self.ignored.map_or(loss, |id| loss.ignore_label(id)),
+                PerExample,
+                call,
+                outputs,
+            )
+        })
+    }
+}
+
+impl<T: Real> Evaluate<T> for MultiClass<'_, T> {
+    fn describe(&self, signature: &mut Signature) -> Result<()> {
+        signature.add_all([b'C'.into(), self.options.dimension, self.confusion.into()].into_iter());
+        signature.add_all(self.top_k.iter().copied());
+        self.check_options()
+    }
+
+    #[inline(never)]
+    fn check(&self, call: &Call<'_, T>) -> Result<()> {
+        self.options.with_plain(call, PerExample, |call, _| self.examples(call)?.check_labels())
+    }
+
+    #[inline(never)]
+    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+        self.options.with_plain(call, PerExample, |call, _| {
+            let examples = self.examples(call)?;
+            mean::add_loss(next_mut(&mut body)?, loss);
+            let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len()).ok_or(SHORT)?;
+            examples.for_each(|row, label, weight| {
+                let rank = row.rank(label);
+                for (accuracy, &k) in
+                    accuracies.as_chunks_mut().0.iter_mut().zip([1].iter().chain(self.top_k))
+                {
+                    rank.add_to(accuracy, k, weight);
+                }
+                if self.confusion {
+                    confusion::add(matrix, examples.classes, label, row.argmax(), weight);
+                }
+            });
+            Ok(())
+        })
+    }
+
+    fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+        let top_k = self.top_k.iter().map(|&k| Metric::TopKAccuracy(k));
+        for metric in [Metric::AverageLoss, Metric::Accuracy].into_iter().chain(top_k) {
+            reporter.put(metric, mean::value(next(&mut body)?));
+        }
+        Some(())
+    }
+}

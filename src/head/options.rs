@@ -1,0 +1,246 @@
+//! What every single head has, and how it reads the shapes of a call.
+
+use super::names::Names;
+use crate::error::{Error, ErrorKind, Result};
+use crate::loss::{Call, Compute, Loss, Outputs, Reduced};
+use crate::operand::{
+    ComputedIds, ComputedValues, Given, Ids, Labels, Logits, Real, Reduction, Shape, Source, Weights,
+};
+use core::fmt;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Options<'a, T> {
+    pub(super) name: Option<&'a str>,
+    pub(super) dimension: usize,
+    pub(super) reduction: Reduction<T>,
+    pub(super) custom: Option<Custom<'a, T>>,
+    pub(super) names: Names<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Custom<'a, T>(pub(super) &'a (dyn Loss<T> + Sync));
+
+impl<T> fmt::Debug for Custom<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Loss")
+    }
+}
+
+/// How a head's labels lie over its logits.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Labelling {
+    PerLogit,
+    PerExample,
+}
+
+/// The logits with `dimension` on a last axis, and the shape of the examples.
+pub(super) fn shaped<'a, T: Real>(
+    logits: &Logits<'a, T>,
+    dimension: usize,
+) -> Result<(Logits<'a, T>, Shape)> {
+    match (logits.shape(), logits.shape.split_last()) {
+        (&[examples], _) if dimension == 1 => {
+            Ok((Logits { shape: Shape::matrix(examples, 1), ..*logits }, logits.shape))
+        }
+        (_, Some((examples, last))) if last == dimension => Ok((*logits, examples)),
+        (found, _) => {
+            Err(Error::shape("logits", found, "the head's dimension on the last axis,", Some(&[dimension])))
+        }
+    }
+}
+
+impl<T: Real> Weights<'_, T> {
+    /// As a head reads them: along the leading axes, and without a last axis of 1.
+    pub(super) fn over_examples(self, examples: &Shape) -> Self {
+        Self { shape: self.shape.squeezed_to(examples), leading: true, ..self }
+    }
+}
+
+impl<T: Real> Options<'_, T> {
+    pub(super) const fn new(dimension: usize) -> Self {
+        Self { name: None, dimension, reduction: Reduction::Sum, custom: None, names: Names::None }
+    }
+
+    pub(super) fn check_dimension(
+        &self,
+        option: &'static str,
+        least: usize,
+        needs: &'static str,
+    ) -> Result<()> {
+        if self.dimension < least {
+            Err(Error::integer(ErrorKind::InvalidOption, option, self.dimension, needs))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs `task` on the call as a plain loss wants it, with ids for names, and on the shape of
+    /// the examples.
+    #[inline(always)]
+    pub(super) fn with_plain<R>(
+        &self,
+        call: &Call<'_, T>,
+        labelling: Labelling,
+        task: impl FnOnce(&Call<'_, T>, &Shape) -> Result<R>,
+    ) -> Result<R> {
+        let (logits, examples) = shaped(&call.logits, self.dimension)?;
+        let mut call = Call { logits, labels: call.labels, weights: call.weights.over_examples(&examples) };
+        let one_each = call.labels.shape.squeezed_to(&examples) == examples;
+        if labelling == Labelling::PerLogit && self.dimension == 1 && one_each {
+            call.labels.shape = logits.shape;
+        }
+
+        let (vocabulary, names) =
+            (self.names, if let Given::Names(names) = call.labels.given { names } else { &[] });
+        let id_at = move |index| vocabulary.id_at(names, index).map_or(-1, |id| id as i64);
+        let ids = ComputedIds(&id_at);
+        if let Given::Names(_) = call.labels.given
+            && (labelling == Labelling::PerExample || self.dimension == 1)
+        {
+            self.check_names(names, &call, &examples)?;
+            call.labels.given = Given::Values(Source::Integers(Ids::Computed(&ids, 0)));
+        }
+        task(&call, &examples)
+    }
+
+    #[inline(never)]
+    fn check_names(&self, names: &[&str], call: &Call<'_, T>, examples: &Shape) -> Result<()> {
+        let shape = &call.labels.shape;
+        if shape.squeezed_to(examples) != *examples {
+            return Err(Error::shape(
+                "labels",
+                shape.sizes(),
+                "one name per example,",
+                Some(examples.sizes()),
+            ));
+        }
+        let weights = call.weights.expand(examples, false)?;
+        weights.try_each_present(names.len(), |index, _| self.names.id_at(names, index).map(drop))
+    }
+
+    /// Runs the custom loss, or else `standard`, on a plain call, with the head's reduction.
+    #[inline(always)]
+    pub(super) fn run(
+        &self,
+        standard: &impl Compute<T>,
+        labelling: Labelling,
+        call: &Call<'_, T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        outputs.reduction.get_or_insert(self.reduction);
+        match self.custom {
+            Some(custom) => custom.run(labelling, call, outputs),
+            None => standard.run(call, outputs),
+        }
+    }
+}
+
+impl<T: Real> Custom<'_, T> {
+    #[inline(never)]
+    fn run(
+        self,
+        labelling: Labelling,
+        call: &Call<'_, T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        let (Labelling::PerLogit, Given::Values(Source::Integers(ids))) = (labelling, call.labels.given)
+        else {
+            return self.0.run(call, outputs);
+        };
+        // A loss over rows would take these integers for class ids.
+        let fill = move |start: usize, out: &mut [T]| ids.slice(start..start + out.len()).widen(out);
+        let values = ComputedValues(&fill);
+        let labels = Labels { given: Given::Values(Source::Computed(&values, 0)), ..call.labels };
+        self.0.run(&Call { labels, ..*call }, outputs)
+    }
+}
+
+/// Adds the common builders and the `Loss` and `Head` impls. The type needs `Compute` and
+/// `Evaluate` impls and a `const fn state_len`. Its options are at `$place`, or in a field.
+macro_rules! head_options {
+    ($name:ident) => {
+        head_options!($name, |head| &head.options, &mut head.options);
+    };
+    ($name:ident, |$head:ident| $shared:expr, $mutable:expr) => {
+        impl<'a, T: Real> $name<'a, T> {
+            const fn options(&self) -> &$crate::head::options::Options<'a, T> {
+                let $head = self;
+                $shared
+            }
+
+            const fn options_mut(&mut self) -> &mut $crate::head::options::Options<'a, T> {
+                let $head = self;
+                $mutable
+            }
+
+            /// Ends each metric's key with `/name`. A member of a multi-head needs one.
+            #[must_use]
+            pub const fn named(mut self, name: &'a str) -> Self {
+                self.options_mut().name = Some(name);
+                self
+            }
+
+            /// How the weighted losses become one number. The default is their sum.
+            #[must_use]
+            pub const fn reduction(mut self, reduction: $crate::Reduction<T>) -> Self {
+                self.options_mut().reduction = reduction;
+                self
+            }
+
+            /// Trains and reports `average_loss` with any other loss, or with a closure in a
+            /// [`PerRow`](crate::loss::PerRow). The head's checks and reduction still apply.
+            #[doc(alias = "loss_fn")]
+            #[must_use]
+            pub const fn loss(mut self, loss: &'a (dyn $crate::Loss<T> + Sync)) -> Self {
+                self.options_mut().custom = Some($crate::head::options::Custom(loss));
+                self
+            }
+        }
+
+        impl<T: Real> $crate::Loss<T> for $name<'_, T> {}
+
+        impl<T: Real> $crate::head::Head<T> for $name<'_, T> {
+            fn name(&self) -> Option<&str> {
+                self.options().name
+            }
+
+            fn logits_dimension(&self) -> usize {
+                self.options().dimension
+            }
+
+            fn state_len(&self) -> usize {
+                Self::state_len(self)
+            }
+        }
+    };
+}
+
+/// Adds the builders of a head with classes.
+macro_rules! vocabulary_options {
+    ($name:ident) => {
+        impl<'a, T: Real> $name<'a, T> {
+            /// Names each class, for labels, predictions and keys. Finding a name reads the whole list.
+            #[doc(alias = "label_vocabulary")]
+            #[must_use]
+            pub const fn vocabulary(mut self, names: &'a [&'a str]) -> Self {
+                self.options_mut().names = $crate::head::names::Names::Listed(names);
+                self
+            }
+
+            /// As [`vocabulary`](Self::vocabulary), finding a name in constant time.
+            #[cfg(feature = "std")]
+            #[must_use]
+            pub const fn owned_vocabulary(mut self, names: &'a $crate::head::Vocabulary) -> Self {
+                self.options_mut().names = $crate::head::names::Names::Indexed(names);
+                self
+            }
+
+            /// The class of a name in the vocabulary.
+            pub fn class_id(&self, name: &str) -> Option<usize> {
+                self.options().names.id(name).ok()
+            }
+        }
+    };
+}
+
+pub(super) use {head_options, vocabulary_options};

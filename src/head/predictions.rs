@@ -1,0 +1,265 @@
+//! Checked logits that compute a prediction when it is asked for.
+
+use super::ClassName;
+use super::names::Names;
+use super::options::{Options, shaped};
+use super::regression::Link;
+use crate::error::{Error, ErrorKind, Result};
+use crate::kernel::{Row, sigmoid, sigmoid_in_place};
+use crate::math::spans;
+use crate::operand::{BLOCK, Buffer, Logits, Real};
+use core::ops::Deref;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Checked<'a, T> {
+    logits: Logits<'a, T>,
+    examples: usize,
+    dimension: usize,
+    names: Names<'a>,
+}
+
+impl<'a, T: Real> Checked<'a, T> {
+    pub(super) fn new(options: &Options<'a, T>, logits: Logits<'a, T>) -> Result<Self> {
+        let (logits, examples) = shaped(&logits, options.dimension)?;
+        Ok(Self { logits, examples: examples.count(), dimension: options.dimension, names: options.names })
+    }
+
+    fn row(&self, example: usize) -> Row<'a, T> {
+        Row { source: self.logits.source, start: example * self.dimension, ..Row::in_place(self.dimension) }
+    }
+
+    fn check_out<O>(&self, out: &[O], width: usize) -> Result<()> {
+        Error::check_length("out", out.len(), self.examples.saturating_mul(width))
+    }
+
+    /// Has `fill(example, part)` write `width` elements for each example.
+    fn fill<O>(&self, mut out: &mut [O], width: usize, mut fill: impl FnMut(usize, &mut [O])) -> Result<()> {
+        self.check_out(out, width)?;
+        (0..self.examples).for_each(|example| fill(example, out.split_off_mut(..width).unwrap_or_default()));
+        Ok(())
+    }
+
+    fn copy_to(&self, out: &mut [T]) -> Result<()> {
+        self.check_out(out, self.dimension).map(|()| self.logits.source.copy_to(0, out))
+    }
+}
+
+fn check_k(k: usize, classes: usize) -> Result<()> {
+    if k > classes {
+        Err(Error::integer(ErrorKind::InvalidOption, "k", k, "at most the number of classes"))
+    } else {
+        Ok(())
+    }
+}
+
+macro_rules! raw_outputs {
+    ($($name:ident),*) => {$(
+        impl<T: Real> $name<'_, T> {
+            /// The number of examples: the product of the leading axes.
+            pub const fn examples(&self) -> usize {
+                self.0.examples
+            }
+
+            /// Writes the logits, widened if they are narrow.
+            ///
+            /// # Errors
+            /// If `out` has another length.
+            pub fn logits(&self, out: &mut [T]) -> Result<()> {
+                self.0.copy_to(out)
+            }
+        }
+    )*};
+}
+
+raw_outputs!(ClassPredictions, LabelPredictions, RegressionPredictions);
+
+/// The predictions of a head that picks one class. Ties go to the lowest id, and NaN ranks last.
+///
+/// ```
+/// use losskit::{View, head::MultiClass};
+/// let head = MultiClass::new(3).vocabulary(&["ant", "bee", "cat"]);
+/// let predictions = head.predict(View::matrix(&[[0.0, 2.0, 1.0], [0.0, 0.0, f32::NEG_INFINITY]]))?;
+/// assert_eq!(predictions.class_name(0).unwrap().as_str(), Some("bee"));
+/// let (mut best, mut probabilities) = ([0; 4], [0.0; 6]);
+/// predictions.top_k(2, &mut best)?;
+/// predictions.probabilities(&mut probabilities)?;
+/// assert_eq!((best, &probabilities[3..]), ([1, 2, 0, 1], &[0.5, 0.5, 0.0][..]));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct ClassPredictions<'a, T>(pub(super) Checked<'a, T>);
+
+impl<'a, T: Real> ClassPredictions<'a, T> {
+    /// Every class, in the order of the probabilities.
+    #[doc(alias = "all_classes", alias = "all_class_ids")]
+    pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassName<'a>> + use<'a, T> {
+        let names = self.0.names;
+        (0..self.class_count()).map(move |id| names.name(id))
+    }
+
+    /// The likeliest class of one example; `None` past the last.
+    pub fn class_id(&self, example: usize) -> Option<usize> {
+        (example < self.0.examples).then(|| self.best(example))
+    }
+
+    /// As [`class_id`](Self::class_id), with its name.
+    pub fn class_name(&self, example: usize) -> Option<ClassName<'a>> {
+        self.class_id(example).map(|id| self.0.names.name(id))
+    }
+
+    /// Writes the likeliest class of each example.
+    ///
+    /// # Errors
+    /// If `out` has another length.
+    pub fn class_ids(&self, out: &mut [usize]) -> Result<()> {
+        self.0.fill(out, 1, |example, id| id.fill(self.best(example)))
+    }
+
+    /// Writes the `k` likeliest classes of each example, the likeliest first.
+    ///
+    /// # Errors
+    /// If `k` is more than the number of classes, or `out` has another length.
+    pub fn top_k(&self, k: usize, out: &mut [usize]) -> Result<()> {
+        check_k(k, self.class_count())?;
+        self.0.fill(out, k, |example, ids| {
+            if self.is_binary() {
+                let best = self.best(example);
+                ids.iter_mut().zip([best, best ^ 1]).for_each(|(slot, id)| *slot = id);
+            } else {
+                self.0.row(example).top_k(ids);
+            }
+        })
+    }
+
+    /// Writes the probability of each class for each example: two each for a binary head.
+    ///
+    /// # Errors
+    /// If `out` has another length.
+    pub fn probabilities(&self, out: &mut [T]) -> Result<()> {
+        if !self.is_binary() {
+            return self.0.fill(out, self.0.dimension, |example, out| self.0.row(example).softmax(out));
+        }
+        self.0.check_out(out, 2)?;
+        // Each side has its own sigmoid, since 1 - p would lose a small probability.
+        let (mut buffer, mut pairs) = (Buffer::<T>::new(), out.as_chunks_mut().0.iter_mut());
+        for range in spans(0..self.0.examples, BLOCK) {
+            let logits = self.0.logits.source.read(range, &mut buffer).values();
+            logits.iter().zip(&mut pairs).for_each(|(&logit, pair)| *pair = [-logit, logit]);
+        }
+        sigmoid_in_place(out);
+        Ok(())
+    }
+
+    fn is_binary(&self) -> bool {
+        self.0.dimension == 1
+    }
+
+    fn class_count(&self) -> usize {
+        self.0.dimension.max(2)
+    }
+
+    fn best(&self, example: usize) -> usize {
+        if self.is_binary() {
+            usize::from(self.0.logits.source.get(example) > T::ZERO)
+        } else {
+            self.0.row(example).argmax()
+        }
+    }
+}
+
+/// The predictions of a [`Binary`](super::Binary) head: [`ClassPredictions`] of two classes, in
+/// which a positive logit picks class 1, and the logistic.
+///
+/// ```
+/// let predictions = losskit::head::Binary::new().predict(&[0.0, 100.0])?;
+/// let mut logistic = [0.0; 2];
+/// predictions.logistic(&mut logistic)?;
+/// assert_eq!((logistic, predictions.class_id(0), predictions.class_id(1)), ([0.5, 1.0], Some(0), Some(1)));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct BinaryPredictions<'a, T>(pub(super) ClassPredictions<'a, T>);
+
+impl<T: Real> BinaryPredictions<'_, T> {
+    /// Writes the probability of class 1 for each example.
+    ///
+    /// # Errors
+    /// If `out` has another length.
+    pub fn logistic(&self, out: &mut [T]) -> Result<()> {
+        sigmoid(self.0.0.logits, out)
+    }
+}
+
+impl<'a, T> Deref for BinaryPredictions<'a, T> {
+    type Target = ClassPredictions<'a, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// The predictions of a [`MultiLabel`](super::MultiLabel) head.
+///
+/// ```
+/// let predictions = losskit::head::MultiLabel::new(3).predict(&[0.0, 100.0, -200.0])?;
+/// let (mut probabilities, mut best) = ([0.0_f32; 3], [0; 2]);
+/// predictions.probabilities(&mut probabilities)?;
+/// predictions.top_k(2, &mut best)?;
+/// assert_eq!((probabilities, best), ([0.5, 1.0, 0.0], [1, 0]));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct LabelPredictions<'a, T>(pub(super) Checked<'a, T>);
+
+impl<'a, T: Real> LabelPredictions<'a, T> {
+    /// Every class, in the order of the probabilities.
+    pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassName<'a>> + use<'a, T> {
+        let names = self.0.names;
+        (0..self.0.dimension).map(move |id| names.name(id))
+    }
+
+    /// Writes the sigmoid of each logit.
+    ///
+    /// # Errors
+    /// If `out` has another length.
+    pub fn probabilities(&self, out: &mut [T]) -> Result<()> {
+        sigmoid(self.0.logits, out)
+    }
+
+    /// Writes the `k` likeliest classes of each example, the likeliest first.
+    ///
+    /// # Errors
+    /// If `k` is more than the number of classes, or `out` has another length.
+    pub fn top_k(&self, k: usize, out: &mut [usize]) -> Result<()> {
+        check_k(k, self.0.dimension)?;
+        self.0.fill(out, k, |example, ids| self.0.row(example).top_k(ids))
+    }
+}
+
+/// The predictions of a [`Regression`](super::Regression) head.
+///
+/// ```
+/// let mut rates = [9.0; 2];
+/// losskit::head::Regression::poisson(1).predict(&[0.0, f32::NEG_INFINITY])?.values(&mut rates)?;
+/// assert_eq!(rates, [1.0, 0.0]);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct RegressionPredictions<'a, T>(pub(super) Checked<'a, T>, pub(super) Link<T>);
+
+impl<T: Real> RegressionPredictions<'_, T> {
+    /// Writes the inverse link of each logit.
+    ///
+    /// # Errors
+    /// If `out` has another length.
+    #[doc(alias = "predictions")]
+    pub fn values(&self, out: &mut [T]) -> Result<()> {
+        self.0.check_out(out, self.0.dimension)?;
+        let (source, mut buffer) = (self.0.logits.source, Buffer::<T>::new());
+        for range in spans(0..out.len(), source.span_limit()) {
+            let logits = source.read(range.clone(), &mut buffer).values();
+            self.1.invert(logits, out.get_mut(range).unwrap_or_default());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! Real values, counts and fractions.
+
+use super::evaluation::{HEADER, Signature};
+use super::interface::Evaluate;
+use super::key::Reporter;
+use super::options::{Labelling::PerLogit, Options, head_options};
+use super::predictions::Checked;
+use super::scoring::{add_means, next, next_mut, tell_means};
+use super::{Metric, RegressionPredictions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::kernel::{exp, sigmoid};
+use crate::loss::{Call, Compute, LogPoisson, Outputs, Reduced, SigmoidCrossEntropy, SquaredError};
+use crate::metric::{Block, Examples, SPAN, Tally, mean};
+use crate::operand::{Buffer, Logits, Real};
+
+/// Real values of any dimension, with one label and one loss per logit. Weights may also be one per
+/// logit.
+///
+/// | constructor | loss | prediction |
+/// |---|---|---|
+/// | [`new`](Self::new) | [`SquaredError`] | `x` |
+/// | [`poisson`](Self::poisson) | [`LogPoisson`] | `eˣ` |
+/// | [`logistic`](Self::logistic) | [`SigmoidCrossEntropy`] | `sigmoid(x)` |
+///
+/// It reports `average_loss`, `label/mean` and `prediction/mean`.
+///
+/// ```
+/// use losskit::{Labels, Loss, View, Weights, head::Regression, loss::AbsoluteError};
+/// let (logits, labels) = (View::matrix(&[[1.0, 2.0]]), Labels::dense(View::matrix(&[[4.0, 0.0]])));
+/// assert_eq!(Regression::new(2).forward(logits, labels, Weights::ONE)?.value(), 13.0);
+/// let absolute = AbsoluteError::new();
+/// assert_eq!(Regression::new(2).loss(&absolute).forward(logits, labels, Weights::ONE)?.value(), 5.0);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[doc(alias = "RegressionHead", alias = "PoissonRegressionHead", alias = "LogisticRegressionHead")]
+#[derive(Clone, Copy, Debug)]
+pub struct Regression<'a, T> {
+    options: Options<'a, T>,
+    link: Link<T>,
+    full_loss: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link<T> {
+    family: Family,
+    custom: Option<fn(T) -> T>,
+}
+
+/// The numbers are part of a state's signature.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Family {
+    Normal = 0,
+    Poisson = 1,
+    Logistic = 2,
+}
+
+impl<T: Real> Link<T> {
+    /// The lengths are equal.
+    pub(super) fn invert(self, logits: &[T], out: &mut [T]) {
+        match (self.custom, self.family) {
+            (None, Family::Poisson) => exp(logits, out).unwrap_or_default(),
+            (None, Family::Logistic) => sigmoid(logits, out).unwrap_or_default(),
+            (link, _) => {
+                out.iter_mut().zip(logits).for_each(|(slot, &x)| *slot = link.map_or(x, |link| link(x)))
+            }
+        }
+    }
+}
+
+head_options!(Regression);
+
+impl<'a, T: Real> Regression<'a, T> {
+    /// Least squares, for `dimension` values per example.
+    pub const fn new(dimension: usize) -> Self {
+        Self::of(Family::Normal, dimension)
+    }
+
+    /// For `dimension` counts per example; a logit is the logarithm of a rate.
+    pub const fn poisson(dimension: usize) -> Self {
+        Self::of(Family::Poisson, dimension)
+    }
+
+    /// For one label in [0, 1] per example.
+    pub const fn logistic() -> Self {
+        Self::of(Family::Logistic, 1)
+    }
+
+    /// Replaces what turns a logit into a prediction. The loss still sees the logit, so give a
+    /// [`loss`](Self::loss) to match.
+    #[doc(alias = "inverse_link_fn")]
+    #[must_use]
+    pub const fn inverse_link(mut self, link: fn(T) -> T) -> Self {
+        self.link.custom = Some(link);
+        self
+    }
+
+    /// Whether a Poisson loss includes Stirling's approximation of `log(y!)`, as it does by default.
+    #[doc(alias = "compute_full_loss")]
+    #[must_use]
+    pub const fn full_loss(self, full: bool) -> Self {
+        Self { full_loss: Some(full), ..self }
+    }
+
+    /// The number of tallies in its state: 8.
+    pub const fn state_len(&self) -> usize {
+        HEADER + 2 + 3
+    }
+
+    /// Lazy predictions.
+    ///
+    /// # Errors
+    /// If the shape or an option is wrong.
+    pub fn predict(&self, logits: impl Into<Logits<'a, T>>) -> Result<RegressionPredictions<'a, T>> {
+        self.check_options()?;
+        Ok(RegressionPredictions(Checked::new(&self.options, logits.into())?, self.link))
+    }
+
+    const fn of(family: Family, dimension: usize) -> Self {
+        Self { options: Options::new(dimension), link: Link { family, custom: None }, full_loss: None }
+    }
+
+    fn check_options(&self) -> Result<()> {
+        if self.full_loss.is_some() && self.link.family != Family::Poisson {
+            return Err(Error::new(ErrorKind::InvalidOption, "full_loss", "is only for a Poisson head"));
+        }
+        self.options.check_dimension("dimension", 1, "1 or more")
+    }
+}
+
+impl<T: Real> Compute<T> for Regression<'_, T> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        self.check_options()?;
+        if self.options.custom.is_some() {
+            self.check(call)?;
+        }
+        let (options, full) = (&self.options, self.full_loss.unwrap_or(true));
+        options.with_plain(call, PerLogit, |call, _| match self.link.family {
+            Family::Normal => options.run(&SquaredError::new(), PerLogit, call, outputs),
+            Family::Poisson => options.run(&LogPoisson::new().full(full), PerLogit, call, outputs),
+            Family::Logistic => options.run(&SigmoidCrossEntropy::new(), PerLogit, call, outputs),
+        })
+    }
+}
+
+impl<T: Real> Evaluate<T> for Regression<'_, T> {
+    fn describe(&self, signature: &mut Signature) -> Result<()> {
+        signature.add_all([b'R'.into(), self.link.family as usize, self.options.dimension].into_iter());
+        self.check_options()
+    }
+
+    #[inline(never)]
+    fn check(&self, call: &Call<'_, T>) -> Result<()> {
+        self.options.with_plain(call, PerLogit, |call, _| {
+            let examples = Examples::of(call)?;
+            if self.link.family == Family::Logistic { examples.check_labels() } else { Ok(()) }
+        })
+    }
+
+    #[inline(never)]
+    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+        self.options.with_plain(call, PerLogit, |call, _| {
+            let examples = Examples::of(call)?;
+            mean::add_loss(next_mut(&mut body)?, loss);
+            let (means, mut buffer) = (next_mut(&mut body)?, Buffer::<T, SPAN>::new());
+            examples.for_each(&mut |block| {
+                let scores = buffer.take(block.scores.len());
+                self.link.invert(block.scores, scores);
+                add_means(means, &Block { scores, ..*block });
+            });
+            Ok(())
+        })
+    }
+
+    fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+        reporter.put(Metric::AverageLoss, mean::value(next(&mut body)?));
+        tell_means(next(&mut body)?, reporter);
+        Some(())
+    }
+}

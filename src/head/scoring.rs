@@ -1,0 +1,101 @@
+//! Parts of a body that several heads share.
+
+use super::Metric;
+use super::evaluation::Signature;
+use super::key::Reporter;
+use crate::error::{Error, ErrorKind, Result};
+use crate::kernel::{sigmoid, tally, total};
+use crate::metric::auc::{self, Filler, Histogram};
+use crate::metric::{Block, Examples, SPAN, Tally, ratio, threshold};
+use crate::operand::{Buffer, Real};
+
+/// For a body that is shorter than its head says, which opening the state rules out.
+pub(super) const SHORT: Error = Error::new(ErrorKind::Length, "state", "is too short");
+
+/// The next `N` tallies of a body.
+pub(super) fn next<'a, T, const N: usize>(body: &mut &'a [Tally<T>]) -> Option<&'a [Tally<T>; N]> {
+    body.split_off(..N)?.first_chunk()
+}
+
+pub(super) fn next_mut<'a, T, const N: usize>(
+    body: &mut &'a mut [Tally<T>],
+) -> Result<&'a mut [Tally<T>; N]> {
+    body.split_off_mut(..N).and_then(<[_]>::first_chunk_mut).ok_or(SHORT)
+}
+
+/// The weighted sums of labels and of predictions, and the sum of the weights.
+pub(super) type Means<T> = [Tally<T>; 3];
+
+pub(super) fn add_means<T: Real>([labels, predictions, weight]: &mut Means<T>, block: &Block<'_, T>) {
+    labels.add(total(block.labels, block.weights));
+    predictions.add(total(block.scores, block.weights));
+    weight.add(tally(block.weights, block.scores.len()).0);
+}
+
+/// Returns the mean label.
+pub(super) fn tell_means<T: Real>(
+    [labels, predictions, weight]: &Means<T>,
+    reporter: &mut Reporter<'_, '_, T>,
+) -> Option<T> {
+    reporter.put(Metric::LabelMean, ratio(labels.0, weight.0));
+    reporter.put(Metric::PredictionMean, ratio(predictions.0, weight.0));
+    ratio(labels.0, weight.0)
+}
+
+/// The AUC histogram of a head with sigmoid outputs, then the outcomes at each of these thresholds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Curves<'a, T>(pub(super) &'a [T]);
+
+impl<T: Real> Curves<'_, T> {
+    pub(super) const fn len(&self) -> usize {
+        auc::TALLIES + 4 * self.0.len()
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        self.0.iter().try_for_each(|&value| threshold::check("thresholds", value))
+    }
+
+    pub(super) fn describe(&self, signature: &mut Signature) {
+        signature.add_all(self.0.iter().map(|value| value.to_single().to_bits() as usize));
+    }
+
+    /// Takes its tallies from `body`. `also` sees each block, as logits and as probabilities.
+    #[inline(always)]
+    pub(super) fn fold(
+        &self,
+        examples: &Examples<'_, T>,
+        body: &mut &mut [Tally<T>],
+        mut also: impl FnMut(&Block<'_, T>, &Block<'_, T>),
+    ) -> Result<()> {
+        let mut filler = Filler::new(next_mut(body)?);
+        let outcomes = body.split_off_mut(..4 * self.0.len()).ok_or(SHORT)?.as_chunks_mut().0;
+        let mut buffer = Buffer::<T, SPAN>::new();
+        examples.for_each(&mut |logits| {
+            let scores = buffer.take(logits.scores.len());
+            // The lengths are equal by construction.
+            let _ = sigmoid(logits.scores, scores);
+            let block = Block { scores, ..*logits };
+            filler.add(&block);
+            outcomes
+                .iter_mut()
+                .zip(self.0)
+                .for_each(|(outcomes, &value)| threshold::add(outcomes, &block, value));
+            also(logits, &block);
+        });
+        Ok(())
+    }
+
+    pub(super) fn tell(&self, body: &mut &[Tally<T>], reporter: &mut Reporter<'_, '_, T>) -> Option<()> {
+        let histogram: &Histogram<T> = next(body)?;
+        let areas = auc::areas(histogram);
+        reporter.put(Metric::Auc, areas.roc);
+        reporter.put(Metric::AucPrecisionRecall, areas.precision_recall);
+        for &value in self.0 {
+            let outcomes = next(body)?;
+            reporter.put(Metric::AccuracyAt(value), threshold::accuracy(outcomes));
+            reporter.put(Metric::PrecisionAt(value), threshold::precision(outcomes));
+            reporter.put(Metric::RecallAt(value), threshold::recall(outcomes));
+        }
+        Some(())
+    }
+}
