@@ -126,6 +126,8 @@ impl Error {
     }
 
     /// "`operand`: "`found`" at index `index` `problem`".
+    #[cold]
+    #[inline(never)]
     pub(crate) fn name(
         kind: ErrorKind,
         operand: &'static str,
@@ -137,6 +139,8 @@ impl Error {
     }
 
     /// "`operand`: shape is `found`, expected `needs` `other`".
+    #[cold]
+    #[inline(never)]
     pub(crate) fn shape(
         operand: &'static str,
         found: &[usize],
@@ -182,10 +186,16 @@ impl fmt::Debug for Error {
 
 impl core::error::Error for Error {}
 
+/// Without vectors there is little stack, and no tensor that large.
+#[cfg(not(simd))]
+type Size = u16;
+#[cfg(simd)]
+type Size = u32;
+
 /// A shape in half the space, to keep `Result`s small. Larger sizes saturate.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Dims {
-    sizes: [u32; MAX_RANK],
+    sizes: [Size; MAX_RANK],
     rank: u8,
 }
 
@@ -193,7 +203,7 @@ impl Dims {
     fn new(shape: &[usize]) -> Self {
         let mut sizes = [0; MAX_RANK];
         for (slot, &size) in sizes.iter_mut().zip(shape) {
-            *slot = size.try_into().unwrap_or(u32::MAX);
+            *slot = size.try_into().unwrap_or(Size::MAX);
         }
         Self { sizes, rank: shape.len().min(MAX_RANK) as u8 }
     }
@@ -204,23 +214,26 @@ impl fmt::Display for Dims {
         f.write_str("[")?;
         for (axis, &size) in self.sizes.iter().take(self.rank.into()).enumerate() {
             let comma = if axis == 0 { "" } else { ", " };
-            write!(f, "{comma}{size}{}", if size == u32::MAX { " or more" } else { "" })?;
+            write!(f, "{comma}{size}{}", if size == Size::MAX { " or more" } else { "" })?;
         }
         f.write_str("]")
     }
 }
 
+/// Bytes of a name that an error keeps: no more than its shapes take.
+const EXCERPT: usize = if cfg!(simd) { 30 } else { 18 };
+
 /// The start of a string that the error cannot borrow.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Excerpt {
-    bytes: [u8; 30],
+    bytes: [u8; EXCERPT],
     /// Of the whole string, saturated.
     len: u8,
 }
 
 impl Excerpt {
     fn new(text: &str) -> Self {
-        let mut bytes = [0; 30];
+        let mut bytes = [0; EXCERPT];
         bytes.iter_mut().zip(text.bytes()).for_each(|(slot, byte)| *slot = byte);
         Self { bytes, len: text.len().try_into().unwrap_or(u8::MAX) }
     }

@@ -25,10 +25,10 @@ use crate::operand::{Buffer, Logits, Real};
 /// It reports `average_loss`, `label/mean` and `prediction/mean`.
 ///
 /// ```
-/// use losskit::{Labels, Loss, View, Weights, head::Regression, loss::AbsoluteError};
+/// use losskit::{Labels, Loss, View, Weights, head::Regression, loss::AbsoluteDifference};
 /// let (logits, labels) = (View::matrix(&[[1.0, 2.0]]), Labels::dense(View::matrix(&[[4.0, 0.0]])));
 /// assert_eq!(Regression::new(2).forward(logits, labels, Weights::ONE)?.value(), 13.0);
-/// let absolute = AbsoluteError::new();
+/// let absolute = AbsoluteDifference::new();
 /// assert_eq!(Regression::new(2).loss(&absolute).forward(logits, labels, Weights::ONE)?.value(), 5.0);
 /// # Ok::<(), losskit::Error>(())
 /// ```

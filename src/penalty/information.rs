@@ -4,7 +4,7 @@ use crate::density::{Categorical, Normal, Part};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Loss, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
 use crate::math::Operand;
-use crate::operand::{Grad, Labels, Real, Reduction, Shape, Source, View, Weights};
+use crate::operand::{Given, Grad, Labels, Real, Reduction, Shape, Source, View, Weights};
 
 const MAX_CODES: usize = 32;
 
@@ -49,7 +49,7 @@ impl<'a, T: Real> Code<'a, T> {
     }
 
     fn has_class_ids(&self) -> bool {
-        matches!(self.kind, Kind::Categorical(_, Labels { source: Some(Source::Integers(_)), .. }))
+        matches!(self.kind, Kind::Categorical(_, Labels { given: Given::Values(Source::Integers(_)), .. }))
     }
 
     /// The mean negative log-probability, once everything that `backward` needs is checked.
