@@ -1,5 +1,6 @@
 //! The classification loss of an auxiliary classifier GAN.
 
+use super::scores::of_generated;
 use super::{Adversarial, ReducedPair, Scores};
 use crate::error::Result;
 use crate::loss::SoftmaxCrossEntropy;
@@ -57,6 +58,6 @@ impl<T: Real> Adversarial<T> for Acgan<'_, T> {
 
     fn generator(&self, _: Option<Scores<'_, T>>, mut generated: Scores<'_, T>) -> Result<ReducedPair<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
-        generated.run_loss(&self.loss, &self.labels).map(ReducedPair::generated_only)
+        generated.run_loss(&self.loss, &self.labels).map(ReducedPair::generated_only).map_err(of_generated)
     }
 }

@@ -1,6 +1,7 @@
 //! The trait that every adversarial loss is used through, and its result.
 
 use super::Scores;
+use super::scores::{of_generated, of_real};
 use crate::error::Result;
 use crate::loss::{Loss, Reduced};
 use crate::operand::{Labels, Real};
@@ -116,11 +117,11 @@ impl<T: Real> ReducedPair<T> {
         (generated, loss, labels): (&mut Scores<'_, T>, &dyn Loss<T>, &Labels<'_, T>),
     ) -> Result<Self> {
         if real.has_outputs() {
-            generated.rehearse(loss, labels)?;
+            generated.rehearse(loss, labels).map_err(of_generated)?;
         }
         Ok(Self {
-            real: real.run_loss(real_loss, real_labels)?,
-            generated: generated.run_loss(loss, labels)?,
+            real: real.run_loss(real_loss, real_labels).map_err(of_real)?,
+            generated: generated.run_loss(loss, labels).map_err(of_generated)?,
         })
     }
 

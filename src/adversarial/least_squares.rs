@@ -61,7 +61,7 @@ impl<T: Real> Adversarial<T> for LeastSquares<T> {
 
     fn generator(&self, _: Option<Scores<'_, T>>, mut generated: Scores<'_, T>) -> Result<ReducedPair<T>> {
         self.check()?;
-        generated.run(HalfSquare(self.real_label), self.reduction).map(ReducedPair::generated_only)
+        generated.run_alone(HalfSquare(self.real_label), self.reduction)
     }
 }
 

@@ -60,7 +60,7 @@ macro_rules! sigmoid_loss {
 
             fn generator(&self, _: Option<Scores<'_, T>>, mut generated: Scores<'_, T>) -> Result<ReducedPair<T>> {
                 self.checked_smoothing()?;
-                generated.run($generator(self.generator_smoothing), self.reduction).map(ReducedPair::generated_only)
+                generated.run_alone($generator(self.generator_smoothing), self.reduction)
             }
         }
     };

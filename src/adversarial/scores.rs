@@ -94,7 +94,17 @@ impl<'a, T: Real> Scores<'a, T> {
         self.check_outputs(shape.count())
     }
 
-    pub(super) fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
+    /// A generator's loss of one term, over these generated scores.
+    #[inline(always)]
+    pub(super) fn run_alone(
+        &mut self,
+        formula: impl Formula<T>,
+        reduction: Reduction<T>,
+    ) -> Result<ReducedPair<T>> {
+        self.run(formula, reduction).map(ReducedPair::generated_only).map_err(of_generated)
+    }
+
+    fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
         run_formula(formula, &self.call, Source::Constant(T::ZERO), reduction, &mut self.outputs)
     }
 }
@@ -120,8 +130,37 @@ pub(super) fn run_formula<T: Real>(
 /// Checks the operands of two elementwise terms, so that neither can fail after the other wrote.
 #[inline(never)]
 pub(super) fn check_both<T: Real>(real: &Scores<'_, T>, generated: &Scores<'_, T>) -> Result<()> {
-    real.check()?;
-    generated.check()
+    real.check().map_err(of_real)?;
+    generated.check().map_err(of_generated)
+}
+
+/// Says which side an error about one side's operand is about.
+pub(super) fn of_real(error: Error) -> Error {
+    renamed(
+        error,
+        &["real scores", "real weights", "real grad", "real weight_grad", "real losses", "real upstream"],
+    )
+}
+
+pub(super) fn of_generated(error: Error) -> Error {
+    renamed(
+        error,
+        &[
+            "generated scores",
+            "generated weights",
+            "generated grad",
+            "generated weight_grad",
+            "generated losses",
+            "generated upstream",
+        ],
+    )
+}
+
+#[cold]
+fn renamed(error: Error, names: &[&'static str; 6]) -> Error {
+    const OPERANDS: [&str; 6] = ["logits", "weights", "grad", "weight_grad", "losses", "upstream"];
+    let name = OPERANDS.iter().zip(names).find(|&(&operand, _)| operand == error.operand());
+    name.map_or(error, |(_, name)| error.named(name))
 }
 
 /// One formula on the real scores and another on the generated ones.

@@ -40,7 +40,7 @@ impl<T: Real> Adversarial<T> for Wasserstein<T> {
     }
 
     fn generator(&self, _: Option<Scores<'_, T>>, mut generated: Scores<'_, T>) -> Result<ReducedPair<T>> {
-        generated.run(Signed(-T::ONE), self.reduction).map(ReducedPair::generated_only)
+        generated.run_alone(Signed(-T::ONE), self.reduction)
     }
 }
 

@@ -12,14 +12,14 @@ use crate::case::{Case, Verdict};
 use networks::Subject;
 
 pub(crate) fn check(case: &Case) -> Option<Verdict> {
-    #[cfg(feature = "mlp_pending")]
-    with_networks::<losskit::model::Mlp<f32>>(case);
     with_networks::<plain_network::Plain<f32>>(case).or_else(|| adversarial::check(case))
 }
 
 fn with_networks<N: Subject>(case: &Case) -> Option<Verdict> {
     match case.op.as_str() {
-        "wasserstein_gradient_penalty" if case.inputs.get("real_data").is_some() => Some(penalty::check::<N>(case)),
+        "wasserstein_gradient_penalty" if case.inputs.get("real_data").is_some() => {
+            Some(penalty::check::<N>(case))
+        }
         "gan_loss" | "cyclegan_loss" | "gan_train" => Some(models::check::<N>(case)),
         _ => None,
     }

@@ -42,7 +42,11 @@ fn check_gradients(call: &Call) {
         });
         let added: Vec<f64> = expected.iter().map(|slope| UNTOUCHED - 3.0 * slope).collect();
         on_every_backend(|| {
-            Tolerance::mixed(1e-6).check_all(&call.name(), field(&mut call.run::<f64>().halves[side]), &expected);
+            Tolerance::mixed(1e-6).check_all(
+                &call.name(),
+                field(&mut call.run::<f64>().halves[side]),
+                &expected,
+            );
             let mut outcome = Call { scale: Some(-3.0), ..call.clone() }.run::<f32>();
             Tolerance::mixed(2e-5).check_all(&call.name(), field(&mut outcome.halves[side]), &added);
         });
@@ -135,7 +139,11 @@ fn all_zero_weights_give_zero() {
         call.halves.iter_mut().for_each(|half| half.weights.fill(0.0));
         let outcome = call.run::<f32>();
         assert_eq!(outcome.result.unwrap().value(), 0.0, "{}", call.name());
-        assert!(call.sides().into_iter().all(|side| outcome.halves[side].scores.iter().all(|&slope| slope == 0.0)));
+        assert!(
+            call.sides()
+                .into_iter()
+                .all(|side| outcome.halves[side].scores.iter().all(|&slope| slope == 0.0))
+        );
     }
 }
 
@@ -144,7 +152,8 @@ fn check_refused(call: &Call, kind: ErrorKind) -> losskit::Error {
     let outcome = call.run::<f32>();
     let error = outcome.result.expect_err(&call.name());
     assert_eq!(error.kind(), kind, "{}: {error}", call.name());
-    let mut outputs = outcome.halves.iter().flat_map(|half| [&half.scores, &half.weights, &half.each]).flatten();
+    let mut outputs =
+        outcome.halves.iter().flat_map(|half| [&half.scores, &half.weights, &half.each]).flatten();
     assert!(outputs.all(|&value| value == UNTOUCHED), "{}: wrote despite {error}", call.name());
     error
 }
@@ -154,7 +163,10 @@ fn a_fault_on_either_side_leaves_both_unwritten() {
     for call in calls(3, 6) {
         for side in call.sides() {
             for (buffer, name) in ["grad", "weight_grad", "losses"].into_iter().enumerate() {
-                let error = check_refused(&Call { too_long: Some((side, buffer)), ..call.clone() }, ErrorKind::Length);
+                let error = check_refused(
+                    &Call { too_long: Some((side, buffer)), ..call.clone() },
+                    ErrorKind::Length,
+                );
                 assert_eq!(error.operand(), format!("{} {name}", ["real", "generated"][side]));
             }
             let mut wrong = Call { unreduced: true, ..call.clone() };
@@ -163,7 +175,10 @@ fn a_fault_on_either_side_leaves_both_unwritten() {
 
             let mut wrong = call.clone();
             wrong.halves[side].weights.pop();
-            assert_eq!(check_refused(&wrong, ErrorKind::Shape).operand(), ["real weights", "generated weights"][side]);
+            assert_eq!(
+                check_refused(&wrong, ErrorKind::Shape).operand(),
+                ["real weights", "generated weights"][side]
+            );
         }
     }
 }
@@ -181,7 +196,10 @@ fn a_class_out_of_range_is_refused_on_the_side_where_it_counts() {
 #[test]
 fn bad_options_are_refused() {
     for call in calls(5, 6) {
-        check_refused(&Call { reduction: Reduction::DivideBy(f64::NAN), ..call.clone() }, ErrorKind::InvalidOption);
+        check_refused(
+            &Call { reduction: Reduction::DivideBy(f64::NAN), ..call.clone() },
+            ErrorKind::InvalidOption,
+        );
         let (count, bad): (usize, &[f64]) = match call.row.name {
             "hinge" | "least squares" => (2, &[f64::NAN, f64::INFINITY]),
             "minimax" | "modified" => (2, &[f64::NAN, -0.1, 1.5]),

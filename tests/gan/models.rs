@@ -30,7 +30,12 @@ pub(crate) struct Data(pub(crate) [Vec<f64>; 4]);
 impl Data {
     pub(crate) fn new(seed: u64, rows: usize) -> Self {
         let draw = |stream, width| uniform(seed * 4 + stream, rows * width, -1.0, 1.0);
-        Self([draw(0, 2), draw(1, 2), (0..rows).flat_map(|row| one_hot((row + seed as usize) % 3, 3)).collect(), draw(2, 1)])
+        Self([
+            draw(0, 2),
+            draw(1, 2),
+            (0..rows).flat_map(|row| one_hot((row + seed as usize) % 3, 3)).collect(),
+            draw(2, 1),
+        ])
     }
 
     pub(crate) fn lend<R>(&self, run: impl FnOnce(Batch<'_, f64>) -> R) -> R {
@@ -43,7 +48,9 @@ impl Data {
 
     pub(crate) fn terms(&self, game: &mut dyn Game<f64>, side: Side) -> Result<Vec<(String, f64)>, BoxError> {
         let mut terms = Vec::new();
-        let total = self.lend(|batch| game.gradient(side, batch, &mut |name, value| terms.push((name.to_owned(), value))))?;
+        let total = self.lend(|batch| {
+            game.gradient(side, batch, &mut |name, value| terms.push((name.to_owned(), value)))
+        })?;
         let (last, parts) = terms.split_last().unwrap();
         assert_eq!(*last, (format!("{}/total", side.name()), total));
         assert_eq!(parts.iter().map(|(_, value)| value).sum::<f64>(), total);
@@ -139,7 +146,10 @@ fn a_step_of_one_side_leaves_the_other_alone() {
         let (mut cycle, data) = (CycleGan::new(full(1), full(3)), Data::new(1, 4));
         data.loss(&mut cycle, other);
         let read = |cycle: &CycleGan<_, _, _>, side| {
-            cycle.halves().each_ref().map(|half| (of(side, half).design.parameters.clone(), of(side, half).gradient.clone()))
+            cycle
+                .halves()
+                .each_ref()
+                .map(|half| (of(side, half).design.parameters.clone(), of(side, half).gradient.clone()))
         };
         let (own, others) = (read(&cycle, side), read(&cycle, other));
         data.loss(&mut cycle, side);
@@ -161,7 +171,10 @@ fn mistakes_are_named_and_change_nothing() {
         (Box::new(bare(1).infogan(&[class], -1.0)), "mutual_information/0: weight: is -1"),
         (Box::new(bare(1).infogan(&[], 1.0)), "mutual_information: has a weight but no code"),
         (Box::new(bare(1).acgan(Code::categorical(3, 1), 0.0, 1.0)), "classification: input: is 3"),
-        (Box::new(bare(1).acgan(Code::categorical(1, 3), 0.0, 1.0)), "classification: discriminator: has no port 3"),
+        (
+            Box::new(bare(1).acgan(Code::categorical(1, 3), 0.0, 1.0)),
+            "classification: discriminator: has no port 3",
+        ),
         (Box::new(bare(1).acgan(Code::categorical(1, 2), 1.0, 1.0)), "labels: shape is [4, 3]"),
         (Box::new(bare(1).conditional(&[3])), "conditional: is 3"),
         (Box::new(bare(1).pool(Pool::new(2, 1.5))), "pool probability: is 1.5"),
@@ -208,21 +221,28 @@ impl Network<f64> for Minimal {
 
 #[test]
 fn a_penalty_needs_the_mixed_derivative() {
-    let mut gan = Gan::new(Minimal::default(), Minimal::default()).gradient_penalty(1.0, GradientPenalty::new());
+    let mut gan =
+        Gan::new(Minimal::default(), Minimal::default()).gradient_penalty(1.0, GradientPenalty::new());
     let error = Data::new(1, 4).terms(&mut gan, Side::Discriminator).unwrap_err();
-    assert!(error.to_string().starts_with("discriminator/gradient_penalty: network: does not implement"), "{error}");
+    assert!(
+        error.to_string().starts_with("discriminator/gradient_penalty: network: does not implement"),
+        "{error}"
+    );
     assert!(error.source().unwrap().is::<losskit::Error>());
 }
 
 #[test]
 fn a_warm_step_does_not_allocate() {
     let half = || {
-        Gan::new(Minimal::default(), Minimal::default()).infogan(&[Code::continuous(0, 1)], 1.0).pool(Pool::new(2, 0.5))
+        Gan::new(Minimal::default(), Minimal::default())
+            .infogan(&[Code::continuous(0, 1)], 1.0)
+            .pool(Pool::new(2, 0.5))
     };
     let (mut cycle, data) = (CycleGan::new(half(), half()), Data::new(1, 4));
     let mut trainer = losskit::gan::Trainer::new(losskit::gan::Schedule::joint(2, 3));
     let mut random = losskit::model::Random::new(0);
-    let mut step = || data.lend(|mut batch| trainer.step(&mut cycle, &mut batch, &mut random, &mut |_, _| {})).unwrap();
+    let mut step =
+        || data.lend(|mut batch| trainer.step(&mut cycle, &mut batch, &mut random, &mut |_, _| {})).unwrap();
     assert_ne!(crate::allocations::count(&mut step), 0);
     assert_eq!(crate::allocations::count(&mut step), 0);
 }

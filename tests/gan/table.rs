@@ -3,7 +3,8 @@
 use crate::support::reference::{divisor, log_softmax, softplus, sum, weigh};
 use crate::support::{Number, narrow, uniform, widen};
 use losskit::adversarial::{
-    Acgan, Adversarial, Hinge, LeastSquares, Minimax, Modified, ReducedPair, Relativistic, Scores, Wasserstein,
+    Acgan, Adversarial, Hinge, LeastSquares, Minimax, Modified, ReducedPair, Relativistic, Scores,
+    Wasserstein,
 };
 use losskit::{Grad, Labels, Outputs, Reduction, View, Weights};
 
@@ -37,8 +38,16 @@ pub(crate) const TABLE: [Row; 7] = [
         discriminator: [Some(|x, _, _| (0.5 - x[0]).max(0.0)), Some(|x, _, _| (0.25 + x[0]).max(0.0))],
         generator: [None, MINUS],
     },
-    Row { name: "minimax", discriminator: SIGMOID, generator: [None, Some(|x, _, _| -softplus(x[0]) - smoothed(1.0, 0.875))] },
-    Row { name: "modified", discriminator: SIGMOID, generator: [None, Some(|x, _, _| smoothed(x[0], 0.875))] },
+    Row {
+        name: "minimax",
+        discriminator: SIGMOID,
+        generator: [None, Some(|x, _, _| -softplus(x[0]) - smoothed(1.0, 0.875))],
+    },
+    Row {
+        name: "modified",
+        discriminator: SIGMOID,
+        generator: [None, Some(|x, _, _| smoothed(x[0], 0.875))],
+    },
     Row {
         name: "least squares",
         discriminator: [NEAR_REAL, Some(|x, _, _| (x[0] - 0.25).powi(2) / 2.0)],
@@ -47,7 +56,10 @@ pub(crate) const TABLE: [Row; 7] = [
     Row { name: "relativistic", discriminator: [ABOVE, BELOW], generator: [BELOW, ABOVE] },
     Row {
         name: "acgan",
-        discriminator: [Some(|x, class, _| -0.5 * (log_softmax(x)[class] + sum(log_softmax(x)) / 3.0)), CLASSIFY],
+        discriminator: [
+            Some(|x, class, _| -0.5 * (log_softmax(x)[class] + sum(log_softmax(x)) / 3.0)),
+            CLASSIFY,
+        ],
         generator: [None, CLASSIFY],
     },
 ];
@@ -93,7 +105,10 @@ pub(crate) fn calls(seed: u64, rows: usize) -> impl Iterator<Item = Call> {
             let mut weights = draw(1, rows, 0.25, 2.0);
             weights.iter_mut().skip(1 + side as usize).step_by(4).for_each(|weight| *weight = 0.0);
             // Odd multiples of 2⁻¹⁰, which are clear of the hinges.
-            let scores = draw(0, rows * row.width(), -3.0, 3.0).iter().map(|x| ((x * 512.0).floor() + 0.5) / 512.0).collect();
+            let scores = draw(0, rows * row.width(), -3.0, 3.0)
+                .iter()
+                .map(|x| ((x * 512.0).floor() + 0.5) / 512.0)
+                .collect();
             Half { scores, weights, each: draw(2, rows, -2.0, 2.0) }
         };
         [false, true].map(|for_generator| Call {
@@ -118,7 +133,10 @@ impl Row {
 
 impl Call {
     pub(crate) fn name(&self) -> String {
-        format!("{}, generator {}, {:?}, unreduced {}", self.row.name, self.for_generator, self.reduction, self.unreduced)
+        format!(
+            "{}, generator {}, {:?}, unreduced {}",
+            self.row.name, self.for_generator, self.reduction, self.unreduced
+        )
     }
 
     fn terms(&self) -> [Option<Term>; 2] {
@@ -167,8 +185,12 @@ impl Call {
         match self.row.name {
             "wasserstein" => Box::new(Wasserstein::new().reduction(reduction)),
             "hinge" => Box::new(Hinge::new().real_hinge(a).generated_hinge(b).reduction(reduction)),
-            "minimax" => Box::new(Minimax::new().label_smoothing(a).generator_label_smoothing(b).reduction(reduction)),
-            "modified" => Box::new(Modified::new().label_smoothing(a).generator_label_smoothing(b).reduction(reduction)),
+            "minimax" => {
+                Box::new(Minimax::new().label_smoothing(a).generator_label_smoothing(b).reduction(reduction))
+            }
+            "modified" => {
+                Box::new(Modified::new().label_smoothing(a).generator_label_smoothing(b).reduction(reduction))
+            }
             "least squares" => Box::new(LeastSquares::new().real_label(a).fake_label(b).reduction(reduction)),
             "relativistic" => Box::new(Relativistic::new().reduction(reduction)),
             _ => Box::new(Acgan::new(Labels::classes(&self.classes)).label_smoothing(a).reduction(reduction)),
@@ -176,21 +198,29 @@ impl Call {
     }
 
     pub(crate) fn run<T: Number + 'static>(&self) -> Outcome<T> {
-        let inputs = self.halves.each_ref().map(|half| [&half.scores, &half.weights, &half.each].map(|x| narrow::<T>(x)));
+        let inputs = self
+            .halves
+            .each_ref()
+            .map(|half| [&half.scores, &half.weights, &half.each].map(|x| narrow::<T>(x)));
         let buffer = |side: usize, index: usize| {
-            vec![T::of(UNTOUCHED); inputs[side][index].len() + usize::from(self.too_long == Some((side, index)))]
+            vec![
+                T::of(UNTOUCHED);
+                inputs[side][index].len() + usize::from(self.too_long == Some((side, index)))
+            ]
         };
         let mut buffers = [0, 1].map(|side| [0, 1, 2].map(|index| buffer(side, index)));
-        let mut sides = inputs.iter().zip(&mut buffers).map(|([scores, weights, upstream], [grad, weight_grad, losses])| {
-            let [grad, weight_grad] = [grad, weight_grad].map(|out| match self.scale {
-                Some(scale) => Grad::accumulate(out).scale(T::of(scale)),
-                None => Grad::overwrite(out),
-            });
-            let outputs = Outputs::new().grad(grad).weight_grad(weight_grad).losses(losses);
-            let scores = View::new(scores, &[scores.len() / self.row.width(), self.row.width()]).unwrap();
-            let outputs = if self.unreduced { outputs.upstream(upstream) } else { outputs };
-            Scores::new(scores).weights(Weights::per_example(weights)).outputs(outputs)
-        });
+        let mut sides = inputs.iter().zip(&mut buffers).map(
+            |([scores, weights, upstream], [grad, weight_grad, losses])| {
+                let [grad, weight_grad] = [grad, weight_grad].map(|out| match self.scale {
+                    Some(scale) => Grad::accumulate(out).scale(T::of(scale)),
+                    None => Grad::overwrite(out),
+                });
+                let outputs = Outputs::new().grad(grad).weight_grad(weight_grad).losses(losses);
+                let scores = View::new(scores, &[scores.len() / self.row.width(), self.row.width()]).unwrap();
+                let outputs = if self.unreduced { outputs.upstream(upstream) } else { outputs };
+                Scores::new(scores).weights(Weights::per_example(weights)).outputs(outputs)
+            },
+        );
         let (real, generated, loss) = (sides.next().unwrap(), sides.next().unwrap(), self.loss::<T>());
         let mut result = None;
         let allocations = crate::allocations::count(|| {

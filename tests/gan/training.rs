@@ -17,7 +17,8 @@ fn a_full_pool_hands_out_each_earlier_batch_at_most_once() {
     let loss = |gan: &mut Model, step: usize| with_noise(step as u64).loss(gan, Side::Discriminator);
     let fresh: Vec<f64> = (0..STEPS).map(|step| loss(&mut bare(1), step)).collect();
     for (probability, expected) in [(0.0, 0..=0), (0.25, 70..=130), (1.0, STEPS - 5..=STEPS - 5)] {
-        let (mut gan, mut handed_out, mut ages) = (bare(1).pool(Pool::new(5, probability)), Vec::new(), Vec::new());
+        let (mut gan, mut handed_out, mut ages) =
+            (bare(1).pool(Pool::new(5, probability)), Vec::new(), Vec::new());
         for step in 0..STEPS {
             let found = loss(&mut gan, step);
             let origin = fresh[..=step].iter().position(|&loss| loss == found).unwrap();
@@ -113,7 +114,9 @@ fn a_source_must_lend_one_batch_and_pass_its_error_on() {
     let (data, empty) = (Data::new(1, 4), losskit::gan::Batch::new(losskit::View::vector(&[]), &[]));
     let message = |source: &mut dyn Source<f64>| failure(&mut bare(1), source).to_string();
     assert!(message(&mut gan::from_fn(|_, _| Ok(()))).contains("lent 0 batches"));
-    assert!(message(&mut gan::from_fn(|_, run| data.lend(|batch| run(batch).and(run(batch))))).contains("lent 2"));
+    assert!(
+        message(&mut gan::from_fn(|_, run| data.lend(|batch| run(batch).and(run(batch))))).contains("lent 2")
+    );
     assert!(message(&mut gan::from_fn(|_, run| run(empty).or(Ok(())))).contains("dropped the error"));
     assert_eq!(message(&mut gan::from_fn(|_, _| Err("disk on fire".into()))), "disk on fire");
 }
@@ -133,5 +136,8 @@ fn a_restored_game_goes_on_bit_for_bit() {
     let saved = train(&mut unbroken, 1);
     resumed.restore("", &saved).unwrap();
     assert_eq!(train(&mut resumed, 2), train(&mut unbroken, 2));
-    assert_eq!(game(1, 2).restore("", &saved).unwrap_err().to_string(), "x2y/pool: holds 3 batches, expected at most 2");
+    assert_eq!(
+        game(1, 2).restore("", &saved).unwrap_err().to_string(),
+        "x2y/pool: holds 3 batches, expected at most 2"
+    );
 }

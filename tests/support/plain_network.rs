@@ -83,11 +83,14 @@ impl<T: Number> Plain<T> {
     /// For the input and after each layer, the values and their slopes in what they were made from.
     fn trace(&self, row: &[f64], direction: &[f64]) -> Vec<Vec<(Dual, Dual)>> {
         let input = |(i, &x)| ([x, direction.get(i).copied().unwrap_or(0.0)], [1.0, 0.0]);
-        let (mut trace, layers) = (vec![row.iter().enumerate().map(input).collect::<Vec<_>>()], self.layers());
+        let (mut trace, layers) =
+            (vec![row.iter().enumerate().map(input).collect::<Vec<_>>()], self.layers());
         for (depth, &[start, inputs, outputs]) in layers.iter().enumerate() {
             let unit = |j| {
                 let mut z = self.parameter(start + inputs * outputs + j);
-                (0..inputs).for_each(|i| add(&mut z, times(trace[depth][i].0, self.parameter(start + i * outputs + j))));
+                (0..inputs).for_each(|i| {
+                    add(&mut z, times(trace[depth][i].0, self.parameter(start + i * outputs + j)))
+                });
                 if depth + 1 == layers.len() { (z, [1.0, 0.0]) } else { self.activate(z) }
             };
             trace.push((0..outputs).map(unit).collect());
@@ -127,12 +130,18 @@ impl<T: Number> Network<T> for Plain<T> {
         {
             return Err("the inputs do not fit".into());
         }
-        let part = |input: &View<T>, row: usize| widen(&input.as_slice()[row * width(input)..][..width(input)]);
-        let rows: Vec<Vec<f64>> = (0..batch).map(|row| inputs.iter().flat_map(|x| part(x, row)).collect()).collect();
+        let part =
+            |input: &View<T>, row: usize| widen(&input.as_slice()[row * width(input)..][..width(input)]);
+        let rows: Vec<Vec<f64>> =
+            (0..batch).map(|row| inputs.iter().flat_map(|x| part(x, row)).collect()).collect();
         let mut ports = vec![Vec::new(); self.design.ports.len()];
         for row in &rows {
-            let mut outputs = self.trace(row, &[]).pop().unwrap().into_iter().map(|(value, _)| T::of(value[0]));
-            ports.iter_mut().zip(&self.design.ports).for_each(|(port, &n)| port.extend(outputs.by_ref().take(n)));
+            let mut outputs =
+                self.trace(row, &[]).pop().unwrap().into_iter().map(|(value, _)| T::of(value[0]));
+            ports
+                .iter_mut()
+                .zip(&self.design.ports)
+                .for_each(|(port, &n)| port.extend(outputs.by_ref().take(n)));
         }
         self.passes.insert(slot, Pass { rows, data_width: width(&inputs[0]), ports });
         Ok(())
@@ -147,9 +156,11 @@ impl<T: Number> Network<T> for Plain<T> {
     fn backward(&mut self, slot: usize, mut request: Backward<'_, T>) -> Result<(), BoxError> {
         let (pass, mut sums, mut input) = (self.pass(slot)?, vec![[0.0; 2]; self.gradient.len()], Vec::new());
         for (index, row) in pass.rows.iter().enumerate() {
-            let part = |(port, &n)| request.output(port).map_or(vec![0.0; n], |all| widen(&all[index * n..][..n]));
+            let part =
+                |(port, &n)| request.output(port).map_or(vec![0.0; n], |all| widen(&all[index * n..][..n]));
             let upstream: Vec<f64> = self.design.ports.iter().enumerate().flat_map(part).collect();
-            input.extend(self.reverse(row, &[], &upstream, &mut sums)[..pass.data_width].iter().map(|x| x[0]));
+            input
+                .extend(self.reverse(row, &[], &upstream, &mut sums)[..pass.data_width].iter().map(|x| x[0]));
         }
         if request.wants_parameters() {
             self.gradient.iter_mut().zip(sums).for_each(|(slot, sum)| *slot += sum[0]);
@@ -169,7 +180,9 @@ impl<T: Number> Network<T> for Plain<T> {
 
     fn regularize(&mut self) -> Result<Option<T>, BoxError> {
         let (l2, mut loss) = (self.design.l2, 0.0);
-        for index in self.layers().into_iter().flat_map(|[start, inputs, outputs]| start..start + inputs * outputs) {
+        for index in
+            self.layers().into_iter().flat_map(|[start, inputs, outputs]| start..start + inputs * outputs)
+        {
             let [weight, _] = self.parameter(index);
             loss += l2 * weight * weight;
             self.gradient[index] += 2.0 * l2 * weight;

@@ -17,12 +17,16 @@ pub(super) fn family(name: &str, case: &Case) -> Box<dyn Adversarial<f32> + Send
     }
     match (name, case.op.contains("_generator_")) {
         ("wasserstein", _) => with_options!(Wasserstein),
-        ("wasserstein_hinge", _) => with_options!(Hinge, "real_hinge" => real_hinge, "generated_hinge" => generated_hinge),
+        ("wasserstein_hinge", _) => {
+            with_options!(Hinge, "real_hinge" => real_hinge, "generated_hinge" => generated_hinge)
+        }
         ("minimax", false) => with_options!(Minimax, "label_smoothing" => label_smoothing),
         ("minimax", true) => with_options!(Minimax, "label_smoothing" => generator_label_smoothing),
         ("modified", false) => with_options!(Modified, "label_smoothing" => label_smoothing),
         ("modified", true) => with_options!(Modified, "label_smoothing" => generator_label_smoothing),
-        ("least_squares", _) => with_options!(LeastSquares, "real_label" => real_label, "fake_label" => fake_label),
+        ("least_squares", _) => {
+            with_options!(LeastSquares, "real_label" => real_label, "fake_label" => fake_label)
+        }
         ("relativistic", _) => with_options!(Relativistic),
         _ => panic!("unknown loss family {name}"),
     }
@@ -68,14 +72,22 @@ impl Half {
         if let Some(upstream) = &self.upstream {
             outputs = outputs.losses(&mut self.losses).upstream(upstream);
         }
-        let weights = self.weights.as_ref().map_or(Weights::ONE, |weights| Weights::broadcast(weights.view()));
+        let weights =
+            self.weights.as_ref().map_or(Weights::ONE, |weights| Weights::broadcast(weights.view()));
         Scores::new(self.scores.view()).weights(weights).outputs(outputs)
     }
 }
 
-fn run(case: &Case, loss: &dyn Adversarial<f32>, scores: &str, rows: Option<usize>) -> losskit::Result<Answer> {
+fn run(
+    case: &Case,
+    loss: &dyn Adversarial<f32>,
+    scores: &str,
+    rows: Option<usize>,
+) -> losskit::Result<Answer> {
     let for_generator = case.op.ends_with("_generator_loss");
-    let half = |side, weights: &str| Half::read(case, [format!("discriminator_{side}_{scores}"), weights.into()], rows);
+    let half = |side, weights: &str| {
+        Half::read(case, [format!("discriminator_{side}_{scores}"), weights.into()], rows)
+    };
     let mut real = half("real", "real_weights");
     let mut generated = half("gen", if for_generator { "weights" } else { "generated_weights" }).unwrap();
     let reduced = match real.as_mut().map(Half::scores) {

@@ -15,8 +15,12 @@ pub(super) fn check<N: Subject>(case: &Case) -> Verdict {
         (Ok(results), _) => compare_all(case, &results),
         (Err(error), None) => panic!("refused: {error}"),
         (Err(error), Some(cause)) => {
-            let subjects = [("weight", "weight"), ("InfoGAN", "mutual_information"), ("ACGAN", "classification")];
-            let subject = subjects.iter().find(|(word, _)| cause.contains(word)).map_or("generated data", |pair| pair.1);
+            let subjects =
+                [("weight", "weight"), ("InfoGAN", "mutual_information"), ("ACGAN", "classification")];
+            let subject = subjects
+                .iter()
+                .find(|(word, _)| cause.contains(word))
+                .map_or("generated data", |pair| pair.1);
             assert!(error.to_string().contains(subject), "refused for {error}, expected: {cause}");
         }
     }
@@ -32,7 +36,11 @@ fn run<N: Subject>(case: &Case) -> Result<Results, BoxError> {
         }
         let terms = play(case, &mut cycle, Batch::new(y.view(), &[x.view()]))?;
         let [there, back] = cycle.halves_mut();
-        return Ok([read(case, "x2y/", there, &[x.view()], &terms)?, read(case, "y2x/", back, &[y.view()], &terms)?].concat());
+        return Ok([
+            read(case, "x2y/", there, &[x.view()], &terms)?,
+            read(case, "y2x/", back, &[y.view()], &terms)?,
+        ]
+        .concat());
     }
     let (real, inputs) = (case.input("real_data"), generator_inputs(case));
     let ports: Vec<usize> = inputs[1..].iter().map(|code| code.shape[1]).collect();
@@ -48,7 +56,12 @@ fn generator_inputs(case: &Case) -> Vec<Tensor> {
         let exact: Vec<f64> = ids.ids().into_iter().flat_map(|id| one_hot(id as usize, classes)).collect();
         Tensor { shape: vec![ids.data.len(), classes], data: narrow(&exact), exact }
     });
-    let inputs = [case.optional("noise"), case.optional("one_hot_labels"), categorical, case.optional("continuous_code")];
+    let inputs = [
+        case.optional("noise"),
+        case.optional("one_hot_labels"),
+        categorical,
+        case.optional("continuous_code"),
+    ];
     inputs.into_iter().flatten().collect()
 }
 
@@ -57,8 +70,15 @@ fn half<N: Subject>(case: &Case, prefix: &str, ports: &[usize]) -> Result<Gan<f3
     let weight = |name| case.param(name).unwrap_or(0.0);
     let mut gan = Gan::new(network(Side::Generator, &[]), network(Side::Discriminator, ports))
         .gradient_penalty(weight("gradient_penalty_weight"), penalty::options(case, "gradient_penalty_"))
-        .infogan(&[Code::categorical(1, 1), Code::continuous(2, 2)], weight("mutual_information_penalty_weight"))
-        .acgan(Code::categorical(1, 1), weight("aux_cond_generator_weight"), weight("aux_cond_discriminator_weight"));
+        .infogan(
+            &[Code::categorical(1, 1), Code::continuous(2, 2)],
+            weight("mutual_information_penalty_weight"),
+        )
+        .acgan(
+            Code::categorical(1, 1),
+            weight("aux_cond_generator_weight"),
+            weight("aux_cond_discriminator_weight"),
+        );
     if let Some(family) = case.params["loss"].as_str() {
         gan = gan.loss(adversarial::family(family, case));
     }
@@ -82,7 +102,11 @@ fn half<N: Subject>(case: &Case, prefix: &str, ports: &[usize]) -> Result<Gan<f3
 }
 
 /// Trains, or takes both gradients and returns every term.
-fn play(case: &Case, game: &mut dyn Game<f32>, mut batch: Batch<'_, f32>) -> Result<Vec<(String, f32)>, BoxError> {
+fn play(
+    case: &Case,
+    game: &mut dyn Game<f32>,
+    mut batch: Batch<'_, f32>,
+) -> Result<Vec<(String, f32)>, BoxError> {
     let mut terms = Vec::new();
     if case.op != "gan_train" {
         for side in [Side::Generator, Side::Discriminator] {
@@ -92,7 +116,8 @@ fn play(case: &Case, game: &mut dyn Game<f32>, mut batch: Batch<'_, f32>) -> Res
     }
     let count = |name| case.param(name).unwrap() as u32;
     let schedule = if case.params["hooks"] == "joint" { Schedule::joint } else { Schedule::sequential };
-    let mut trainer = Trainer::new(schedule(count("generator_train_steps"), count("discriminator_train_steps")));
+    let mut trainer =
+        Trainer::new(schedule(count("generator_train_steps"), count("discriminator_train_steps")));
     while trainer.global_step() < count("steps").into() {
         trainer.step(game, &mut batch, &mut Random::new(0), &mut |_, _| {})?;
     }

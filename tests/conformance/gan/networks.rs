@@ -41,9 +41,9 @@ pub(super) fn load<N: Subject>(case: &Case, scope: &str, further_ports: &[usize]
     let spec = &case.params[format!("{role}_optimizer")];
     let option = |name: &str| number(&spec[name]) as f32;
     let optimizer = match spec["name"].as_str() {
-        Some("adam") => {
-            Optimizer::adam(option("learning_rate")).betas(option("beta1"), option("beta2")).epsilon(option("epsilon"))
-        }
+        Some("adam") => Optimizer::adam(option("learning_rate"))
+            .betas(option("beta1"), option("beta2"))
+            .epsilon(option("epsilon")),
         Some("sgd") => Optimizer::sgd(option("learning_rate")),
         Some(other) => panic!("unknown optimizer {other}"),
         None => Optimizer::sgd(1.0),
@@ -76,7 +76,11 @@ pub(super) fn compare_all(case: &Case, results: &[(String, Vec<f32>)]) {
         match field.as_str() {
             "tf1" => {}
             "grad" | "parameters" => {
-                expected.as_object().unwrap().iter().for_each(|(name, tensor)| compare(&format!("{field}:{name}"), tensor));
+                expected
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .for_each(|(name, tensor)| compare(&format!("{field}:{name}"), tensor));
             }
             _ => compare(field, expected),
         }

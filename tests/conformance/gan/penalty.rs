@@ -21,13 +21,16 @@ pub(super) fn check<N: Subject>(case: &Case) -> Verdict {
     let mut critic: N = load(case, "discriminator", &[]);
     critic.forward(0, &[View::new(&between, &real.shape).unwrap()], true).unwrap();
     let ones = vec![1.0; critic.output(0, 0).unwrap().as_slice().len()];
-    critic.backward(0, Backward::new(&[Some(&ones)]).input(Grad::overwrite(&mut slopes)).parameters(false)).unwrap();
+    critic
+        .backward(0, Backward::new(&[Some(&ones)]).input(Grad::overwrite(&mut slopes)).parameters(false))
+        .unwrap();
 
     let (given, upstream) = (case.optional("weights"), case.optional("upstream"));
     let weights = given.as_ref().map_or(Weights::ONE, |weights| Weights::broadcast(weights.view()));
     let mut weight_grad = vec![f32::NAN; given.as_ref().map_or(1, |weights| weights.data.len())];
     let mut losses = vec![f32::NAN; alphas.len()];
-    let outputs = Outputs::new().grad(Grad::overwrite(&mut direction)).weight_grad(Grad::overwrite(&mut weight_grad));
+    let outputs =
+        Outputs::new().grad(Grad::overwrite(&mut direction)).weight_grad(Grad::overwrite(&mut weight_grad));
     let outputs = match &upstream {
         Some(upstream) => outputs.losses(&mut losses).upstream(&upstream.data),
         None => outputs,
@@ -52,7 +55,13 @@ pub(super) fn check<N: Subject>(case: &Case) -> Verdict {
 
 /// Training never needs this, so `Network` does not offer it. For one example, though, it is the first
 /// kernel times the gradient of the first bias.
-fn data_gradient(case: &Case, critic: &mut impl Subject, between: &[f32], direction: &[f32], alphas: &[f32]) -> Vec<f32> {
+fn data_gradient(
+    case: &Case,
+    critic: &mut impl Subject,
+    between: &[f32],
+    direction: &[f32],
+    alphas: &[f32],
+) -> Vec<f32> {
     let kernel = case.input("discriminator/0/kernel");
     let (width, hidden, mut gradient) = (kernel.shape[0], kernel.shape[1], Vec::new());
     for ((point, direction), alpha) in between.chunks(width).zip(direction.chunks(width)).zip(alphas) {
@@ -60,7 +69,8 @@ fn data_gradient(case: &Case, critic: &mut impl Subject, between: &[f32], direct
         critic.forward(0, &[View::new(point, &[1, width]).unwrap()], true).unwrap();
         critic.backward_input_gradient(0, direction).unwrap();
         let bias = &critic.flat_gradient()[width * hidden..][..hidden];
-        let slope = |row: &[f32]| alpha * row.iter().zip(bias).map(|(weight, bias)| weight * bias).sum::<f32>();
+        let slope =
+            |row: &[f32]| alpha * row.iter().zip(bias).map(|(weight, bias)| weight * bias).sum::<f32>();
         gradient.extend(kernel.data.chunks(hidden).map(slope));
     }
     gradient
