@@ -25,3 +25,7 @@ pub use pool::Pool;
 pub use trainer::{NonFinite, Schedule, Trainer};
 
 type Result<T> = core::result::Result<T, crate::model::BoxError>;
+
+#[cfg(all(doctest, feature = "train"))]
+#[doc = include_str!("../../docs/gan.md")]
+struct Manual;

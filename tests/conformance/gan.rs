@@ -4,6 +4,8 @@
 mod plain_network;
 
 mod adversarial;
+#[cfg(feature = "train")]
+mod mlp;
 mod models;
 mod networks;
 mod penalty;
@@ -12,6 +14,8 @@ use crate::case::{Case, Verdict};
 use networks::Subject;
 
 pub(crate) fn check(case: &Case) -> Option<Verdict> {
+    #[cfg(feature = "train")]
+    with_networks::<losskit::model::Mlp<f32>>(case);
     with_networks::<plain_network::Plain<f32>>(case).or_else(|| adversarial::check(case))
 }
 
