@@ -1,6 +1,6 @@
 //! Each adversarial loss with its gradients, for the discriminator and for the generator.
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput};
 use losskit::adversarial::{
     Acgan, Adversarial, Hinge, LeastSquares, Minimax, Modified, Relativistic, Scores, Wasserstein,
 };
@@ -11,7 +11,8 @@ use std::hint::black_box;
 const LEN: usize = 65_536;
 const CLASSES: usize = 16;
 
-fn adversarial(criterion: &mut Criterion) {
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
     let scores =
         [0.37, 0.61].map(|rate| (0..LEN).map(|index| 3.0 * (rate * index as f32).sin()).collect::<Vec<_>>());
     let [real, generated] =
@@ -44,7 +45,5 @@ fn adversarial(criterion: &mut Criterion) {
             });
         });
     }
+    criterion.final_summary();
 }
-
-criterion_group!(benches, adversarial);
-criterion_main!(benches);
