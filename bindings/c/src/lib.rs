@@ -13,6 +13,9 @@ extern crate std;
 
 // The layers, lowest first.
 
+/// cbindgen:ignore
+#[cfg(all(feature = "panic-handler", not(feature = "std"), not(test)))]
+mod panic;
 mod status;
 
 mod memory;
@@ -32,12 +35,3 @@ mod model;
 pub use {
     batch::*, kernel::*, loss::*, loss_options::*, message::*, model::*, rows::*, status::*, tensor::*,
 };
-
-#[cfg(all(feature = "panic-handler", not(feature = "std"), not(test)))]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
-    unsafe extern "C" {
-        safe fn abort() -> !;
-    }
-    abort()
-}

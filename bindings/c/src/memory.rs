@@ -76,6 +76,8 @@ pub(crate) struct Memory {
 /// An argument's name, in one word to keep [`Memory`] small.
 pub(crate) type Name = &'static &'static str;
 
+static ERROR: &str = "error";
+
 /// Runs the body of an exported function, and reports its result.
 ///
 /// # Safety
@@ -84,7 +86,7 @@ pub(crate) type Name = &'static &'static str;
 pub(crate) unsafe fn call(error: *mut ErrorDetail, body: impl FnOnce(&Memory) -> Result<()>) -> Status {
     let memory =
         Memory { claims: [const { Cell::new(None) }; MAX_POINTERS], error_overlaps: Cell::new(false) };
-    if let Err(fault) = memory.claim(&"error", error, usize::from(!error.is_null()), Write) {
+    if let Err(fault) = memory.claim(&ERROR, error, usize::from(!error.is_null()), Write) {
         return fault.status();
     }
     match body(&memory) {
@@ -138,7 +140,7 @@ impl Memory {
                         && start < other.end
                         && other.start < end =>
                 {
-                    self.error_overlaps.set(*other.name == "error");
+                    self.error_overlaps.set(ptr::eq(other.name, &ERROR));
                     return Err(Fault::Overlap { operand: name, other: other.name });
                 }
                 Some(_) => {}
