@@ -27,3 +27,6 @@ pub use optimizer::Optimizer;
 pub use random::Random;
 #[cfg(feature = "std")]
 pub use state::State;
+
+#[cfg(feature = "train")]
+pub(crate) use state::Values;

@@ -1,1 +1,29 @@
-//! The training loop.
+//! The training loop, with its checkpoints and TensorBoard summaries.
+//!
+//! [`Loop`] trains a GAN, or any [`Network`](crate::model::Network) under a head or a loss. The
+//! files can also be written and read without it. The manual is `docs/training.md`.
+
+mod atomic;
+mod checkpoint;
+mod events;
+mod every;
+mod progress;
+mod run;
+mod task;
+
+pub use checkpoint::{read_checkpoint, write_checkpoint};
+pub use events::EventWriter;
+pub use every::Every;
+pub use progress::Progress;
+pub use run::Loop;
+pub use task::Examples;
+
+use std::path::Path;
+use std::{format, io};
+
+type Result<T> = core::result::Result<T, crate::model::BoxError>;
+
+/// The same kind of error, saying which file it is about.
+fn at(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

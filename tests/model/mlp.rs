@@ -32,7 +32,12 @@ fn networks() -> impl Iterator<Item = Mlp<f64>> {
     plans.into_iter().flat_map(|(hidden, ports, dropout)| {
         ACTIVATIONS.map(|activation| {
             let mlp = Mlp::builder(3, ports).hidden(hidden).activation(activation).dropout(dropout);
-            with_parameters(&mlp.build().unwrap(), &uniform(5, 100, -0.7, 1.0))
+            let mut mlp = with_parameters(&mlp.build().unwrap(), &uniform(5, 100, -0.7, 1.0));
+            // A layer of one unit must be active, or every gradient below it is 0.
+            if let Some([bias]) = mlp.parameter_mut("1/bias") {
+                *bias = 1.5;
+            }
+            mlp
         })
     })
 }
