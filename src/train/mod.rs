@@ -21,6 +21,10 @@ pub use task::Examples;
 use std::path::Path;
 use std::{format, io};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/training.md")]
+struct Manual;
+
 type Result<T> = core::result::Result<T, crate::model::BoxError>;
 
 /// The same kind of error, saying which file it is about.

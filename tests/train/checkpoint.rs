@@ -156,8 +156,3 @@ fn a_file_that_does_not_fit_changes_neither_model_nor_file() {
     assert!(train(&training, &mut gan::<f32>(5, 2), |_| Ok(())).is_err());
     assert_eq!(fs::read_to_string(&path).unwrap(), "notes, not a checkpoint");
 }
-
-#[test]
-fn make_version_1() {
-    train(&Loop::new(3).checkpoints(VERSION_1, Every::steps(3)), &mut gan::<f32>(1, 2), |_| Ok(())).unwrap();
-}

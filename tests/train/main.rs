@@ -1,6 +1,8 @@
 //! The training loop and its files.
 #![cfg(feature = "train")]
 
+#[path = "../support/allocations.rs"]
+mod allocations;
 mod checkpoint;
 mod events;
 #[cfg(target_os = "linux")]

@@ -1,6 +1,8 @@
-use crate::{directory, gan, state_of, train};
+use crate::{allocations, directory, gan, state_of, train};
 use losskit::gan::{Batch, NonFinite, Schedule};
+use losskit::head::{Binary, Classifier, Head, Metric, MultiHead, Regression};
 use losskit::loss::SoftmaxCrossEntropy;
+use losskit::metric::Tally;
 use losskit::model::{BoxError, Mlp, Network, Optimizer, Random, State};
 use losskit::train::{Every, Examples, Loop, Progress, read_checkpoint};
 use losskit::{Labels, Loss, Real, View, Weights};
@@ -46,6 +48,44 @@ fn a_step_is_adagrad_at_five_hundredths_on_the_weighted_and_regularized_loss() {
     for (found, expected) in values.into_iter().chain(kernel).zip(expected) {
         assert!((found - expected).abs() < 2e-7, "{found} against {expected}");
     }
+}
+
+#[test]
+fn a_classifier_and_a_regressor_learn_together_under_a_multi_head() {
+    let (class, gap) = (Classifier::new(2).named("class"), Regression::new(1).named("gap"));
+    let members: [&dyn Head<f32>; 2] = [&class, &gap];
+    let head = MultiHead::new(&members);
+    let gap_of = |[x, y]: [f32; 2]| (x - y).abs();
+    let mut mlp = Mlp::builder(2, &[head.logits_dimension()]).hidden(&[12]).build().unwrap();
+    let source = |_, random: &mut Random, learn: Learn<'_>| {
+        let (points, classes) = quadrants::<16>(random);
+        let gaps = points.map(gap_of);
+        let labels = [(Labels::classes(&classes), None), (Labels::dense(&gaps), None)];
+        learn(Examples::new(&[View::matrix(&points)], Labels::per_head(&labels)))
+    };
+    Loop::new(600).run(&mut mlp, &head, source, |_, _| Ok(())).unwrap();
+
+    let (points, classes) = quadrants::<500>(&mut Random::new(99));
+    let (gaps, mut state) = (points.map(gap_of), vec![Tally::ZERO; head.state_len()]);
+    let labels = [(Labels::classes(&classes), None), (Labels::dense(&gaps), None)];
+    mlp.forward(0, &[View::matrix(&points)], false).unwrap();
+    head.evaluate(mlp.output(0, 0).unwrap(), Labels::per_head(&labels), Weights::ONE, &mut state).unwrap();
+    let metric = |name, metric| head.member_metric(&state, name, metric).unwrap().unwrap();
+    // A linear model gets an accuracy of 0.5 and a squared error of 0.73.
+    let (accuracy, error) = (metric("class", Metric::Accuracy), metric("gap", Metric::AverageLoss));
+    assert!(accuracy > 0.9 && error < 0.05, "{accuracy} {error}");
+}
+
+#[test]
+fn a_warm_step_of_the_loop_allocates_nothing_of_its_own() {
+    // A single output keeps matrixmultiply, and its packing buffers, out of it.
+    let allocations = |steps| {
+        let mut mlp = Mlp::<f32>::builder(2, &[1]).l2(0.1).build().unwrap();
+        allocations::count(|| {
+            _ = Loop::new(steps).run(&mut mlp, &Binary::new(), lend_quadrants, |_, _| Ok(())).unwrap()
+        })
+    };
+    assert_eq!(allocations(2), allocations(20));
 }
 
 fn resumes_exactly<T: Real>(name: &str) {
