@@ -24,7 +24,9 @@ def check_types(path: Path) -> None:
     assert set(tensors) == {*expected, "__checksum__"}, list(tensors)
     for name, array in expected.items():
         found = tensors[name]
-        assert (found.dtype, found.shape, found.tobytes()) == (array.dtype, array.shape, array.tobytes()), name
+        assert (found.dtype, found.shape, found.tobytes()) == (array.dtype, array.shape, array.tobytes()), (
+            name
+        )
 
 
 def check_checkpoint(path: Path, step: int) -> None:

@@ -1,7 +1,7 @@
 """Runs TensorFlow's optimizers and prints `tests/model/optimizers.json`.
 
-    pip install tensorflow-cpu==2.15.1
-    python3 tools/optimizer_vectors.py > tests/model/optimizers.json
+pip install tensorflow-cpu==2.15.1
+python3 tools/optimizer_vectors.py > tests/model/optimizers.json
 """
 
 import json
@@ -60,7 +60,9 @@ def main() -> None:
     gradients[:, 3] = 0
     header = {"tensorflow": tf.__version__, "learning_rate": RATE, "start": start.tolist()}
     cases = ",\n".join(json.dumps(plan | {"end": run(plan, start, gradients)}) for plan in PLANS)
-    print(f'{json.dumps(header)[:-1]},\n"gradients": {json.dumps(gradients.tolist())},\n"cases": [\n{cases}\n]}}')
+    print(
+        f'{json.dumps(header)[:-1]},\n"gradients": {json.dumps(gradients.tolist())},\n"cases": [\n{cases}\n]}}'
+    )
 
 
 if __name__ == "__main__":
