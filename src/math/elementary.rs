@@ -3,37 +3,28 @@
 use super::Float;
 use crate::simd::Lanes;
 
-/// One lane is bound by its instruction count; vectors, by the longest chain of dependent ones.
-#[inline(always)]
-const fn is_one_lane<T, V>() -> bool {
-    size_of::<V>() == size_of::<T>()
-}
-
-/// Of five terms or more, the highest power first.
+/// Of five terms or more, the highest power first. Horner's rule in `x²` over linear pairs halves
+/// the chain of dependent instructions.
 #[inline(always)]
 fn polynomial<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
-    let Some((&[a, b, c, d, e], rest)) = coefficients.split_first_chunk() else {
-        return x.splat(T::NAN);
+    let (lead, pairs) = match coefficients.as_rchunks() {
+        (&[lead], pairs) => (x.splat(lead), pairs),
+        (_, [lead, pairs @ ..]) => (linear(x, lead), pairs),
+        _ => return x.splat(T::NAN),
     };
-    if const { is_one_lane::<T, V>() } {
-        // Horner's rule, with the first terms unrolled because a build for size would not.
-        let mut sum = x.splat(a).mul_add(x, x.splat(b)).mul_add(x, x.splat(c));
-        sum = sum.mul_add(x, x.splat(d)).mul_add(x, x.splat(e));
-        for &coefficient in rest {
-            sum = sum.mul_add(x, x.splat(coefficient));
-        }
-        return sum;
-    }
-    // Horner's rule in x² over linear pairs, which halves the chain.
-    let (odd, pairs) = coefficients.as_rchunks();
-    let (mut sum, pairs) = match (odd, pairs) {
-        ([], [[high, low], pairs @ ..]) => (x.splat(*high).mul_add(x, x.splat(*low)), pairs),
-        _ => (x.splat(a), pairs),
-    };
-    for &[high, low] in pairs {
-        sum = sum.mul_add(x * x, x.splat(high).mul_add(x, x.splat(low)));
+    // Two pairs are all that `exp` has in `f32`; a build for size would not unroll them.
+    let [first, second, rest @ ..] = pairs else { return x.splat(T::NAN) };
+    let square = x * x;
+    let mut sum = lead.mul_add(square, linear(x, first)).mul_add(square, linear(x, second));
+    for pair in rest {
+        sum = sum.mul_add(square, linear(x, pair));
     }
     sum
+}
+
+#[inline(always)]
+fn linear<T: Float, V: Lanes<T>>(x: V, &[slope, offset]: &[T; 2]) -> V {
+    x.splat(slope).mul_add(x, x.splat(offset))
 }
 
 /// Added to a small number, rounds it to an integer and leaves it, biased, in the low bits.
