@@ -91,6 +91,116 @@
 #define LOSSKIT_DIVIDE_BY 5
 
 /**
+ * Two classes from one logit, with labels in [0, 1]. Option: `thresholds`.
+ */
+#define LOSSKIT_HEAD_BINARY 1
+
+/**
+ * One class id per example. Options: `top_k`, `ignore_label`, `confusion_matrix`.
+ */
+#define LOSSKIT_HEAD_MULTI_CLASS 2
+
+/**
+ * One label in [0, 1] per class. Options: `thresholds`, `class_metrics`.
+ */
+#define LOSSKIT_HEAD_MULTI_LABEL 3
+
+/**
+ * Least squares.
+ */
+#define LOSSKIT_HEAD_REGRESSION 4
+
+/**
+ * Counts; a logit is the logarithm of a rate.
+ */
+#define LOSSKIT_HEAD_POISSON 5
+
+/**
+ * One label in [0, 1], predicted as the sigmoid of one logit.
+ */
+#define LOSSKIT_HEAD_LOGISTIC 6
+
+/**
+ * The weighted mean of the losses. All heads.
+ */
+#define LOSSKIT_METRIC_AVERAGE_LOSS 0
+
+/**
+ * Binary and multi-class.
+ */
+#define LOSSKIT_METRIC_ACCURACY 1
+
+/**
+ * The accuracy of always predicting the commoner label. Binary.
+ */
+#define LOSSKIT_METRIC_ACCURACY_BASELINE 2
+
+/**
+ * Where a positive logit predicts class 1. Binary.
+ */
+#define LOSSKIT_METRIC_PRECISION 3
+
+/**
+ * Likewise.
+ */
+#define LOSSKIT_METRIC_RECALL 4
+
+/**
+ * The area under the ROC curve. Binary and multi-label.
+ */
+#define LOSSKIT_METRIC_AUC 5
+
+/**
+ * The area under the precision-recall curve. Binary and multi-label.
+ */
+#define LOSSKIT_METRIC_AUC_PRECISION_RECALL 6
+
+/**
+ * Binary and the regressions.
+ */
+#define LOSSKIT_METRIC_LABEL_MEAN 7
+
+/**
+ * Binary and the regressions.
+ */
+#define LOSSKIT_METRIC_PREDICTION_MEAN 8
+
+/**
+ * For `top_k[index]`.
+ */
+#define LOSSKIT_METRIC_TOP_K_ACCURACY 9
+
+/**
+ * At `thresholds[index]`.
+ */
+#define LOSSKIT_METRIC_ACCURACY_AT 10
+
+/**
+ * At `thresholds[index]`.
+ */
+#define LOSSKIT_METRIC_PRECISION_AT 11
+
+/**
+ * At `thresholds[index]`.
+ */
+#define LOSSKIT_METRIC_RECALL_AT 12
+
+/**
+ * Of the class `class_metrics[index]`.
+ */
+#define LOSSKIT_METRIC_CLASS_PROBABILITY_MEAN 13
+
+/**
+ * Of the class `class_metrics[index]`.
+ */
+#define LOSSKIT_METRIC_CLASS_AUC 14
+
+/**
+ * Of the class `class_metrics[index]`.
+ */
+#define LOSSKIT_METRIC_CLASS_AUC_PRECISION_RECALL 15
+
+/**
  * Gradient descent. It has no state.
  */
 #define LOSSKIT_SGD 0
@@ -158,6 +268,64 @@ typedef struct losskit_tensor {
 } losskit_tensor;
 
 /**
+ * A kind of problem. Each kind refuses the options of the others.
+ */
+typedef struct losskit_head {
+  /**
+   * `sizeof(losskit_head)`.
+   */
+  size_t size;
+  /**
+   * One of `LOSSKIT_HEAD_*`.
+   */
+  uint32_t kind;
+  /**
+   * `LOSSKIT_MEAN_BY_COUNT` or another reduction. The default is `LOSSKIT_SUM`.
+   */
+  uint32_t reduction;
+  /**
+   * For `LOSSKIT_DIVIDE_BY`.
+   */
+  float divisor;
+  /**
+   * 1 keeps a confusion matrix.
+   */
+  uint32_t confusion_matrix;
+  /**
+   * The number of logits per example, which is 1 for the binary and logistic heads.
+   */
+  size_t dimension;
+  /**
+   * Probabilities in (0, 1) at which to keep accuracy, precision and recall.
+   */
+  const float *thresholds;
+  /**
+   * The number of `thresholds`.
+   */
+  size_t thresholds_len;
+  /**
+   * Each `k` for which to keep the top-k accuracy.
+   */
+  const size_t *top_k;
+  /**
+   * The number of `top_k`.
+   */
+  size_t top_k_len;
+  /**
+   * Classes that get metrics of their own.
+   */
+  const size_t *class_metrics;
+  /**
+   * The number of `class_metrics`.
+   */
+  size_t class_metrics_len;
+  /**
+   * Points to a class id whose examples are left out.
+   */
+  const int64_t *ignore_label;
+} losskit_head;
+
+/**
  * A model's outputs, what they should have been, and how much each loss counts.
  */
 typedef struct losskit_batch {
@@ -182,45 +350,6 @@ typedef struct losskit_batch {
    */
   struct losskit_tensor example_weights;
 } losskit_batch;
-
-/**
- * The options of a loss; NULL means all defaults. A loss refuses options that it does not have.
- */
-typedef struct losskit_loss_options {
-  /**
-   * `sizeof(losskit_loss_options)`.
-   */
-  size_t size;
-  /**
-   * `LOSSKIT_SUM` or another reduction. The default is `LOSSKIT_MEAN_BY_NONZERO`, unless the
-   * loss says otherwise.
-   */
-  uint32_t reduction;
-  /**
-   * For `LOSSKIT_DIVIDE_BY`.
-   */
-  float divisor;
-  /**
-   * One factor for each class on the last axis.
-   */
-  const float *class_weights;
-  /**
-   * The number of `class_weights`.
-   */
-  size_t class_weights_len;
-  /**
-   * Points to a class id whose rows are left out.
-   */
-  const int64_t *ignore_label;
-  /**
-   * Points to the weight of the positive class, in [0, 1]; the negative one gets the rest.
-   */
-  const float *alpha;
-  /**
-   * In [0, 1].
-   */
-  float label_smoothing;
-} losskit_loss_options;
 
 /**
  * Where the results of a loss go. All are optional. An array that is NULL has length 0.
@@ -279,6 +408,53 @@ typedef struct losskit_outputs {
    */
   uint32_t accumulate;
 } losskit_outputs;
+
+/**
+ * The options of a loss; NULL means all defaults. A loss refuses options that it does not have.
+ */
+typedef struct losskit_loss_options {
+  /**
+   * `sizeof(losskit_loss_options)`.
+   */
+  size_t size;
+  /**
+   * `LOSSKIT_SUM` or another reduction. The default is `LOSSKIT_MEAN_BY_NONZERO`, unless the
+   * loss says otherwise.
+   */
+  uint32_t reduction;
+  /**
+   * For `LOSSKIT_DIVIDE_BY`.
+   */
+  float divisor;
+  /**
+   * One factor for each class on the last axis.
+   */
+  const float *class_weights;
+  /**
+   * The number of `class_weights`.
+   */
+  size_t class_weights_len;
+  /**
+   * Points to a class id whose rows are left out.
+   */
+  const int64_t *ignore_label;
+  /**
+   * Points to the weight of the positive class, in [0, 1]; the negative one gets the rest.
+   */
+  const float *alpha;
+  /**
+   * In [0, 1].
+   */
+  float label_smoothing;
+} losskit_loss_options;
+
+/**
+ * The state of an evaluation is an array of these, all bytes zero at the start. After that only
+ * this build of the library may write it; it may be copied whole, or zeroed to start again.
+ */
+typedef struct losskit_tally {
+  uint32_t opaque[3];
+} losskit_tally;
 
 /**
  * An update rule of `tf.compat.v1.train`. A method refuses the options of another.
@@ -373,9 +549,14 @@ typedef struct losskit_optimizer {
 #define LOSSKIT_ERROR_UNSUPPORTED 9
 
 /**
- * State was not initialized for this use.
+ * A state or a `losskit_error` holds something that the library did not put there.
  */
 #define LOSSKIT_ERROR_STATE 10
+
+/**
+ * A metric has no value yet, such as the AUC of one class.
+ */
+#define LOSSKIT_ERROR_UNDEFINED 11
 
 #ifdef __cplusplus
 extern "C" {
@@ -557,6 +738,35 @@ losskit_status losskit_top_k(const struct losskit_tensor *logits,
                              struct losskit_error *error);
 
 /**
+ * The training loss. Logits have the head's dimension on their last axis, and weights of either
+ * kind line up with the leading axes.
+ */
+losskit_status losskit_head_loss(const struct losskit_head *head,
+                                 const struct losskit_batch *batch,
+                                 const struct losskit_outputs *outputs,
+                                 struct losskit_error *error);
+
+/**
+ * The probability of each class, or a regression's predicted values. `out` has one element per
+ * logit; for the binary head two, those of classes 0 and 1.
+ */
+losskit_status losskit_head_predict(const struct losskit_head *head,
+                                    const struct losskit_tensor *logits,
+                                    float *out,
+                                    size_t out_len,
+                                    struct losskit_error *error);
+
+/**
+ * The `k` likeliest classes of each example, the likeliest first. A regression has none.
+ */
+losskit_status losskit_head_top_k(const struct losskit_head *head,
+                                  const struct losskit_tensor *logits,
+                                  size_t k,
+                                  size_t *out,
+                                  size_t out_len,
+                                  struct losskit_error *error);
+
+/**
  * Weighs and reduces losses that are given as the logits. It takes no labels.
  */
 losskit_status losskit_loss_precomputed(const struct losskit_batch *batch,
@@ -705,6 +915,56 @@ losskit_status losskit_loss_n_pairs(const struct losskit_batch *batch,
                                     float *scratch,
                                     size_t scratch_len,
                                     struct losskit_error *error);
+
+/**
+ * The length of the head's state. For static memory, with `t` thresholds: binary `413 + 4 t`;
+ * multi-label `406 + 4 t + 402 class_metrics_len`; multi-class `8 + 2 top_k_len`, plus
+ * `dimension^2` for a confusion matrix; the regressions 9.
+ */
+losskit_status losskit_head_state_len(const struct losskit_head *head,
+                                      size_t *len,
+                                      struct losskit_error *error);
+
+/**
+ * Folds a batch into `state`. `loss` is optional, and gets the loss of this batch.
+ */
+losskit_status losskit_head_evaluate(const struct losskit_head *head,
+                                     const struct losskit_batch *batch,
+                                     struct losskit_tally *state,
+                                     size_t state_len,
+                                     float *loss,
+                                     struct losskit_error *error);
+
+/**
+ * One of `LOSSKIT_METRIC_*`, over all batches so far. `index` is 0 unless the metric says
+ * otherwise. While the metric has no value the status is `LOSSKIT_ERROR_UNDEFINED`.
+ */
+losskit_status losskit_head_metric(const struct losskit_head *head,
+                                   const struct losskit_tally *state,
+                                   size_t state_len,
+                                   uint32_t metric,
+                                   size_t index,
+                                   float *value,
+                                   struct losskit_error *error);
+
+/**
+ * The confusion matrix of a multi-class head that keeps one: `out[label * dimension + predicted]`
+ * is the weight of such examples.
+ */
+losskit_status losskit_head_confusion_matrix(const struct losskit_head *head,
+                                             const struct losskit_tally *state,
+                                             size_t state_len,
+                                             float *out,
+                                             size_t out_len,
+                                             struct losskit_error *error);
+
+/**
+ * Adds what `other` has seen to `state`. Both belong to heads with the same options.
+ */
+losskit_status losskit_head_merge(struct losskit_tally *state,
+                                  const struct losskit_tally *other,
+                                  size_t state_len,
+                                  struct losskit_error *error);
 
 /**
  * `y = x K + b` for `rows` rows. `parameters` has `(inputs + 1) * outputs` elements: the kernel

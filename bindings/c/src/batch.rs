@@ -1,6 +1,6 @@
 //! What every loss and head takes and gives.
 
-use crate::memory::{Growable, Memory, Name};
+use crate::memory::{Growable, Memory, Name, is_given};
 use crate::status::*;
 use crate::tensor::Tensor;
 use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduced, Reduction, Weights};
@@ -175,9 +175,4 @@ impl LossOutputs {
         let scale = memory.option(&"grad_scale", self.grad_scale)?.unwrap_or(1.0);
         Ok(memory.gradient(name, data, len, self.accumulate)?.scale(scale))
     }
-}
-
-/// Half of an array field counts as given, so that the missing half is reported.
-pub(crate) fn is_given<T>(data: *const T, len: usize) -> bool {
-    !data.is_null() || len != 0
 }

@@ -29,9 +29,12 @@ mod rows;
 
 mod loss_options;
 
+mod head;
 mod loss;
+mod metric;
 mod model;
 
 pub use {
-    batch::*, kernel::*, loss::*, loss_options::*, message::*, model::*, rows::*, status::*, tensor::*,
+    batch::*, head::*, kernel::*, loss::*, loss_options::*, memory::StateCell, message::*, metric::*,
+    model::*, rows::*, status::*, tensor::*,
 };

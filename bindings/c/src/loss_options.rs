@@ -1,6 +1,6 @@
 //! The options that losses share.
 
-use crate::batch::{is_given, reduction};
+use crate::batch::reduction;
 use crate::memory::{Growable, Memory};
 use crate::status::*;
 use losskit::Reduction;
@@ -55,12 +55,9 @@ impl<'a> Options<'a> {
     fn read(memory: &'a Memory, options: *const LossOptions) -> Result<Self> {
         let given =
             if options.is_null() { LossOptions::default() } else { memory.growable(&"options", options)? };
-        let (weights, len) = (given.class_weights, given.class_weights_len);
         Ok(Self {
             reduction: reduction(given.reduction, given.divisor)?,
-            class_weights: is_given(weights, len)
-                .then(|| memory.input(&"class_weights", weights, len))
-                .transpose()?,
+            class_weights: memory.list(&"class_weights", given.class_weights, given.class_weights_len)?,
             ignore_label: memory.option(&"ignore_label", given.ignore_label)?,
             alpha: memory.option(&"alpha", given.alpha)?,
             label_smoothing: Some(given.label_smoothing).filter(|&amount| amount != 0.0),
@@ -75,10 +72,7 @@ impl<'a> Options<'a> {
             ("alpha", self.alpha.is_some()),
             ("label_smoothing", self.label_smoothing.is_some()),
         ];
-        match left.iter().find(|(_, is_left)| *is_left) {
-            Some((name, _)) => Err(Fault::text(LOSSKIT_ERROR_OPTION, name, "is not an option of this loss")),
-            None => Ok(()),
-        }
+        refuse_any(&left, "is not an option of this loss")
     }
 }
 

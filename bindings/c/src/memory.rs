@@ -5,7 +5,7 @@ use Access::{Peek, Read, Write};
 use core::cell::Cell;
 use core::mem::MaybeUninit;
 use core::{ptr, slice};
-use losskit::Grad;
+use losskit::{Grad, metric::Tally};
 
 /// The most pointers that one call takes.
 const MAX_POINTERS: usize = 20;
@@ -24,7 +24,14 @@ macro_rules! plain {
 
 // SAFETY: numbers, and `repr(C)` structs of numbers and raw pointers.
 plain!(u8, i8, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2]);
-plain!(crate::Tensor, crate::Batch, crate::LossOptions, crate::LossOutputs, crate::Optimizer);
+plain!(
+    crate::Tensor,
+    crate::Batch,
+    crate::LossOptions,
+    crate::LossOutputs,
+    crate::Optimizer,
+    crate::HeadOptions
+);
 
 /// A struct that begins with its size, so that later versions can append fields. Those start at
 /// the old `size_of`, bring no padding, and keep the old behaviour when they are zero.
@@ -33,21 +40,37 @@ pub(crate) trait Growable: Plain {
     const FIRST_SIZE: usize = size_of::<Self>();
 }
 
-/// A Rust value that lives in the caller's memory between calls.
-pub(crate) trait Stored: Copy {
-    /// Distinct for each type. It tells such a value from memory that never held one.
-    const TAG: u64;
-}
-
-impl Stored for Fault {
-    const TAG: u64 = u64::from_le_bytes(*b"lk-error");
-}
-
+/// What an [`ErrorDetail`] holds. The mark tells it from memory that never held one.
 #[repr(C)]
-struct Tagged<T> {
-    tag: u64,
-    value: T,
+struct MarkedFault {
+    mark: u64,
+    fault: Fault,
 }
+
+const FAULT_MARK: u64 = u64::from_le_bytes(*b"lk-error");
+
+/// The state of an evaluation is an array of these, all bytes zero at the start. After that only
+/// this build of the library may write it; it may be copied whole, or zeroed to start again.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct StateCell {
+    opaque: [u32; 3],
+}
+
+impl StateCell {
+    /// The first cell of a used state. Not all bits are a `Tally`, so the rest is trusted only
+    /// behind this mark, or when it is zero.
+    fn mark(len: usize) -> Self {
+        Self { opaque: [u32::from_le_bytes(*b"lk-s"), u32::from_le_bytes(*b"tate"), len as u32] }
+    }
+}
+
+const _: () = {
+    assert!(size_of::<MarkedFault>() <= size_of::<ErrorDetail>());
+    assert!(align_of::<MarkedFault>() <= align_of::<ErrorDetail>());
+    assert!(size_of::<Tally<f32>>() == size_of::<StateCell>());
+    assert!(align_of::<Tally<f32>>() <= align_of::<StateCell>());
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -100,7 +123,7 @@ impl Memory {
     fn report(&self, error: *mut ErrorDetail, fault: &Fault) -> Status {
         if !error.is_null() && !self.error_overlaps.get() {
             // SAFETY: `call` has claimed it.
-            unsafe { tagged(error).write(Tagged { tag: Fault::TAG, value: *fault }) };
+            unsafe { error.cast::<MarkedFault>().write(MarkedFault { mark: FAULT_MARK, fault: *fault }) };
         }
         fault.status()
     }
@@ -196,6 +219,11 @@ impl Memory {
         (!data.is_null()).then(|| self.output(name, data, len)).transpose()
     }
 
+    /// An optional array that has a length of its own.
+    pub(crate) fn list<T: Plain>(&self, name: Name, data: *const T, len: usize) -> Result<Option<&[T]>> {
+        is_given(data, len).then(|| self.input(name, data, len)).transpose()
+    }
+
     /// The value of an option that is given by pointer; `None` for NULL.
     pub(crate) fn option<T: Plain>(&self, name: Name, data: *const T) -> Result<Option<T>> {
         (!data.is_null()).then(|| self.one_input(name, data).copied()).transpose()
@@ -235,27 +263,60 @@ impl Memory {
         Ok(copy)
     }
 
-    /// The value that an earlier call left in `storage`.
-    pub(crate) fn stored<T: Stored, S>(&self, name: Name, storage: *const S) -> Result<&T> {
-        let storage = checked_tag(name, self.claim(name, storage, 1, Read)?)?;
-        // SAFETY: claimed, and the tag says that it holds a `T`.
-        Ok(unsafe { &(*storage).value })
+    /// The refusal that an earlier call left in `detail`.
+    pub(crate) fn fault(&self, name: Name, detail: *const ErrorDetail) -> Result<&Fault> {
+        let marked = self.claim(name, detail, 1, Read)?.cast::<MarkedFault>();
+        // SAFETY: claimed; any bits are a mark, and the right one says that a fault follows.
+        let fault = unsafe { ((*marked).mark == FAULT_MARK).then(|| &(*marked).fault) };
+        fault.ok_or(Fault::text(LOSSKIT_ERROR_STATE, name, "holds no refusal"))
+    }
+
+    pub(crate) fn tallies(&self, name: Name, state: *const StateCell, len: usize) -> Result<&[Tally<f32>]> {
+        let state = self.claim_state(name, state, len, Read)?;
+        // SAFETY: `claim_state` found a first cell, and tallies after it.
+        Ok(unsafe { slice::from_raw_parts(state.add(1).cast(), len - 1) })
+    }
+
+    /// Marks the state only once `update` has succeeded, so that a refusal leaves it as it was.
+    pub(crate) fn update_tallies(
+        &self,
+        name: Name,
+        state: *mut StateCell,
+        len: usize,
+        update: impl FnOnce(&mut [Tally<f32>]) -> Result<()>,
+    ) -> Result<()> {
+        let state = self.claim_state(name, state, len, Write)?;
+        // SAFETY: as for `tallies`, and claimed for writing.
+        unsafe {
+            update(slice::from_raw_parts_mut(state.add(1).cast(), len - 1))?;
+            state.write(StateCell::mark(len));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn claim_state(
+        &self,
+        name: Name,
+        state: *const StateCell,
+        len: usize,
+        access: Access,
+    ) -> Result<*mut StateCell> {
+        let state = self.claim(name, state, len, access)?;
+        // SAFETY: claimed. Cells after a mark, which may hold padding, are not read here.
+        match unsafe { slice::from_raw_parts(state, len) } {
+            [first, ..] if *first == StateCell::mark(len) => Ok(state),
+            cells @ [_, ..] if cells.iter().all(|cell| *cell == StateCell::default()) => Ok(state),
+            _ => {
+                Err(Fault::text(LOSSKIT_ERROR_STATE, name, "is neither all zeros nor a state of this length"))
+            }
+        }
     }
 }
 
-fn tagged<T, S>(storage: *mut S) -> *mut Tagged<T> {
-    const { assert!(size_of::<Tagged<T>>() <= size_of::<S>() && align_of::<Tagged<T>>() <= align_of::<S>()) };
-    storage.cast()
-}
-
-/// `storage` must have been claimed.
-fn checked_tag<T: Stored, S>(name: Name, storage: *mut S) -> Result<*mut Tagged<T>> {
-    let storage = tagged::<T, S>(storage);
-    // SAFETY: the tag lies within the claim, and any bits are a `u64`.
-    if unsafe { (*storage).tag } != T::TAG {
-        return Err(Fault::text(LOSSKIT_ERROR_STATE, name, "was not initialized for this use"));
-    }
-    Ok(storage)
+/// Half of an array field counts as given, so that the missing half is reported.
+pub(crate) fn is_given<T>(data: *const T, len: usize) -> bool {
+    !data.is_null() || len != 0
 }
 
 #[cfg(test)]

@@ -26,6 +26,7 @@ pub extern "C" fn losskit_status_message(status: Status) -> *const c_char {
         LOSSKIT_ERROR_OPTION => c"an option has a value that it cannot take",
         LOSSKIT_ERROR_UNSUPPORTED => c"this function or version cannot work on these arguments",
         LOSSKIT_ERROR_STATE => c"state was not initialized for this use",
+        LOSSKIT_ERROR_UNDEFINED => c"the metric is undefined for the examples so far",
         _ => c"unknown status",
     };
     message.as_ptr()
@@ -41,7 +42,7 @@ pub unsafe extern "C" fn losskit_error_message(
 ) -> Status {
     unsafe {
         call(core::ptr::null_mut(), |memory| {
-            let fault: &Fault = memory.stored(&"detail", detail)?;
+            let fault = memory.fault(&"detail", detail)?;
             let text = memory.output(&"text", text.cast::<u8>(), len)?;
             text.fill(0);
             let too_short = Fault::text(LOSSKIT_ERROR_LENGTH, "text", "is too short");

@@ -26,8 +26,10 @@ pub const LOSSKIT_ERROR_LABEL: Status = 7;
 pub const LOSSKIT_ERROR_OPTION: Status = 8;
 /// The arguments are valid, but this function or this version cannot work on them.
 pub const LOSSKIT_ERROR_UNSUPPORTED: Status = 9;
-/// State was not initialized for this use.
+/// A state or a `losskit_error` holds something that the library did not put there.
 pub const LOSSKIT_ERROR_STATE: Status = 10;
+/// A metric has no value yet, such as the AUC of one class.
+pub const LOSSKIT_ERROR_UNDEFINED: Status = 11;
 
 /// The particulars of a refusal, for `losskit_error_message`. Written only by a refused call.
 #[repr(C)]
@@ -109,4 +111,12 @@ pub(crate) fn product(operand: &'static str, sizes: &[usize]) -> Result<usize> {
 
 pub(crate) fn flag(operand: &'static str, value: u32) -> Result<bool> {
     if value <= 1 { Ok(value == 1) } else { Err(Fault::option(operand, value, "0 or 1")) }
+}
+
+/// Refuses the first of these options that is set.
+pub(crate) fn refuse_any(options: &[(&'static str, bool)], problem: &'static str) -> Result<()> {
+    match options.iter().find(|(_, is_set)| *is_set) {
+        Some((name, _)) => Err(Fault::text(LOSSKIT_ERROR_OPTION, name, problem)),
+        None => Ok(()),
+    }
 }

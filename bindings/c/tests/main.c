@@ -32,6 +32,8 @@ void expect_status(const char* file, int line, losskit_status found, losskit_sta
 static void test_layouts(void) {
   const size_t word = sizeof(size_t);
   EXPECT(sizeof(losskit_error) == 160);
+  EXPECT(sizeof(losskit_tally) == 12);
+  EXPECT(offsetof(losskit_head, ignore_label) == 8 * word + 16);
   EXPECT(sizeof(losskit_tensor) == 7 * word + 16);
   EXPECT(offsetof(losskit_batch, example_weights) == word + 3 * sizeof(losskit_tensor));
   EXPECT(offsetof(losskit_outputs, accumulate) == 12 * word);
@@ -44,6 +46,7 @@ int main(void) {
   test_kernels();
   test_losses();
   test_model();
+  test_heads();
   test_refusals();
   printf("%d checks, %d failed\n", checks, failures);
   return failures != 0;

@@ -119,7 +119,7 @@ static void growth(void) {
 }
 
 static void messages(void) {
-  for (losskit_status a = LOSSKIT_OK; a <= LOSSKIT_ERROR_STATE; a++)
+  for (losskit_status a = LOSSKIT_OK; a <= LOSSKIT_ERROR_UNDEFINED; a++)
     for (losskit_status b = -1; b < a; b++)
       EXPECT(strcmp(losskit_status_message(a), losskit_status_message(b)));
   EXPECT(strchr(losskit_version(), '.') != NULL);

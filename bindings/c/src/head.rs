@@ -1,0 +1,202 @@
+//! Heads: predictions and a training loss for one kind of problem each.
+
+use crate::batch::{Batch, LossOutputs, compute, reduction};
+use crate::loss_options::With;
+use crate::memory::{Growable, Memory, call};
+use crate::status::*;
+use crate::tensor::Tensor;
+use losskit::head::{Binary, MultiClass, MultiLabel, Regression};
+
+/// Two classes from one logit, with labels in [0, 1]. Option: `thresholds`.
+pub const LOSSKIT_HEAD_BINARY: u32 = 1;
+/// One class id per example. Options: `top_k`, `ignore_label`, `confusion_matrix`.
+pub const LOSSKIT_HEAD_MULTI_CLASS: u32 = 2;
+/// One label in [0, 1] per class. Options: `thresholds`, `class_metrics`.
+pub const LOSSKIT_HEAD_MULTI_LABEL: u32 = 3;
+/// Least squares.
+pub const LOSSKIT_HEAD_REGRESSION: u32 = 4;
+/// Counts; a logit is the logarithm of a rate.
+pub const LOSSKIT_HEAD_POISSON: u32 = 5;
+/// One label in [0, 1], predicted as the sigmoid of one logit.
+pub const LOSSKIT_HEAD_LOGISTIC: u32 = 6;
+
+/// A kind of problem. Each kind refuses the options of the others.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HeadOptions {
+    /// `sizeof(losskit_head)`.
+    pub size: usize,
+    /// One of `LOSSKIT_HEAD_*`.
+    pub kind: u32,
+    /// `LOSSKIT_MEAN_BY_COUNT` or another reduction. The default is `LOSSKIT_SUM`.
+    pub reduction: u32,
+    /// For `LOSSKIT_DIVIDE_BY`.
+    pub divisor: f32,
+    /// 1 keeps a confusion matrix.
+    pub confusion_matrix: u32,
+    /// The number of logits per example, which is 1 for the binary and logistic heads.
+    pub dimension: usize,
+    /// Probabilities in (0, 1) at which to keep accuracy, precision and recall.
+    pub thresholds: *const f32,
+    /// The number of `thresholds`.
+    pub thresholds_len: usize,
+    /// Each `k` for which to keep the top-k accuracy.
+    pub top_k: *const usize,
+    /// The number of `top_k`.
+    pub top_k_len: usize,
+    /// Classes that get metrics of their own.
+    pub class_metrics: *const usize,
+    /// The number of `class_metrics`.
+    pub class_metrics_len: usize,
+    /// Points to a class id whose examples are left out.
+    pub ignore_label: *const i64,
+}
+
+impl Growable for HeadOptions {}
+
+/// Not a `dyn Head`, whose table would link float formatting for `Debug`.
+pub(crate) enum AnyHead<'a> {
+    Binary(Binary<'a, f32>),
+    MultiClass(MultiClass<'a, f32>),
+    MultiLabel(MultiLabel<'a, f32>),
+    Regression(Regression<'a, f32>),
+}
+
+/// The options that metrics are indexed by.
+pub(crate) struct Lists<'a> {
+    pub(crate) thresholds: &'a [f32],
+    pub(crate) top_k: &'a [usize],
+    pub(crate) class_metrics: &'a [usize],
+}
+
+/// Evaluates `$body` with `$head` as whichever head `$any` holds.
+macro_rules! on_head {
+    ($any:expr, $head:ident => $body:expr) => {
+        match $any {
+            AnyHead::Binary($head) => $body,
+            AnyHead::MultiClass($head) => $body,
+            AnyHead::MultiLabel($head) => $body,
+            AnyHead::Regression($head) => $body,
+        }
+    };
+}
+
+pub(crate) use on_head;
+
+impl<'a> AnyHead<'a> {
+    #[inline(never)]
+    pub(crate) fn read(memory: &'a Memory, head: *const HeadOptions) -> Result<(Self, Lists<'a>)> {
+        let given = memory.growable(&"head", head)?;
+        let mut thresholds = memory.list(&"thresholds", given.thresholds, given.thresholds_len)?;
+        let mut top_k = memory.list(&"top_k", given.top_k, given.top_k_len)?;
+        let mut class_metrics =
+            memory.list(&"class_metrics", given.class_metrics, given.class_metrics_len)?;
+        let mut ignore_label = memory.option(&"ignore_label", given.ignore_label)?;
+        let mut confusion_matrix = flag("confusion_matrix", given.confusion_matrix)?.then_some(());
+        let lists = Lists {
+            thresholds: thresholds.unwrap_or_default(),
+            top_k: top_k.unwrap_or_default(),
+            class_metrics: class_metrics.unwrap_or_default(),
+        };
+        let dimension = given.dimension;
+        let mut any = match given.kind {
+            LOSSKIT_HEAD_BINARY | LOSSKIT_HEAD_LOGISTIC if dimension != 1 => {
+                return Err(Fault::option("dimension", dimension, "1 for this kind of head"));
+            }
+            LOSSKIT_HEAD_BINARY => Self::Binary(Binary::new().with(thresholds.take(), Binary::thresholds)),
+            LOSSKIT_HEAD_MULTI_CLASS => Self::MultiClass(
+                MultiClass::new(dimension)
+                    .with(top_k.take(), MultiClass::top_k)
+                    .with(ignore_label.take(), MultiClass::ignore_label)
+                    .with(confusion_matrix.take(), |head, ()| head.with_confusion_matrix()),
+            ),
+            LOSSKIT_HEAD_MULTI_LABEL => Self::MultiLabel(
+                MultiLabel::new(dimension)
+                    .with(thresholds.take(), MultiLabel::thresholds)
+                    .with(class_metrics.take(), MultiLabel::class_metrics),
+            ),
+            LOSSKIT_HEAD_REGRESSION => Self::Regression(Regression::new(dimension)),
+            LOSSKIT_HEAD_POISSON => Self::Regression(Regression::poisson(dimension)),
+            LOSSKIT_HEAD_LOGISTIC => Self::Regression(Regression::logistic()),
+            other => return Err(Fault::option("kind", other, "one of the kinds of head, 1 to 6")),
+        };
+        if let Some(how) = reduction(given.reduction, given.divisor)? {
+            on_head!(&mut any, head => *head = head.reduction(how));
+        }
+        let left = [
+            ("thresholds", thresholds.is_some()),
+            ("top_k", top_k.is_some()),
+            ("class_metrics", class_metrics.is_some()),
+            ("ignore_label", ignore_label.is_some()),
+            ("confusion_matrix", confusion_matrix.is_some()),
+        ];
+        refuse_any(&left, "is not an option of this kind of head").map(|()| (any, lists))
+    }
+}
+
+/// The training loss. Logits have the head's dimension on their last axis, and weights of either
+/// kind line up with the leading axes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_loss(
+    head: *const HeadOptions,
+    batch: *const Batch,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let (any, _) = AnyHead::read(memory, head)?;
+            compute(memory, on_head!(&any, head => head), batch, outputs)
+        })
+    }
+}
+
+/// The probability of each class, or a regression's predicted values. `out` has one element per
+/// logit; for the binary head two, those of classes 0 and 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_predict(
+    head: *const HeadOptions,
+    logits: *const Tensor,
+    out: *mut f32,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let logits = memory.one_input(&"logits", logits)?.logits(memory)?;
+            let out = memory.output(&"out", out, out_len)?;
+            Ok(match AnyHead::read(memory, head)?.0 {
+                AnyHead::Binary(head) => head.predict(logits)?.probabilities(out),
+                AnyHead::MultiClass(head) => head.predict(logits)?.probabilities(out),
+                AnyHead::MultiLabel(head) => head.predict(logits)?.probabilities(out),
+                AnyHead::Regression(head) => head.predict(logits)?.values(out),
+            }?)
+        })
+    }
+}
+
+/// The `k` likeliest classes of each example, the likeliest first. A regression has none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_top_k(
+    head: *const HeadOptions,
+    logits: *const Tensor,
+    k: usize,
+    out: *mut usize,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let logits = memory.one_input(&"logits", logits)?.logits(memory)?;
+            let out = memory.output(&"out", out, out_len)?;
+            match AnyHead::read(memory, head)?.0 {
+                AnyHead::Binary(head) => Ok(head.predict(logits)?.top_k(k, out)?),
+                AnyHead::MultiClass(head) => Ok(head.predict(logits)?.top_k(k, out)?),
+                AnyHead::MultiLabel(head) => Ok(head.predict(logits)?.top_k(k, out)?),
+                AnyHead::Regression(_) => {
+                    Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, "head", "has no classes"))
+                }
+            }
+        })
+    }
+}
