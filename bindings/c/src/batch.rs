@@ -121,10 +121,13 @@ pub(crate) fn compute(
     batch: *const Batch,
     outputs: *const LossOutputs,
 ) -> Result<()> {
-    let Operands { logits, labels, weights } = Batch::read(memory, batch)?;
-    memory
-        .growable(&"outputs", outputs)?
-        .fill(memory, |outputs| loss.compute(logits, labels, weights, outputs))
+    match Batch::read(memory, batch) {
+        // Borrowed where it lies: `?` would keep two more copies on the stack.
+        Ok(ref batch) => memory
+            .growable(&"outputs", outputs)?
+            .fill(memory, |outputs| loss.compute(batch.logits, batch.labels, batch.weights, outputs)),
+        Err(fault) => Err(fault),
+    }
 }
 
 impl LossOutputs {

@@ -85,13 +85,16 @@ struct Claim {
     start: usize,
     end: usize,
     name: Name,
-    access: Access,
 }
 
 /// The memory that one call has been lent. The references that it gives out borrow from it, and
 /// none overlaps a mutable one.
 pub(crate) struct Memory {
-    claims: [Cell<Option<Claim>>; MAX_POINTERS],
+    /// Only the first `count` are set: clearing the rest would cost more than a small kernel.
+    claims: [Cell<MaybeUninit<Claim>>; MAX_POINTERS],
+    count: Cell<usize>,
+    /// One bit for each claim.
+    written: Cell<u32>,
     /// Whether `error`, the first claim, overlaps an argument and so must not be written.
     error_overlaps: Cell<bool>,
 }
@@ -107,8 +110,12 @@ static ERROR: &str = "error";
 /// `error`, and every pointer that `body` hands to the [`Memory`], keep the crate's contract.
 #[inline(always)]
 pub(crate) unsafe fn call(error: *mut ErrorDetail, body: impl FnOnce(&Memory) -> Result<()>) -> Status {
-    let memory =
-        Memory { claims: [const { Cell::new(None) }; MAX_POINTERS], error_overlaps: Cell::new(false) };
+    let memory = Memory {
+        claims: [const { Cell::new(MaybeUninit::uninit()) }; MAX_POINTERS],
+        count: Cell::new(0),
+        written: Cell::new(0),
+        error_overlaps: Cell::new(false),
+    };
     if let Err(fault) = memory.claim(&ERROR, error, usize::from(!error.is_null()), Write) {
         return fault.status();
     }
@@ -156,25 +163,25 @@ impl Memory {
         let Some(end) = start.checked_add(bytes).filter(|_| isize::try_from(bytes).is_ok()) else {
             return Err(Fault::text(LOSSKIT_ERROR_OVERFLOW, name, "does not fit in the address space"));
         };
-        for slot in &self.claims {
-            match slot.get() {
-                Some(other)
-                    if (access == Write || other.access == Write)
-                        && start < other.end
-                        && other.start < end =>
-                {
-                    self.error_overlaps.set(ptr::eq(other.name, &ERROR));
-                    return Err(Fault::Overlap { operand: name, other: other.name });
-                }
-                Some(_) => {}
-                None if access == Peek => return Ok(()),
-                None => {
-                    slot.set(Some(Claim { start, end, name, access }));
-                    return Ok(());
-                }
+        let count = self.count.get();
+        for (index, slot) in self.claims.iter().take(count).enumerate() {
+            // SAFETY: it is one of the first `count`.
+            let other = unsafe { slot.get().assume_init() };
+            if start < other.end
+                && other.start < end
+                && (access == Write || self.written.get() >> index & 1 == 1)
+            {
+                self.error_overlaps.set(ptr::eq(other.name, &ERROR));
+                return Err(Fault::Overlap { operand: name, other: other.name });
             }
         }
-        Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, name, "is one pointer too many"))
+        if access != Peek {
+            let too_many = || Fault::text(LOSSKIT_ERROR_UNSUPPORTED, name, "is one pointer too many");
+            self.claims.get(count).ok_or_else(too_many)?.set(MaybeUninit::new(Claim { start, end, name }));
+            self.written.set(self.written.get() | u32::from(access == Write) << count);
+            self.count.set(count + 1);
+        }
+        Ok(())
     }
 
     pub(crate) fn input<T: Plain>(&self, name: Name, data: *const T, len: usize) -> Result<&[T]> {
