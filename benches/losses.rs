@@ -1,6 +1,6 @@
 //! Each loss over 65,536 `f32` logits, beside a copy of them.
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput};
 use losskit::loss::{
     AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MulticlassHinge,
     NPairs, PairwiseSquaredError, PerRow, Precomputed, SigmoidCrossEntropy, SigmoidFocal,
@@ -94,9 +94,11 @@ fn losses(criterion: &mut Criterion) {
     group.finish();
 }
 
-criterion_group! {
-    name = benches;
-    config = Criterion::default().warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-    targets = losses
+fn main() {
+    let quick = Criterion::default()
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_secs(1));
+    let mut criterion = quick.configure_from_args();
+    losses(&mut criterion);
+    criterion.final_summary();
 }
-criterion_main!(benches);

@@ -82,8 +82,7 @@ struct Vectors<'a, T> {
 
 impl<T: Real> Terms<T> for Vectors<'_, T> {
     fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.by_rows(|range, weights, losses, grad| {
-            let rows = Rows { range, weights, losses, grad };
+        span.with_rows(|rows| {
             if self.stride.get() == 1 {
                 dispatch!(T, self.width, contiguous(self, rows));
             } else {

@@ -1,17 +1,25 @@
 //! What the losses with one term per row share.
 
 use super::Call;
+use super::driver::Span;
 use crate::error::{Error, ErrorKind, Result};
-use crate::math::Operand;
-use crate::operand::{Given, Grad, Ids, Labels, Real, Shape, Source, Targets};
+use crate::math::{Operand, Total};
+use crate::operand::{Grad, Real};
 use core::ops::Range;
 
-/// What [`Span::by_rows`](super::driver::Span::by_rows) asks to have filled.
+/// What [`Span::by_rows`] asks to have filled.
 pub(super) struct Rows<'a, T> {
     pub(super) range: Range<usize>,
     pub(super) weights: Operand<'a, T>,
     pub(super) losses: &'a mut [T],
     pub(super) grad: Grad<'a, T>,
+}
+
+impl<T: Real> Span<'_, T> {
+    #[inline]
+    pub(super) fn with_rows(self, fill: impl FnOnce(Rows<'_, T>)) -> Total<T> {
+        self.by_rows(|range, weights, losses, grad| fill(Rows { range, weights, losses, grad }))
+    }
 }
 
 impl<T: Real> Rows<'_, T> {
@@ -33,18 +41,6 @@ impl<T: Real> Rows<'_, T> {
 
 /// One real label per logit.
 pub(super) fn dense_labels<'a, T: Real>(call: &Call<'a, T>) -> Result<Operand<'a, T>> {
-    if let Given::Values(Source::Integers(_)) = call.labels.given {
-        return Err(Error::new(ErrorKind::Label, "labels", "are integers, and this loss needs dense ones"));
-    }
-    Ok(call.labels.per_element(&call.logits.shape)?.native().unwrap_or(Operand::all(T::NAN)))
-}
-
-/// One class id per row.
-pub(super) fn class_ids<'a, T: Real>(labels: &Labels<'a, T>, rows: &Shape) -> Result<Ids<'a>> {
-    if let Given::Values(Source::Integers(_)) = labels.given
-        && let Targets::Classes(ids) = labels.per_row(rows, rows)?
-    {
-        return Ok(ids);
-    }
-    Err(Error::new(ErrorKind::Label, "labels", "must be class ids, from Labels::classes"))
+    let labels = call.labels.per_element(&call.logits.shape)?.native();
+    labels.ok_or(Error::new(ErrorKind::Label, "labels", "must be dense for this loss, not integers"))
 }

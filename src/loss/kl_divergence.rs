@@ -73,9 +73,7 @@ struct Divergences<'a, T> {
 
 impl<T: Real> Terms<T> for Divergences<'_, T> {
     fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.by_rows(|range, weights, losses, grad| {
-            dispatch!(T, self.classes, divergences(self, Rows { range, weights, losses, grad }));
-        })
+        span.with_rows(|rows| dispatch!(T, self.classes, divergences(self, rows)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The multiclass hinge loss.
 
 use super::driver::{Layout, Span, Terms, check_class_ids, drive, split_classes};
-use super::each_row::{Rows, class_ids};
+use super::each_row::Rows;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::{Loaded, Row};
@@ -41,7 +41,8 @@ impl<T: Real> MulticlassHinge<T> {
 impl<T: Real> Compute<T> for MulticlassHinge<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         let (shape, classes) = split_classes(&call.logits.shape)?;
-        let terms = Margins { logits: &call.logits.source, ids: class_ids(&call.labels, &shape)?, classes };
+        let ids = call.labels.class_ids(&call.logits.shape, &shape)?;
+        let terms = Margins { logits: &call.logits.source, ids, classes };
         let layout = Layout { allow_trailing_one: true, ..Layout::rows(shape, classes) };
         drive(&terms, &layout, &call.weights, self.reduction, outputs)
     }
@@ -59,9 +60,7 @@ impl<T: Real> Terms<T> for Margins<'_, T> {
     }
 
     fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.by_rows(|range, weights, losses, grad| {
-            dispatch!(T, self.classes, margins(self, Rows { range, weights, losses, grad }));
-        })
+        span.with_rows(|rows| dispatch!(T, self.classes, margins(self, rows)))
     }
 }
 

@@ -1,6 +1,5 @@
 //! The n-pairs loss for metric learning.
 
-use super::each_row::class_ids;
 use super::{Loss, Outputs, Precomputed, Reduced};
 use crate::error::{Error, Result};
 use crate::kernel::softmax_cross_entropy_in_place;
@@ -132,7 +131,7 @@ impl<T: Real> NPairs<T> {
                 Some(anchors.shape()),
             ));
         }
-        let ids = class_ids(&labels, &Shape::vector(pairs))?;
+        let ids = labels.class_ids(&anchors.shape, &Shape::vector(pairs))?;
         outputs.check_lengths(pairs, anchors.data.len(), weights.shape.count())?;
         if let Some(grad) = &positive_grad {
             Error::check_length("positive_grad", grad.out.len(), positives.data.len())?;

@@ -153,9 +153,7 @@ impl<T: Real> Terms<T> for Examples<'_, T> {
     }
 
     fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.by_rows(|range, weights, losses, grad| {
-            dispatch!(T, self.width, variances(self, Rows { range, weights, losses, grad }));
-        })
+        span.with_rows(|rows| dispatch!(T, self.width, variances(self, rows)))
     }
 }
 

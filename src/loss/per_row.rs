@@ -1,11 +1,10 @@
 //! A loss of the user's own.
 
 use super::driver::{Layout, Span, Terms, check_class_ids, drive, split_classes};
-use super::each_row::Rows;
 use super::{Call, Compute, Loss, Outputs, Reduced};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::math::{Operand, Total};
-use crate::operand::{Given, Real, Reduction, Source, Targets};
+use crate::operand::{BLOCK, Buffer, Given, Grad, Ids, Real, Reduction, Source};
 use core::fmt;
 use core::ops::Range;
 
@@ -18,8 +17,9 @@ use core::ops::Range;
 /// [class id](crate::Labels::classes), or empty for [`Labels::NONE`](crate::Labels::NONE).
 ///
 /// The function must be pure: it may see a row more than once, on any thread, and may see a row of
-/// weight zero, whose result is dropped. It gets borrowed slices, so narrow logits and constant
-/// labels are refused.
+/// weight zero, whose result is dropped. Narrow logits and labels that are not stored as `T` reach
+/// it through a stack buffer, which limits their rows to 256 elements (on a CPU without SIMD, to
+/// the few that the error names).
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::PerRow};
@@ -68,50 +68,64 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Loss<T> for 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> for PerRow<T, F> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         let (shape, width) = split_classes(&call.logits.shape)?;
-        let Source::Real(logits) = call.logits.source else {
-            return Err(Error::new(ErrorKind::Unsupported, "logits", "must be f32 or f64 for a closure"));
-        };
-        let targets = match call.labels.given {
-            Given::Nothing => Targets::Dense(Operand::each(&[])),
-            Given::Values(Source::Constant(_)) => {
-                return Err(Error::new(ErrorKind::Label, "labels", "cannot be a constant for a closure"));
+        let (ids, labels) = match call.labels.given {
+            Given::Nothing => (None, Source::Real(&[])),
+            Given::Values(Source::Integers(_)) => {
+                (Some(call.labels.class_ids(&call.logits.shape, &shape)?), Source::Real(&[]))
             }
-            _ => call.labels.per_row(&call.logits.shape, &shape)?,
+            _ => (None, call.labels.per_element(&call.logits.shape)?),
         };
-        let allow_trailing_one = matches!(targets, Targets::Classes(_));
-        let layout = Layout { allow_trailing_one, ..Layout::rows(shape, width) };
-        let terms = ClosureTerms { function: &self.function, logits, targets, width };
+        let terms = ClosureTerms { function: &self.function, logits: &call.logits.source, labels, ids, width };
+        for (name, source) in [("logits", terms.logits), ("labels", &terms.labels)] {
+            if width > BLOCK && !matches!(source, Source::Real(_)) {
+                let needs = "values stored as f32 or f64, or for a closure rows no longer than";
+                return Err(Error::shape(name, call.logits.shape(), needs, Some(&[BLOCK])));
+            }
+        }
+        let layout = Layout { allow_trailing_one: ids.is_some(), ..Layout::rows(shape, width) };
         drive(&terms, &layout, &call.weights, self.reduction, outputs)
     }
 }
 
 struct ClosureTerms<'a, T, F> {
     function: &'a F,
-    logits: &'a [T],
-    targets: Targets<'a, T>,
+    logits: &'a Source<'a, T>,
+    /// Empty if there are none, or `ids`.
+    labels: Source<'a, T>,
+    ids: Option<Ids<'a>>,
     width: usize,
+}
+
+impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> ClosureTerms<'_, T, F> {
+    fn read<'b>(&self, source: &Source<'b, T>, row: usize, buffer: &'b mut Buffer<T>) -> &'b [T] {
+        let start = row * self.width;
+        if let Source::Real(values) = *source {
+            return values.get(start..start + self.width).unwrap_or_default();
+        }
+        let values = buffer.take(self.width);
+        source.copy_to(start, values);
+        values
+    }
+
+    fn loss(&self, row: usize, [logits, labels]: &mut [Buffer<T>; 2], mut grad: Grad<'_, T>) -> T {
+        let logits = self.read(self.logits, row, logits);
+        grad.zero();
+        let grad = grad.is_wanted().then_some((grad.out, grad.scale));
+        match self.ids.map(|ids| ids.class(row, self.width)) {
+            None => (self.function)(logits, self.read(&self.labels, row, labels), grad),
+            Some(Some(class)) => (self.function)(logits, &[T::from_count(class as u64)], grad),
+            Some(None) => T::NAN,
+        }
+    }
 }
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for ClosureTerms<'_, T, F> {
     fn check(&self, range: Range<usize>, weights: Operand<'_, T>) -> Result<()> {
-        let Targets::Classes(ids) = self.targets else { return Ok(()) };
-        check_class_ids(ids, self.width, range, weights)
+        self.ids.map_or(Ok(()), |ids| check_class_ids(ids, self.width, range, weights))
     }
 
     fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.by_rows(|range, weights, losses, grad| {
-            Rows { range, weights, losses, grad }.each(self.width, |index, mut grad| {
-                let row = index * self.width..(index + 1) * self.width;
-                let logits = self.logits.get(row.clone()).unwrap_or_default();
-                grad.zero();
-                let grad = grad.is_wanted().then_some((grad.out, grad.scale));
-                match self.targets {
-                    Targets::Dense(labels) => (self.function)(logits, labels.slice(row).values(), grad),
-                    Targets::Classes(ids) => ids.class(index, self.width).map_or(T::NAN, |class| {
-                        (self.function)(logits, &[T::from_count(class as u64)], grad)
-                    }),
-                }
-            });
-        })
+        let mut buffers = [const { Buffer::new() }; 2];
+        span.with_rows(|rows| rows.each(self.width, |row, grad| self.loss(row, &mut buffers, grad)))
     }
 }

@@ -240,8 +240,10 @@ fn cosine_distance_takes_any_axis() {
 }
 
 #[test]
-fn a_closure_without_labels_gets_none() {
-    let loss = PerRow::new(|x: &[f32], y, _| x[0] + y.len() as f32).reduction(Reduction::Sum);
-    let sum = loss.forward(View::matrix(&[[1.0, 9.0], [2.0, 9.0]]), Labels::NONE, Weights::ONE);
-    assert_eq!(sum.unwrap().value(), 3.0);
+fn a_closure_gets_whole_rows_of_labels() {
+    let loss = PerRow::new(|x: &[f32], y, _| x[0] + y.iter().sum::<f32>()).reduction(Reduction::Sum);
+    let x = View::matrix(&[[1.0, 9.0], [2.0, 9.0]]);
+    for (labels, expected) in [(Labels::NONE, 3.0), (Labels::constant(0.5), 5.0), (Labels::dense(x), 24.0)] {
+        assert_eq!(loss.forward(x, labels, Weights::ONE).unwrap().value(), expected);
+    }
 }

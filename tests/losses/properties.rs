@@ -289,8 +289,8 @@ fn quantized_logits_and_broadcast_weights_stand_for_their_values() {
             let logits = Logits::int8(View::new(&quantized, &problem.shape).unwrap(), 1.0 / 32.0, 0).unwrap();
             problem.answer(entry, Call { logits, weights: Weights::per_example(&by_example), ..call })
         });
-        if entry.traits.contains(&Trait::WideOnly) {
-            return assert_eq!(found.err().map(|error| error.kind()), Some(ErrorKind::Unsupported));
+        if width > 256 && entry.traits.contains(&Trait::ShortNarrowRows) {
+            return assert_eq!(found.err().map(|error| error.kind()), Some(ErrorKind::Shape));
         }
         let found = found.unwrap();
         rounding::<T>().check_all(entry.name, &found.losses, &expected.losses);

@@ -40,8 +40,8 @@ pub(crate) enum Trait {
     Linear,
     /// The loss under a zero weight counts as 0 in that weight's gradient.
     FlatAtZeroWeight,
-    /// Refuses narrow logits.
-    WideOnly,
+    /// Takes narrow logits only in rows that fit a buffer.
+    ShortNarrowRows,
 }
 
 pub(crate) struct Entry<T> {
@@ -93,7 +93,7 @@ pub(crate) fn table<T: Number>() -> Vec<Entry<T>> {
         entry!(PairwiseSquaredError::new(), Rows, Values, pairwise, FlatAtZeroWeight),
         entry!(GradientPenalty::new().epsilon(T::of(0.25)).target(T::of(2.0)), Rows, Nothing,
             |x, _| ((dot(x, x) + 0.25).sqrt() / 2.0 - 1.0).powi(2)),
-        entry!(PerRow::new(squared_own_logit), Rows, Classes, |x, y| x[y[0] as usize].powi(2) + 0.0 * dot(x, x), WideOnly),
+        entry!(PerRow::new(squared_own_logit), Rows, Classes, |x, y| x[y[0] as usize].powi(2) + 0.0 * dot(x, x), ShortNarrowRows),
         entry!(CosineDistance::new().axis(1), Middle(1), Values, |x, y| 1.0 - dot(x, y), Linear),
         entry!(CosineDistance::new().axis(-2), Middle(19), Values, |x, y| 1.0 - dot(x, y), Linear),
     ]
