@@ -75,7 +75,8 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> f
             }
             _ => (None, call.labels.per_element(&call.logits.shape)?),
         };
-        let terms = ClosureTerms { function: &self.function, logits: &call.logits.source, labels, ids, width };
+        let terms =
+            ClosureTerms { function: &self.function, logits: &call.logits.source, labels, ids, width };
         for (name, source) in [("logits", terms.logits), ("labels", &terms.labels)] {
             if width > BLOCK && !matches!(source, Source::Real(_)) {
                 let needs = "values stored as f32 or f64, or for a closure rows no longer than";

@@ -126,11 +126,8 @@ fn an_axis_must_exist() {
 #[test]
 fn labels_of_the_wrong_kind_are_refused() {
     let (ids, dense) = (Labels::classes(View::matrix(&[[0, 1]])), Labels::dense(ones(&[1, 2])));
-    let cases: [(&dyn Loss<f32>, _); 3] = [
-        (&KlDivergence::new(), ids),
-        (&CosineDistance::new(), ids),
-        (&MulticlassHinge::new(), dense),
-    ];
+    let cases: [(&dyn Loss<f32>, _); 3] =
+        [(&KlDivergence::new(), ids), (&CosineDistance::new(), ids), (&MulticlassHinge::new(), dense)];
     for (loss, labels) in cases {
         let error = loss.compute(ones(&[1, 2]).into(), labels, Weights::ONE, Outputs::new()).unwrap_err();
         assert_eq!((error.kind(), error.operand()), (Label, "labels"));
