@@ -1,9 +1,9 @@
 //! Batch normalization as a bijector.
 
 use crate::error::{Error, Result};
-use crate::kernel::fold::Tiling;
+use crate::kernel::fold::{TILE, Tiling};
 use crate::math::{Total, log};
-use crate::operand::{BLOCK, Grad, Real, View, check_factors};
+use crate::operand::{Grad, Real, View, check_factors};
 use crate::tensor::Reduce;
 use core::ops::Range;
 
@@ -88,7 +88,7 @@ impl<'a, T: Real> BatchNormalization<'a, T> {
         }
         let count = T::from_count(reduce.repeats as u64);
         self.measure(y.data, &reduce, &mut |tiling, panel, channels, variances| {
-            let mut block = [T::ZERO; BLOCK];
+            let mut block = [T::ZERO; TILE];
             tiling.spread(&mut channels.unit);
             tiling.spread(variances);
             for piece in tiling.pieces(panel) {
@@ -128,9 +128,9 @@ impl<'a, T: Real> BatchNormalization<'a, T> {
     #[inline(never)]
     fn measure(&self, y: &[T], reduce: &Reduce, visit: Visit<'_, T>) {
         let (tiling, count) = (Tiling::new(&reduce.layout), T::from_count(reduce.repeats as u64));
-        let (mut found, least) = ([T::ZERO; BLOCK], self.epsilon.sqrt().at_least(T::MIN_POSITIVE));
+        let (mut found, least) = ([T::ZERO; TILE], self.epsilon.sqrt().at_least(T::MIN_POSITIVE));
         for panel in tiling.panels() {
-            let mut channels = Channels { mean: [[T::ZERO; BLOCK]; 2], unit: [T::ONE; BLOCK] };
+            let mut channels = Channels { mean: [[T::ZERO; TILE]; 2], unit: [T::ONE; TILE] };
             for part in 0..2 {
                 tiling.sum(
                     &panel,
@@ -164,14 +164,14 @@ impl<'a, T: Real> BatchNormalization<'a, T> {
     }
 }
 
-type Visit<'a, T> = &'a mut dyn FnMut(&Tiling<'_>, &Range<usize>, &mut Channels<T>, &mut [T; BLOCK]);
+type Visit<'a, T> = &'a mut dyn FnMut(&Tiling<'_>, &Range<usize>, &mut Channels<T>, &mut [T; TILE]);
 
 /// For each slot, what is known of its channel.
 struct Channels<T> {
     /// The rounded mean, and what rounding lost, which under a large offset is no small part.
-    mean: [[T; BLOCK]; 2],
+    mean: [[T; TILE]; 2],
     /// The largest deviation. In this unit squares neither overflow nor underflow.
-    unit: [T; BLOCK],
+    unit: [T; TILE],
 }
 
 impl<T: Real> Channels<T> {

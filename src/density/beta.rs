@@ -119,11 +119,19 @@ fn series<T: Real>(x: T, divisor: impl Fn(T) -> T) -> T {
     })
 }
 
-fn remainder<T: Real>(x: T) -> T {
-    if x < series_start() {
-        return x.log_gamma() - ((x - T::from(0.5)) * log(x) - x + T::nearest(HALF_LOG_TAU));
+/// `log Γ(x)` for positive `x`. That of `libm` would link double precision into an `f32` program.
+pub(super) fn log_gamma<T: Real>(x: T) -> T {
+    (x - T::from(0.5)) * log(x) - x + T::nearest(HALF_LOG_TAU) + remainder(x)
+}
+
+fn remainder<T: Real>(mut x: T) -> T {
+    // From Γ(x + 1) = x · Γ(x).
+    let mut steps = T::ZERO;
+    while x < series_start() {
+        let log_ratio = if x < T::ONE { log1p(x) - log(x) } else { log1p(T::ONE / x) };
+        (steps, x) = (steps + ((x + T::from(0.5)) * log_ratio - T::ONE), x + T::ONE);
     }
-    series(x, |n| n + n - T::ONE) / x
+    steps + series(x, |n| n + n - T::ONE) / x
 }
 
 /// `ψ(x) - log x`.

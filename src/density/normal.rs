@@ -131,7 +131,7 @@ impl<'a, T: Real> Normal<'a, T> {
             align(name, shape, &values.shape).map(|layout| Expanded { values: Operand::each(*data), layout })
         };
         let (loc, scale) = (expand("loc", &self.loc)?, expand("scale", &self.scale)?);
-        let (mut locs, mut scales) = (Buffer::new(), Buffer::new());
+        let (mut locs, mut scales) = (Buffer::<T>::new(), Buffer::<T>::new());
         let mut fill = |start: usize, block: &mut [T]| {
             let range = start..start + block.len();
             let operands = [

@@ -1,5 +1,6 @@
 //! The logarithm of a Gumbel-softmax sample.
 
+use super::beta::log_gamma;
 use super::check_positive;
 use crate::error::{Error, Result};
 use crate::kernel::softmax::formula::{excess, exponential, gap, shift};
@@ -56,7 +57,7 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
     pub fn log_prob<'v>(&self, values: impl Into<View<'v, T>>, out: &mut [T]) -> Result<()> {
         let values = self.check(values.into(), "out", out.len())?;
         let classes = T::from_count(self.classes as u64);
-        let constant = classes.log_gamma();
+        let constant = log_gamma(classes);
         for (index, out) in out.iter_mut().enumerate() {
             let row = self.row(values, index);
             *out = constant + (classes - T::ONE) * log(row.temperature) + row.measure(Grad::none()).0;

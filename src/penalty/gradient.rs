@@ -134,10 +134,6 @@ impl<T: Real> Slopes<'_, T> {
     }
 }
 
-/// Up to this width, examples are worked on side by side.
-#[cfg(simd)]
-const NARROW: usize = 32;
-
 /// As [`Slopes::row`] for each of `rows`, one per lane.
 #[cfg(simd)]
 #[inline(always)]
@@ -147,17 +143,12 @@ fn across<T: Real, V: Step<T>>(
     rows: core::ops::Range<usize>,
     weights: Operand<'_, T>,
     losses: &mut [T],
-    grad: Grad<'_, T>,
+    mut grad: Grad<'_, T>,
 ) {
-    const MAX_ROWS: usize = 2 * crate::simd::WIDEST;
-    let (width, whole) = (slopes.width.min(NARROW), crate::math::At::new(zero, 0, V::LANES));
-    let (mut widened, mut columns) = (Buffer::<T, { MAX_ROWS * NARROW }>::new(), [zero; NARROW]);
-    let (columns, mut staged) = (&mut columns[..width], [T::ZERO; MAX_ROWS]);
-    for (group, losses) in losses.chunks_mut(V::LANES).enumerate() {
-        let (offset, first) = (group * V::LANES, rows.start + group * V::LANES);
-        let end = if slopes.source.native().is_some() { rows.end } else { first + losses.len() };
-        V::load_columns(slopes.source.read(first * width..end * width, &mut widened).values(), columns);
-
+    use crate::tensor::across::{Columns, groups, load_lanes, store_lanes, store_rows};
+    let mut group = Columns::new(zero, slopes.width);
+    for first in groups::<T, V>(rows.len()) {
+        let columns = group.load(&slopes.source, rows.start + first..rows.end);
         let (epsilon, mut plain, mut squares) = (zero.splat(slopes.epsilon), zero, zero);
         for &g in columns.iter() {
             plain = g.mul_add(g, plain);
@@ -167,21 +158,15 @@ fn across<T: Real, V: Step<T>>(
             *g = *g * scale;
             squares = g.mul_add(*g, squares);
         }
-        weights.slice(offset..offset + losses.len()).copy_to(&mut staged);
-        let (weight, root) = (whole.load(&staged), (squares + epsilon * scale * scale).sqrt());
+        let (weight, root) = (load_lanes(zero, weights, first), (squares + epsilon * scale * scale).sqrt());
         let (loss, [inverse, slope]) = slopes.penalty(Norm { root, scale }, weight * zero.splat(grad.scale));
-        whole.store(&mut staged, loss);
-        Operand::each(&staged).copy_to(losses);
+        store_lanes(loss, losses, first);
 
         if grad.is_wanted() {
             for g in columns.iter_mut() {
                 *g = (*g * inverse * slope).zero_if(weight.is_zero());
             }
-            V::store_columns(
-                columns,
-                grad.out.get_mut(offset * width..).unwrap_or_default(),
-                grad.accumulate,
-            );
+            store_rows(columns, &mut grad, first);
         }
     }
 }
@@ -191,7 +176,7 @@ impl<T: Real> Terms<T> for Slopes<'_, T> {
         span.by_rows(|rows, weights, losses, mut grad| {
             // The choice depends on the shape alone, so that equal examples agree to the bit.
             #[cfg(simd)]
-            if self.width <= NARROW {
+            if self.width <= crate::tensor::across::MAX_WIDTH {
                 return dispatch!(T, usize::MAX, across(self, rows, weights, losses, grad));
             }
             for (offset, loss) in losses.iter_mut().enumerate() {

@@ -1,10 +1,11 @@
 //! Broadcasting by NumPy's rule, and the sum that undoes it.
 
+use super::Reduce;
 use super::sum::divided_sum;
 use crate::error::{Error, MAX_RANK, Result};
-use crate::kernel::fold::Tiling;
+use crate::kernel::fold::{TILE, Tiling};
 use crate::math::Operand;
-use crate::operand::{BLOCK, Broadcast, Grad, Real, Shape, View};
+use crate::operand::{Broadcast, Grad, Real, Shape, View};
 
 /// Repeats `values` to fill `shape`. The last axes line up, and each size is equal or 1.
 ///
@@ -58,7 +59,8 @@ pub fn unbroadcast<'a, T: Real>(
     let (upstream, shape) = (upstream.into(), Shape::new(shape)?);
     let layout = align("shape", &shape, &upstream.shape)?;
     grad.check_length(shape.count())?;
-    divided_sum(&layout, upstream.data, T::ONE, grad);
+    let reduce = Reduce { results: shape.count(), repeats: layout.count(false), layout };
+    divided_sum(&reduce, upstream.data, T::ONE, grad);
     Ok(())
 }
 
@@ -74,7 +76,7 @@ pub(crate) fn align(name: &'static str, small: &Shape, large: &Shape) -> Result<
 
 /// Gives every element of the large tensor its value of the small one, over `divisor`.
 pub(super) fn repeat<T: Real>(layout: &Broadcast, values: &[T], divisor: T, mut out: Grad<'_, T>) {
-    let (tiling, mut slots) = (Tiling::new(layout), [T::ZERO; BLOCK]);
+    let (tiling, mut slots) = (Tiling::new(layout), [T::ZERO; TILE]);
     for panel in tiling.panels() {
         let values = Operand::each(values).slice(panel.clone()).values();
         slots.iter_mut().zip(values).for_each(|(slot, &value)| *slot = value / divisor);

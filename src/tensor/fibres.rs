@@ -3,12 +3,12 @@
 //! A *fibre* is the elements that are normalized together. Each step is an elementwise [`Term`]
 //! over the pieces of a [`Tiling`], reading what earlier steps found out about each slot's fibre.
 
-use super::softmax::Function;
-use crate::kernel::fold::Tiling;
+use super::softmax::{Function, log_softmax_slope};
+use crate::kernel::fold::{TILE, Tiling};
 use crate::kernel::softmax::formula::{exponential, gap, shift};
 use crate::math::{Operand, log1p, sweep};
-use crate::operand::{BLOCK, Broadcast, Buffer, Grad, Real, Source};
-use crate::simd::{Step, dispatch};
+use crate::operand::{Broadcast, Buffer, Grad, Real, Source};
+use crate::simd::{Step, WIDEST, dispatch};
 use core::ops::Range;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,10 +42,10 @@ enum Term {
 
 /// What is known of each slot's fibre.
 struct Known<T> {
-    max: [T; BLOCK],
-    share: [T; BLOCK],
-    origin: [T; BLOCK],
-    offset: [T; BLOCK],
+    max: [T; TILE],
+    share: [T; TILE],
+    origin: [T; TILE],
+    offset: [T; TILE],
 }
 
 pub(super) struct Fibres<'a, T> {
@@ -57,7 +57,7 @@ pub(super) struct Fibres<'a, T> {
 impl<T: Real> Fibres<'_, T> {
     #[inline(never)]
     pub(super) fn run(&self, pass: Pass, layout: &Broadcast, mut out: Grad<'_, T>) {
-        let (tiling, zeros) = (Tiling::new(layout), [T::ZERO; BLOCK]);
+        let (tiling, zeros) = (Tiling::new(layout), [T::ZERO; TILE]);
         let (mut known, mut found) =
             (Known { max: zeros, share: zeros, origin: zeros, offset: zeros }, zeros);
         for panel in tiling.panels() {
@@ -75,7 +75,7 @@ impl<T: Real> Fibres<'_, T> {
     /// The terms of the piece that starts at `start` and is as long as `out`.
     #[inline(never)]
     fn evaluate(&self, term: Term, known: &Known<T>, start: usize, out: Grad<'_, T>) {
-        let (range, mut buffer) = (start..start + out.out.len(), Buffer::<T>::new());
+        let (range, mut buffer) = (start..start + out.out.len(), Buffer::<T, TILE>::new());
         let upstream = self.upstream.get(range.clone()).unwrap_or_default();
         let logits = self.logits.read(range, &mut buffer).values();
         dispatch!(T, logits.len(), terms(term, known, logits, upstream, out));
@@ -91,7 +91,7 @@ struct Panel<'a, T> {
 impl<T: Real> Panel<'_, T> {
     /// Fills `known` and returns the term to write, or for a log-sum-exp leaves it in `found`.
     #[inline(always)]
-    fn measure(&self, pass: Pass, known: &mut Known<T>, found: &mut [T; BLOCK]) -> Option<Term> {
+    fn measure(&self, pass: Pass, known: &mut Known<T>, found: &mut [T; TILE]) -> Option<Term> {
         use Function::{LogSoftmax, LogSumExp, Softmax};
         let fill = &mut |start, block: &mut [T]| self.fibres.logits.copy_to(start, block);
         self.tiling.max(&self.results, fill, found);
@@ -100,7 +100,8 @@ impl<T: Real> Panel<'_, T> {
             known.share = *found;
             self.keep(found, &mut known.max, |_, max| max);
             self.excess(known, found);
-            self.each(found, |index, excess| known.share[index % BLOCK] + log1p(excess));
+            self.log1p(found);
+            self.each(found, |index, log_sum| known.share[index % TILE] + log_sum);
             return None;
         }
         self.keep(found, &mut known.max, |_, max| shift(max));
@@ -108,7 +109,8 @@ impl<T: Real> Panel<'_, T> {
         Some(match pass {
             Pass::Forward(LogSoftmax) => {
                 self.excess(known, found);
-                self.keep(found, &mut known.offset, |_, excess| log1p(excess));
+                self.log1p(found);
+                self.keep(found, &mut known.offset, |_, log_sum| log_sum);
                 Term::LogShare
             }
             Pass::Backward(LogSoftmax) => {
@@ -147,23 +149,39 @@ impl<T: Real> Panel<'_, T> {
         })
     }
 
-    fn sum(&self, term: Term, known: &Known<T>, found: &mut [T; BLOCK]) {
+    fn sum(&self, term: Term, known: &Known<T>, found: &mut [T; TILE]) {
         let fill =
             &mut |start, block: &mut [T]| self.fibres.evaluate(term, known, start, Grad::overwrite(block));
-        self.tiling.sum(&self.results, fill, T::ONE, found);
+        self.tiling.scaled_sum(&self.results, fill, T::ONE, found);
     }
 
     /// `Σ e - 1`, without forming the sum. Overwrites `known.origin`.
-    fn excess(&self, known: &mut Known<T>, found: &mut [T; BLOCK]) {
+    fn excess(&self, known: &mut Known<T>, found: &mut [T; TILE]) {
         self.sum(Term::Top, known, found);
         known.origin = *found;
         self.sum(Term::BelowTop, known, found);
-        self.each(found, |index, below| known.origin[index % BLOCK] - T::ONE + below);
+        self.each(found, |index, below| known.origin[index % TILE] - T::ONE + below);
+    }
+
+    /// Never fewer than a register's worth, so that every panel runs on the same backend.
+    fn log1p(&self, values: &mut [T; TILE]) {
+        #[inline(always)]
+        fn lanes<T: Real, V: Step<T>>(zero: V, values: &mut [T]) {
+            sweep(
+                zero,
+                values.len(),
+                values,
+                #[inline(always)]
+                |at, old| (log1p(at.load(old)), []),
+            );
+        }
+        let values = values.get_mut(..self.results.len().max(WIDEST)).unwrap_or_default();
+        dispatch!(T, values.len(), lanes(values));
     }
 
     /// Maps the results at the front of `values`.
     #[inline(always)]
-    fn each(&self, values: &mut [T; BLOCK], map: impl Fn(usize, T) -> T) {
+    fn each(&self, values: &mut [T; TILE], map: impl Fn(usize, T) -> T) {
         for (index, value) in values.iter_mut().enumerate().take(self.results.len()) {
             *value = map(index, *value);
         }
@@ -171,7 +189,7 @@ impl<T: Real> Panel<'_, T> {
 
     /// Gives each of the `slots` a function of what was `found` for its fibre.
     #[inline(always)]
-    fn keep(&self, found: &[T; BLOCK], slots: &mut [T; BLOCK], map: impl Fn(usize, T) -> T) {
+    fn keep(&self, found: &[T; TILE], slots: &mut [T; TILE], map: impl Fn(usize, T) -> T) {
         *slots = *found;
         self.each(slots, map);
         self.tiling.spread(slots);
@@ -208,8 +226,7 @@ fn terms<T: Real, V: Step<T>>(
                         Term::Moment => (u - origin).weighted(e),
                         Term::Share => e.weighted(share),
                         Term::SoftmaxSlope => (u - origin - offset).weighted(e) * share,
-                        // At a one-hot upstream on the top class, u - e · Σu is exactly 0.
-                        Term::LogSoftmaxSlope => u.mul_add(offset, (-e).mul_add(origin, u)) * share,
+                        Term::LogSoftmaxSlope => log_softmax_slope(e, u, origin, offset) * share,
                         _ => e,
                     }
                 }

@@ -4,7 +4,7 @@
 //! `keepdims`. A backward function takes its forward function's input, not its output.
 
 #[cfg(simd)]
-mod across;
+pub(crate) mod across;
 mod axes;
 mod broadcast;
 mod fibres;

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::kernel::{self, Row};
 use crate::math::Operand;
 use crate::operand::{Grad, Logits, Real, Source};
+use crate::simd::Lanes;
 
 /// `exp(xᵢ) / Σ exp(xⱼ)` along `axis`. A NaN, or nothing but `-inf`, makes that line NaN.
 ///
@@ -152,12 +153,17 @@ fn forward<T: Real>(function: Function, logits: &Logits<'_, T>, axes: Axes<'_>, 
     Ok(())
 }
 
+#[inline(never)]
 fn by_rows<T: Real>(function: Function, source: &Source<'_, T>, reduce: &Reduce, out: &mut [T]) {
     let len = reduce.repeats;
     #[cfg(simd)]
     if super::across::suits(reduce) {
         use super::across::forward;
-        return crate::simd::dispatch!(T, usize::MAX, forward(function, source, reduce, out));
+        return crate::simd::dispatch!(
+            T,
+            usize::MAX,
+            forward(function, source, reduce, Grad::overwrite(out))
+        );
     }
     let width = if function == Function::LogSumExp { 1 } else { len };
     for index in 0..reduce.results {
@@ -171,25 +177,46 @@ fn by_rows<T: Real>(function: Function, source: &Source<'_, T>, reduce: &Reduce,
     }
 }
 
-/// From this length on, a row repays the cost of a backward pass of its own.
-const LONG_ROW: usize = 32;
+/// The gradient through log-softmax times `Σ e`, given the sum of the upstream values. At a one-hot
+/// upstream on the top class, `u - e · mass` is exactly 0 and the excess remains.
+#[inline(always)]
+pub(super) fn log_softmax_slope<T: Real, V: Lanes<T>>(e: V, u: V, mass: V, excess: V) -> V {
+    u.mul_add(excess, (-e).mul_add(mass, u))
+}
 
+#[inline(always)]
 fn backward<T: Real>(
     function: Function,
     logits: &Logits<'_, T>,
     axes: Axes<'_>,
     upstream: &[T],
-    mut grad: Grad<'_, T>,
+    grad: Grad<'_, T>,
 ) -> Result<()> {
     let reduce = Reduce::over(&logits.shape, axes)?;
     Error::check_length("upstream", upstream.len(), function.output_len(&reduce))?;
     grad.check_length(reduce.len())?;
-    let len = reduce.repeats;
-    let Some(values) = logits.source.native().filter(|_| reduce.is_by_rows() && len >= LONG_ROW) else {
+    #[cfg(simd)]
+    if super::across::suits(&reduce) {
+        use super::across::backward;
+        crate::simd::dispatch!(T, usize::MAX, backward(function, &logits.source, &reduce, upstream, grad));
+        return Ok(());
+    }
+    let Some(values) = logits.source.native().filter(|_| reduce.is_by_rows()) else {
         Fibres { logits: &logits.source, upstream }.run(Pass::Backward(function), &reduce.layout, grad);
         return Ok(());
     };
-    let upstream = Operand::each(upstream);
+    backward_by_rows(function, values, &reduce, Operand::each(upstream), grad)
+}
+
+#[inline(never)]
+fn backward_by_rows<T: Real>(
+    function: Function,
+    values: Operand<'_, T>,
+    reduce: &Reduce,
+    upstream: Operand<'_, T>,
+    mut grad: Grad<'_, T>,
+) -> Result<()> {
+    let len = reduce.repeats;
     for index in 0..reduce.results {
         let range = index * len..(index + 1) * len;
         let [row, beside] = [values, upstream].map(|operand| operand.slice(range.clone()).values());

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::kernel::fold::fold_over;
 use crate::kernel::total;
 use crate::math::{Operand, Total};
-use crate::operand::{Broadcast, Grad, Real, Shape, View};
+use crate::operand::{Grad, Real, Shape, View};
 
 /// From this length on, a row repays the cost of summing it alone.
 const LONG_ROW: usize = 48;
@@ -100,7 +100,7 @@ fn divisor<T: Real>(reduce: &Reduce, mean: bool) -> T {
 fn forward<T: Real>(values: &View<'_, T>, axes: Axes<'_>, mean: bool, out: &mut [T]) -> Result<()> {
     let reduce = Reduce::over(&values.shape, axes)?;
     Error::check_length("out", out.len(), reduce.results)?;
-    divided_sum(&reduce.layout, values.data, divisor(&reduce, mean), Grad::overwrite(out));
+    divided_sum(&reduce, values.data, divisor(&reduce, mean), Grad::overwrite(out));
     Ok(())
 }
 
@@ -118,12 +118,20 @@ fn backward<T: Real>(
     Ok(())
 }
 
-/// The sums over the repeated axes of `layout`, over `divisor`.
-pub(super) fn divided_sum<T: Real>(layout: &Broadcast, values: &[T], divisor: T, mut out: Grad<'_, T>) {
-    let (run, values) = (layout.group(0).get(), Operand::each(values));
-    if layout.is_empty() || layout.inner_kept || run < LONG_ROW || run != layout.count(false) {
+/// The sums of a reduction, over `divisor`.
+pub(super) fn divided_sum<T: Real>(reduce: &Reduce, values: &[T], divisor: T, mut out: Grad<'_, T>) {
+    #[cfg(simd)]
+    if reduce.repeats < LONG_ROW && !out.accumulate && out.scale == T::ONE && super::across::suits(reduce) {
+        use super::across::sums;
+        // Only the fold can tell an overflow from an infinite term, so then it starts again.
+        if crate::simd::dispatch!(T, usize::MAX, sums(values, reduce, divisor, out.out)) {
+            return;
+        }
+    }
+    let (run, values) = (reduce.repeats, Operand::each(values));
+    if !reduce.is_by_rows() || run < LONG_ROW {
         let mut fill = |start, block: &mut [T]| values.slice(start..start + block.len()).copy_to(block);
-        return fold_over(layout, &mut fill, divisor, out);
+        return fold_over(&reduce.layout, &mut fill, divisor, out);
     }
     for row in 0..out.out.len() {
         let sum = total(values.slice(row * run..(row + 1) * run).values(), Operand::all(T::ONE));

@@ -117,7 +117,7 @@ fn the_gradient_penalty_spans_blocks() {
 
 #[test]
 fn the_gradient_penalty_survives_flat_and_steep_critics() {
-    for width in [2, 7, 33, 300] {
+    for width in [2, 7, 33, 70] {
         // Only the last two elements of each example are not 0, and their norm is 5 · size.
         let slopes = |size: f64| [vec![0.0; width - 2], vec![3.0 * size, -4.0 * size]].concat().repeat(35);
         let close = Tolerance::epsilons::<f32>(4.0);

@@ -2,14 +2,14 @@
 
 mod tiling;
 
-pub(crate) use tiling::Tiling;
+pub(crate) use tiling::{TILE, Tiling};
 
 use crate::math::{Total, sweep, two_sum};
-use crate::operand::{BLOCK, Broadcast, Grad, Real};
+use crate::operand::{Broadcast, Grad, Real};
 use crate::simd::{Step, dispatch};
 use core::ops::Range;
 
-/// `fill(start, block)` supplies the elements from `start` on, at most [`BLOCK`] at a time. It may
+/// `fill(start, block)` supplies the elements from `start` on, at most [`TILE`] at a time. It may
 /// be asked for the same ones twice.
 pub(crate) type Fill<'a, T> = &'a mut dyn FnMut(usize, &mut [T]);
 
@@ -23,7 +23,7 @@ pub(crate) fn fold_over<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, divisor:
     if layout.is_empty() {
         return out.zero();
     }
-    let (tiling, mut sums) = (Tiling::new(layout), [T::ZERO; BLOCK]);
+    let (tiling, mut sums) = (Tiling::new(layout), [T::ZERO; TILE]);
     let is_copy = layout.count(false) == 1 && divisor == T::ONE;
     for panel in tiling.panels() {
         if is_copy {
@@ -43,7 +43,7 @@ impl Tiling<'_> {
         panel: &Range<usize>,
         fill: Fill<'_, T>,
         divisor: T,
-        out: &mut [T; BLOCK],
+        out: &mut [T; TILE],
     ) {
         self.scaled_sum(panel, fill, T::ONE, out);
         let (sums, mut finite) = (out.get_mut(..panel.len()).unwrap_or_default(), true);
@@ -60,16 +60,23 @@ impl Tiling<'_> {
     #[cold]
     #[inline(never)]
     fn mend<T: Real>(&self, panel: &Range<usize>, fill: Fill<'_, T>, divisor: T, results: &mut [T]) {
-        let (unit, mut sums) = (Total { shrunk: true, ..Total::of(T::ONE) }.value(), [T::ZERO; BLOCK]);
+        let (unit, mut sums) = (Total { shrunk: true, ..Total::of(T::ONE) }.value(), [T::ZERO; TILE]);
         self.scaled_sum(panel, fill, T::ONE / unit, &mut sums);
         for (result, &sum) in results.iter_mut().zip(&sums).filter(|(result, _)| !result.is_finite()) {
             *result = sum / divisor * unit;
         }
     }
 
+    /// As [`sum`](Self::sum), of `scale` times each term, and without regard for overflow.
     #[inline(never)]
-    fn scaled_sum<T: Real>(&self, panel: &Range<usize>, fill: Fill<'_, T>, scale: T, sums: &mut [T; BLOCK]) {
-        let (mut block, mut errors) = ([T::ZERO; BLOCK], [T::ZERO; BLOCK]);
+    pub(crate) fn scaled_sum<T: Real>(
+        &self,
+        panel: &Range<usize>,
+        fill: Fill<'_, T>,
+        scale: T,
+        sums: &mut [T; TILE],
+    ) {
+        let (mut block, mut errors) = ([T::ZERO; TILE], [T::ZERO; TILE]);
         sums.fill(T::ZERO);
         for piece in self.pieces(panel) {
             let terms = block.get_mut(..piece.len()).unwrap_or_default();
@@ -81,8 +88,8 @@ impl Tiling<'_> {
 
     /// Leaves the maxima of a panel at the front of `out`. NaN is passed over.
     #[inline(never)]
-    pub(crate) fn max<T: Real>(&self, panel: &Range<usize>, fill: Fill<'_, T>, out: &mut [T; BLOCK]) {
-        let mut block = [T::ZERO; BLOCK];
+    pub(crate) fn max<T: Real>(&self, panel: &Range<usize>, fill: Fill<'_, T>, out: &mut [T; TILE]) {
+        let mut block = [T::ZERO; TILE];
         out.fill(-T::INFINITY);
         for piece in self.pieces(panel) {
             let terms = block.get_mut(..piece.len()).unwrap_or_default();

@@ -1,6 +1,6 @@
-//! Cuts a reduction over any axes into contiguous pieces of about a block.
+//! Cuts a reduction over any axes into contiguous pieces of at most [`TILE`] elements.
 //!
-//! A piece is the innermost axes that fit in a block, whole, and a stretch of the next. All pieces
+//! A piece is the innermost axes that fit, whole, and a stretch of the next. All pieces
 //! of one range of results lay their elements over those results in the same way. So work on them
 //! is elementwise, one *slot* per element, however short the axes are, and slots are sorted into
 //! results only once per range.
@@ -8,6 +8,9 @@
 use crate::error::MAX_RANK;
 use crate::operand::{BLOCK, Broadcast, Real};
 use core::ops::Range;
+
+/// The longest piece. One lane gains little from long ones, and has little stack for their slots.
+pub(crate) const TILE: usize = if cfg!(simd) { BLOCK } else { 4 };
 
 /// How the results, or the repeats that each sums, are cut. Lengths differ by at most one `unit`,
 /// so no piece is left too short for the backend that the others run on.
@@ -45,9 +48,9 @@ pub(crate) struct Tiling<'a> {
     results: Cuts,
     repeats: Cuts,
     /// For each slot, its result.
-    owners: [u8; BLOCK],
+    owners: [u8; TILE],
     /// For each slot, its place in a `[repeats, results]` matrix.
-    places: [u8; BLOCK],
+    places: [u8; TILE],
     /// Whether every slot is in that place already.
     sorted: bool,
 }
@@ -55,12 +58,12 @@ pub(crate) struct Tiling<'a> {
 impl<'a> Tiling<'a> {
     #[inline(never)]
     pub(crate) fn new(layout: &'a Broadcast) -> Self {
-        const { assert!(BLOCK <= 256, "slots are numbered in bytes") };
+        const { assert!(TILE <= 256, "slots are numbered in bytes") };
         let is_kept = |group: usize| group.is_multiple_of(2) == layout.inner_kept;
         let whole = Cuts { unit: 1, short: 1, long: 0, period: 1 };
         let (mut results, mut repeats, mut sizes) = (whole, whole, [1; MAX_RANK]);
         for (group, taken) in sizes.iter_mut().enumerate() {
-            let (size, room) = (layout.group(group).get(), BLOCK / (results.short * repeats.short).max(1));
+            let (size, room) = (layout.group(group).get(), TILE / (results.short * repeats.short).max(1));
             let period = size.div_ceil(room.max(1)).max(1);
             let cuts = if is_kept(group) { &mut results } else { &mut repeats };
             *cuts =
@@ -72,14 +75,14 @@ impl<'a> Tiling<'a> {
         }
 
         let mut tiling =
-            Self { layout, results, repeats, owners: [0; BLOCK], places: [0; BLOCK], sorted: true };
+            Self { layout, results, repeats, owners: [0; TILE], places: [0; TILE], sorted: true };
         let (mut len, mut owner_step, mut repeat_step) = (1, 1, results.longest());
         for (group, &size) in sizes.iter().enumerate().filter(|&(_, &size)| size > 1) {
             let kept = is_kept(group);
             let step = if kept { &mut owner_step } else { &mut repeat_step };
             tiling.sorted &= *step == len;
             for slot in len..len * size {
-                let (before, slot) = ((slot - len) % BLOCK, slot % BLOCK);
+                let (before, slot) = ((slot - len) % TILE, slot % TILE);
                 tiling.owners[slot] = tiling.owners[before].wrapping_add(if kept { *step as u8 } else { 0 });
                 tiling.places[slot] = tiling.places[before].wrapping_add(*step as u8);
             }
@@ -108,14 +111,14 @@ impl<'a> Tiling<'a> {
     }
 
     /// Replaces the results at the front of `slots` by the result that each slot belongs to.
-    pub(crate) fn spread<T: Real>(&self, slots: &mut [T; BLOCK]) {
+    pub(crate) fn spread<T: Real>(&self, slots: &mut [T; TILE]) {
         if self.results.longest() == 1 {
             let [only, others @ ..] = slots;
             others.iter_mut().take(self.slots()).for_each(|slot| *slot = *only);
         } else if self.repeats.longest() > 1 {
             // No owner is beyond its slot, so from the back none is overwritten before it is read.
-            for slot in (0..self.slots().min(BLOCK)).rev() {
-                slots[slot] = slots[usize::from(self.owners[slot]) % BLOCK];
+            for slot in (0..self.slots().min(TILE)).rev() {
+                slots[slot] = slots[usize::from(self.owners[slot]) % TILE];
             }
         }
     }
@@ -124,8 +127,8 @@ impl<'a> Tiling<'a> {
     #[inline]
     pub(super) fn collect<T: Real>(
         &self,
-        slots: &mut [T; BLOCK],
-        spare: &mut [T; BLOCK],
+        slots: &mut [T; TILE],
+        spare: &mut [T; TILE],
         merge: impl Fn(T, T) -> T,
     ) {
         let (width, mut rows) = (self.results.longest(), self.repeats.longest());
@@ -133,7 +136,7 @@ impl<'a> Tiling<'a> {
             &mut *slots
         } else {
             for (&value, &place) in slots.iter().zip(&self.places).take(self.slots()) {
-                spare[usize::from(place) % BLOCK] = value;
+                spare[usize::from(place) % TILE] = value;
             }
             &mut *spare
         };
