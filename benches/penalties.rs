@@ -1,8 +1,6 @@
 //! Penalties, and reductions over each kind of axis, on 65,536 elements or just under.
 
-use criterion::{
-    BenchmarkGroup, Criterion, Throughput, criterion_group, criterion_main, measurement::WallTime,
-};
+use criterion::{BenchmarkGroup, Criterion, Throughput, measurement::WallTime};
 use losskit::density::{Categorical, Normal};
 use losskit::penalty::{self, Balance, Code, GaussianNll, GradientPenalty, L1L2, Reconstruction};
 use losskit::{Grad, Labels, Loss, Outputs, Reduction, Result, View, Weights, tensor};
@@ -89,5 +87,9 @@ fn reductions(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, penalties, reductions);
-criterion_main!(benches);
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
+    penalties(&mut criterion);
+    reductions(&mut criterion);
+    criterion.final_summary();
+}

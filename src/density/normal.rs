@@ -128,7 +128,7 @@ impl<'a, T: Real> Normal<'a, T> {
         mut out: Grad<'_, T>,
     ) -> Result<()> {
         let expand = |name, View { data, shape }: &View<'a, T>| {
-            align(name, shape, &values.shape).map(|layout| Expanded { values: Operand::each(*data), layout })
+            align(name, shape, &values.shape).map(|layout| Expanded { values: Operand::each(data), layout })
         };
         let (loc, scale) = (expand("loc", &self.loc)?, expand("scale", &self.scale)?);
         let (mut locs, mut scales) = (Buffer::<T>::new(), Buffer::<T>::new());

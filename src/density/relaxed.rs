@@ -3,6 +3,7 @@
 use super::beta::log_gamma;
 use super::check_positive;
 use crate::error::{Error, Result};
+use crate::kernel::argmax;
 use crate::kernel::softmax::formula::{excess, exponential, gap, shift};
 use crate::loss::driver::split_classes;
 use crate::math::{At, Operand, Total, log, log1p, sweep};
@@ -156,13 +157,17 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
         let of = |all: &'r [T]| all.get(index * self.classes..(index + 1) * self.classes).unwrap_or_default();
         let temperature =
             Operand::each(self.temperatures).get(if self.temperatures.len() == 1 { 0 } else { index });
-        Scores { logits: of(self.logits.data), values: of(values), temperature }
+        let logits = of(self.logits.data);
+        let origin = Operand::each(logits).get(argmax(logits).unwrap_or(0));
+        Scores { logits, origin, values: of(values), temperature }
     }
 }
 
 /// One row of `s = logits - temperature · values`.
 struct Scores<'a, T> {
     logits: &'a [T],
+    /// Taken from the logits first, or a large common offset would round the values away.
+    origin: T,
     values: &'a [T],
     temperature: T,
 }
@@ -177,7 +182,7 @@ impl<T: Real> Scores<'_, T> {
     #[inline(always)]
     fn load<V: Step<T>>(&self, at: At<V>) -> V {
         let value = at.load(self.values);
-        value.mul_add(value.splat(-self.temperature), at.load(self.logits))
+        value.mul_add(value.splat(-self.temperature), at.load(self.logits) - value.splat(self.origin))
     }
 }
 

@@ -138,6 +138,16 @@ proptest! {
 }
 
 #[test]
+fn a_common_offset_of_the_logits_changes_nothing() {
+    let values = narrow::<f32>(&uniform(1, 37, -5.0, 0.0));
+    let log_prob = |offset: f32| {
+        let logits: Vec<f32> = (0..37_u8).map(|class| offset + f32::from(class % 5)).collect();
+        written(1, |out| ExpRelaxedCategorical::new(&logits[..], &[0.7])?.log_prob(&values[..], out))
+    };
+    on_every_backend(|| assert_eq!(log_prob(1e7), log_prob(0.0)));
+}
+
+#[test]
 fn lbeta_does_not_cancel() {
     // B(x, 1) = 1 / x, and ψ(x) - ψ(x + 1) = -1 / x.
     for x in [1e-30_f32, 1e-3, 3.5, 100.0, 1e6, 1e20, 1e37].map(f64::from) {

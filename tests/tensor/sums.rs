@@ -103,7 +103,7 @@ fn equal_fibres_give_equal_bits() {
 #[test]
 fn nothing_sums_to_zero() {
     assert_eq!(sums_and_means::<f32>(&Layout::new(&[2, 0], &[1]), &[]), [[0.0; 2]; 2]);
-    assert_eq!(sums_and_means::<f32>(&Layout::new(&[0, 70], &[1]), &[]), [[]; 2]);
+    assert_eq!(sums_and_means::<f32>(&Layout::new(&[0, 70], &[1]), &[]), [[0.0; 0]; 2]);
     assert_eq!(sums_and_means::<f32>(&Layout::new(&[], &[]), &[3.0]), [[3.0]; 2]);
-    assert_eq!(gradient::<f32>(0, |grad| tensor::mean_backward(&[0, 2], &[0], &[1.0; 2], grad)), []);
+    assert_eq!(gradient::<f32>(0, |grad| tensor::mean_backward(&[0, 2], &[0], &[1.0; 2], grad)), [0.0; 0]);
 }
