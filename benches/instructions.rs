@@ -1,0 +1,54 @@
+//! Guards the hot paths by instruction count, which no other load on the machine changes.
+//!
+//! Needs `valgrind` and an x86-64 CPU with AVX2. Fails if a count is over its budget.
+
+mod workloads;
+
+use losskit::Backend;
+use std::error::Error;
+use std::process::{Command, ExitCode};
+use workloads::Inputs;
+
+/// Instructions per element on AVX2, about 10% above what Rust 1.95 gives.
+const BUDGETS: [(&str, f64); 7] = [
+    ("sigmoid", 0.0),
+    ("squared-error", 0.0),
+    ("hinge", 0.0),
+    ("softmax-10", 0.0),
+    ("softmax-1000", 0.0),
+    ("probabilities-12", 0.0),
+    ("weighted-sum", 0.0),
+];
+
+/// The instructions of a process that makes the named call `repeats` times.
+fn count(name: &str, repeats: usize) -> Result<f64, Box<dyn Error>> {
+    let output = Command::new("valgrind")
+        .args(["--tool=callgrind", "--callgrind-out-file=/dev/null"])
+        .arg(std::env::current_exe()?)
+        .args([name, &repeats.to_string()])
+        .output()
+        .map_err(|error| format!("valgrind: {error}"))?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    let total =
+        log.lines().find_map(|line| line.split_once("Collected : ")).filter(|_| output.status.success());
+    Ok(total.ok_or_else(|| format!("{name} failed:\n{log}"))?.1.parse()?)
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let (inputs, mut out) = (Inputs::new(65_536), vec![0.0; 65_536]);
+    let paths = inputs.hot_paths(1);
+    let find = |name: &str| paths.iter().find(|path| path.0 == name).ok_or(format!("no workload {name}"));
+    if let [_, name, repeats] = &std::env::args().collect::<Vec<_>>()[..] {
+        let (call, repeats) = (&find(name)?.2, repeats.parse()?);
+        Backend::Avx2.run(|| (0..repeats).for_each(|_| call(&mut out))).ok_or("this CPU has no AVX2")?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let mut passed = true;
+    for (name, budget) in BUDGETS {
+        let each = (count(name, 2)? - count(name, 1)?) / find(name)?.1 as f64;
+        println!("{name}: {each:.2} instructions per element, budget {budget}");
+        passed &= each <= budget;
+    }
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,83 @@
+//! Named calls over shared inputs, for the benches that count or compare them.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use losskit::loss::{Hinge, SigmoidCrossEntropy, SoftmaxCrossEntropy, SquaredError};
+use losskit::{Grad, Labels, Loss, View, Weights, kernel};
+use std::hint::black_box;
+use support::{narrow, uniform};
+
+/// A call that writes into the buffer it is given.
+pub(crate) type Call<'a> = Box<dyn Fn(&mut [f32]) + 'a>;
+
+pub(crate) struct Inputs {
+    pub(crate) logits: Vec<f32>,
+    pub(crate) labels: Vec<f32>,
+    pub(crate) weights: Vec<f32>,
+}
+
+impl Inputs {
+    pub(crate) fn new(len: usize) -> Self {
+        let labels = uniform(2, len, 0.0, 1.0).iter().map(|label| label.round() as f32).collect();
+        Self {
+            logits: narrow(&uniform(1, len, -4.0, 4.0)),
+            labels,
+            weights: narrow(&uniform(3, len, 0.5, 1.5)),
+        }
+    }
+
+    /// Forward and backward, from element `skip` on, with weights of this shape.
+    pub(crate) fn elementwise<'a>(
+        &'a self,
+        loss: impl Loss<f32> + 'a,
+        skip: usize,
+        shape: &[usize],
+        weights: &[usize],
+    ) -> Call<'a> {
+        let (weights, labels) =
+            (Weights::broadcast(view(&self.weights[skip..], weights)), view(&self.labels[skip..], shape));
+        let logits = view(&self.logits[skip..], shape);
+        Box::new(move |out| {
+            let grad = Grad::overwrite(&mut out[skip..][..logits.as_slice().len()]);
+            black_box(loss.forward_backward(logits, Labels::dense(labels), weights, grad).unwrap());
+        })
+    }
+
+    /// Forward and backward against class ids, with a weight per row.
+    pub(crate) fn softmax(&self, rows: usize, classes: usize) -> Call<'_> {
+        let ids: Vec<usize> = (0..rows).map(|row| row * 389 % classes).collect();
+        let (logits, weights) =
+            (view(&self.logits, &[rows, classes]), Weights::per_example(&self.weights[..rows]));
+        Box::new(move |out| {
+            let (loss, grad) = (SoftmaxCrossEntropy::new(), Grad::overwrite(&mut out[..rows * classes]));
+            black_box(loss.forward_backward(logits, Labels::classes(&ids), weights, grad).unwrap());
+        })
+    }
+
+    /// The hot paths by name, with their element counts. `size` multiplies the batch.
+    pub(crate) fn hot_paths(&self, size: usize) -> [(&'static str, usize, Call<'_>); 7] {
+        let len = 65_536 * size;
+        let weighted_sum = move |_: &mut [f32]| {
+            black_box(kernel::weighted_sum(&self.logits[..len], &self.weights[..len]).unwrap());
+        };
+        let probabilities = move |out: &mut [f32]| {
+            for (row, out) in self.logits.chunks(12).zip(out.chunks_mut(12)).take(1000 * size) {
+                kernel::softmax(black_box(row), out).unwrap();
+            }
+        };
+        [
+            ("sigmoid", len, self.elementwise(SigmoidCrossEntropy::new(), 0, &[len], &[len])),
+            ("squared-error", len, self.elementwise(SquaredError::new(), 0, &[len], &[])),
+            ("hinge", len, self.elementwise(Hinge::new(), 0, &[len], &[])),
+            ("softmax-10", 40_960 * size, self.softmax(4096 * size, 10)),
+            ("softmax-1000", 64_000 * size, self.softmax(64 * size, 1000)),
+            ("probabilities-12", 12_000 * size, Box::new(probabilities)),
+            ("weighted-sum", len, Box::new(weighted_sum)),
+        ]
+    }
+}
+
+fn view<'a>(values: &'a [f32], shape: &[usize]) -> View<'a, f32> {
+    View::new(&values[..shape.iter().product()], shape).unwrap()
+}
