@@ -9,7 +9,7 @@ use super::scoring::{SHORT, next, next_mut};
 use super::{ClassPredictions, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Outputs, Reduced, SoftmaxCrossEntropy};
-use crate::metric::{Classified, ConfusionMatrix, Tally, confusion, mean};
+use crate::metric::{Classified, ConfusionMatrix, Tally, mean};
 use crate::operand::{Logits, Real};
 
 /// One of several classes per example, trained by [`SoftmaxCrossEntropy`]. A label is a
@@ -154,17 +154,10 @@ impl<T: Real> Evaluate<T> for MultiClass<'_, T> {
             let examples = self.examples(call)?;
             mean::add_loss(next_mut(&mut body)?, loss);
             let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len()).ok_or(SHORT)?;
-            examples.for_each(|row, label, weight| {
-                let rank = row.rank(label);
-                for (accuracy, &k) in
-                    accuracies.as_chunks_mut().0.iter_mut().zip([1].iter().chain(self.top_k))
-                {
-                    rank.add_to(accuracy, k, weight);
-                }
-                if self.confusion {
-                    confusion::add(matrix, examples.classes, label, row.argmax(), weight);
-                }
-            });
+            examples.add_top_k(accuracies.as_chunks_mut().0, [1].iter().chain(self.top_k).copied());
+            if self.confusion {
+                examples.add_confusion(matrix);
+            }
             Ok(())
         })
     }

@@ -4,7 +4,7 @@ use super::tally::check_same;
 use super::{Classified, Tally, mean, merge};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::Row;
-use crate::math::{spans, sweep};
+use crate::math::{Operand, spans, sweep};
 use crate::operand::{BLOCK, Buffer, Labels, Logits, Real, View, Weights};
 use crate::simd::{Step, dispatch};
 
@@ -101,7 +101,7 @@ impl<T: Real> TopKAccuracy<T> {
     ) -> Result<()> {
         let batch = Classified::new(&logits.into(), &labels, &weights)?;
         batch.check_labels()?;
-        batch.for_each(|row, label, weight| row.rank(label).add_to(&mut self.tallies, self.k, weight));
+        batch.add_top_k(core::slice::from_mut(&mut self.tallies), core::iter::once(self.k));
         Ok(())
     }
 
@@ -121,34 +121,68 @@ impl<T: Real> TopKAccuracy<T> {
     }
 }
 
-/// How many classes come before one; `None` if a logit is NaN.
-#[derive(Clone, Copy)]
-pub(crate) struct Rank(Option<usize>);
-
-impl Rank {
-    pub(crate) fn add_to<T: Real>(self, accuracy: &mut mean::Sums<T>, k: usize, weight: T) {
-        mean::add_one(accuracy, self.0.map_or(T::NAN, |rank| T::ONE.only_if(rank < k)), weight);
+impl<T: Real> Classified<'_, T> {
+    /// Adds the batch to one accuracy for each `k`.
+    #[inline(never)]
+    pub(crate) fn add_top_k(
+        &self,
+        accuracies: &mut [mean::Sums<T>],
+        ks: impl Iterator<Item = usize> + Clone,
+    ) {
+        let [mut ranks, mut weights, mut hits] = [const { Buffer::<T>::new() }; 3];
+        for rows in spans(0..self.rows, BLOCK) {
+            let [ranks, weights, hits] =
+                [&mut ranks, &mut weights, &mut hits].map(|buffer| buffer.take(rows.len()));
+            self.weights.copy_to(rows.start, weights);
+            for ((row, rank), weight) in rows.zip(&mut *ranks).zip(&mut *weights) {
+                match self.label(row).filter(|_| !weight.is_zero()) {
+                    Some(label) => *rank = self.row(row).rank(label),
+                    None => *weight = T::ZERO,
+                }
+            }
+            for (accuracy, k) in accuracies.iter_mut().zip(ks.clone()) {
+                let k = T::from_count(k as u64);
+                for (hit, &rank) in hits.iter_mut().zip(&*ranks) {
+                    *hit = T::select(rank.is_nan(), rank, T::ONE.only_if(rank < k));
+                }
+                mean::add(accuracy, hits, Operand::each(weights));
+            }
+        }
     }
 }
 
 impl<T: Real> Row<'_, T> {
-    pub(crate) fn rank(&self, class: usize) -> Rank {
-        let (own, mut buffer, mut rank) = (self.get(class, &[]), Buffer::<T>::new(), 0);
-        // Counting in floats is exact over spans this short.
-        for (part, ties_win) in [(0..class, true), (class..self.len, false)] {
-            for range in spans(part, self.source.span_limit().min(1 << 20)) {
+    /// How many classes come before this one; NaN if a logit is.
+    #[inline]
+    fn rank(&self, class: usize) -> T {
+        let (own, mut buffer, mut rank) = (self.get(class, &[]), Buffer::<T>::new(), T::ZERO);
+        let limit = self.source.span_limit();
+        if !cfg!(simd) || self.len < SHORT_ROW {
+            // In one piece and without branches, since the class cannot be predicted.
+            let (mut ahead, mut unordered) = (0, false);
+            for range in spans(0..self.len, limit) {
                 let logits =
                     self.source.read(self.start + range.start..self.start + range.end, &mut buffer).values();
-                let ahead = dispatch!(T, logits.len(), count_ahead(logits, own, ties_win));
-                if ahead.is_nan() {
-                    return Rank(None);
+                for (index, &logit) in range.zip(logits) {
+                    ahead += u32::from((logit > own) | ((logit == own) & (index < class)));
+                    unordered |= logit.is_nan();
                 }
-                rank += ahead.to_index();
+            }
+            return if unordered { T::NAN } else { T::from_count(ahead.into()) };
+        }
+        for (part, ties_win) in [(0..class, true), (class..self.len, false)] {
+            for range in spans(part, limit) {
+                let logits =
+                    self.source.read(self.start + range.start..self.start + range.end, &mut buffer).values();
+                rank = rank + dispatch!(T, logits.len(), count_ahead(logits, own, ties_win));
             }
         }
-        Rank(Some(rank))
+        rank
     }
 }
+
+/// Fewer classes than this do not pay for entering a backend twice.
+const SHORT_ROW: usize = 32;
 
 #[inline(always)]
 fn count_ahead<T: Real, V: Step<T>>(zero: V, logits: &[T], own: T, ties_win: bool) -> T {

@@ -8,15 +8,21 @@ use crate::operand::{ClassId, Ids, Labels, Logits, Real, View, Weights};
 use core::fmt::{self, Write};
 use core::marker::PhantomData;
 
-pub(crate) fn add<T: Real>(
-    tallies: &mut [Tally<T>],
-    classes: usize,
-    label: usize,
-    predicted: usize,
-    weight: T,
-) {
+fn add<T: Real>(tallies: &mut [Tally<T>], classes: usize, label: usize, predicted: usize, weight: T) {
     if let Some(tally) = tallies.get_mut(label * classes + predicted) {
         tally.add(Total::of(weight));
+    }
+}
+
+impl<T: Real> Classified<'_, T> {
+    /// Adds the batch to a matrix of as many classes.
+    #[inline(never)]
+    pub(crate) fn add_confusion(&self, tallies: &mut [Tally<T>]) {
+        self.weights.for_each_present(self.rows, |row, weight| {
+            if let Some(label) = self.label(row) {
+                add(tallies, self.classes, label, self.row(row).argmax(), weight);
+            }
+        });
     }
 }
 
@@ -85,9 +91,7 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
             return Err(Error::shape("logits", logits.shape(), "a last axis of", Some(&[self.classes])));
         }
         batch.check_labels()?;
-        batch.for_each(|row, label, weight| {
-            add(self.tallies.as_mut(), self.classes, label, row.argmax(), weight)
-        });
+        batch.add_confusion(self.tallies.as_mut());
         Ok(())
     }
 

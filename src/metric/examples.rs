@@ -163,17 +163,15 @@ impl<'a, T: Real> Classified<'a, T> {
         })
     }
 
-    /// Calls `visit(logits, label, weight)` on each row that has a weight and a label in range.
-    pub(crate) fn for_each(&self, mut visit: impl FnMut(&Row<'_, T>, usize, T)) {
-        let mut row = Row { source: self.logits, ..Row::in_place(self.classes) };
-        self.weights.for_each_present(self.rows, |index, weight| {
-            if let Some(label) = self.ids.class(index, self.classes)
-                && Some(label as i64) != self.ignored
-            {
-                row.start = index * self.classes;
-                visit(&row, label, weight);
-            }
-        });
+    /// `None` if it is ignored or out of range.
+    #[inline]
+    pub(super) fn label(&self, row: usize) -> Option<usize> {
+        self.ids.class(row, self.classes).filter(|&label| Some(label as i64) != self.ignored)
+    }
+
+    #[inline]
+    pub(super) fn row(&self, row: usize) -> Row<'a, T> {
+        Row { source: self.logits, start: row * self.classes, ..Row::in_place(self.classes) }
     }
 }
 

@@ -37,7 +37,7 @@ macro_rules! plain_metric {
 
 mod accuracy;
 pub(crate) mod auc;
-pub(crate) mod confusion;
+mod confusion;
 mod curve;
 mod distribution;
 mod exact_auc;

@@ -1,0 +1,16 @@
+//! Heads and metrics, through the public API.
+
+#[path = "../support/allocations.rs"]
+mod allocations;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod metrics;
+mod multi_head;
+mod options;
+mod problem;
+mod properties;
+mod reference;
+mod refusals;
+#[cfg(feature = "serde")]
+mod saved;
