@@ -1,0 +1,74 @@
+"""PyTorch, eager and under `torch.compile`: the arguments say which."""
+
+import sys
+from collections.abc import Callable
+
+import gan_step
+import torch
+import torch.nn.functional as F
+from inputs import Inputs
+from torch import Tensor
+from worker import Entries, serve
+from workloads import Job
+
+
+def function(job: Job, inputs: Inputs) -> Callable[[Tensor], Tensor]:
+    """The job as a function of the logits."""
+    given = {name: torch.from_numpy(values) for name, values in inputs.items() if name != "logits"}
+    labels, weights, smoothing = given.get("labels"), given.get("weights"), job.smoothing
+    match job.operation:
+        case "sigmoid" if labels is not None:
+            return lambda x: F.binary_cross_entropy_with_logits(x, labels, weights)
+        case "softmax" | "dense":
+            targets = given["classes"] if labels is None else labels
+            return lambda x: F.cross_entropy(x, targets, label_smoothing=smoothing)
+        case "probabilities":
+            return lambda x: torch.softmax(x, -1)
+        case "weighted-sum":
+            flat = given["weights"].ravel()
+            return lambda x: torch.dot(x.ravel(), flat)
+    raise ValueError(f"unknown operation {job.operation!r}")
+
+
+def enter(job: Job, inputs: Inputs) -> Entries:
+    if job.operation == "gan":
+        return gan_step.enter(job, inputs) if "torch" in sys.argv[1:] else {}
+    loss, scale, quantized = function(job, inputs), job.scale, job.format == "int8"
+    if job.format == "bf16":
+        stored = torch.from_numpy(inputs["logits"].view("int16")).view(torch.bfloat16)
+    else:
+        stored = torch.from_numpy(inputs["logits"])
+    real = torch.float64 if job.format == "f64" else torch.float32
+
+    def decode(stored: Tensor) -> Tensor:
+        return stored.to(real) * scale if quantized else stored.to(real)
+
+    def backward(forward: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        x = decode(stored).detach().requires_grad_()
+        value = forward(x)
+        return value.detach(), torch.autograd.grad(value, x)[0]
+
+    torch.compiler.reset()
+    entries: Entries
+    if job.gradient:
+        compiled = torch.compile(loss, dynamic=False, fullgraph=True)
+        joint = torch.compile(
+            lambda x: torch.func.grad_and_value(loss)(decode(x)), dynamic=False, fullgraph=True
+        )
+        entries = {
+            "torch": lambda: backward(loss),
+            "torch.compile: two graphs": lambda: backward(compiled),
+            "torch.compile: one graph": lambda: joint(stored),
+        }
+    else:
+        compiled = torch.compile(loss, dynamic=False, fullgraph=True)
+        entries = {"torch": lambda: loss(stored), "torch.compile": lambda: compiled(stored)}
+    if job.operation == "probabilities":
+        out = torch.empty_like(stored)
+        entries["torch: reused output"] = lambda: torch.softmax(stored, -1, out=out)
+    return {name: call for name, call in entries.items() if name.partition(":")[0] in sys.argv[1:]}
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    serve(enter)
