@@ -71,3 +71,7 @@ pub use softmax_cross_entropy::SoftmaxCrossEntropy;
 pub use squared_error::SquaredError;
 
 pub(crate) use interface::{Call, Compute};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/losses.md")]
+struct Manual;
