@@ -3,9 +3,9 @@
 use super::broadcast::repeat;
 use super::{Axes, Reduce};
 use crate::error::{Error, Result};
-use crate::kernel::fold::fold_over;
+use crate::kernel::fold::{fold_over, quotient};
 use crate::kernel::total;
-use crate::math::{Operand, Total};
+use crate::math::Operand;
 use crate::operand::{Grad, Real, Shape, View};
 
 /// From this length on, a row repays the cost of summing it alone.
@@ -135,6 +135,6 @@ pub(super) fn divided_sum<T: Real>(reduce: &Reduce, values: &[T], divisor: T, mu
     }
     for row in 0..out.out.len() {
         let sum = total(values.slice(row * run..(row + 1) * run).values(), Operand::all(T::ONE));
-        out.put(row, &[sum.over(Total::of(divisor))]);
+        out.put(row, &[quotient(sum, run, divisor)]);
     }
 }

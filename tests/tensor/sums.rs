@@ -85,6 +85,12 @@ fn extremes_stay_in_their_own_result<T: Number>() {
 fn a_mean_of_finite_terms_is_finite() {
     extremes_stay_in_their_own_result::<f32>();
     extremes_stay_in_their_own_result::<f64>();
+    for len in (1..400).step_by(7) {
+        for layout in [Layout::new(&[2, len], &[1]), Layout::new(&[len, 90], &[0])] {
+            let [_, means] = sums_and_means::<f32>(&layout, &vec![f32::MIN.into(); layout.len()]);
+            Tolerance::epsilons::<f32>(4.0).check("mean", means[0], f32::MIN.into());
+        }
+    }
 }
 
 #[test]

@@ -35,6 +35,13 @@ pub(crate) fn fold_over<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, divisor:
     }
 }
 
+/// `sum / divisor`. Rounding can lift a mean of the largest numbers past them, so that is undone.
+pub(crate) fn quotient<T: Real>(sum: Total<T>, terms: usize, divisor: T) -> T {
+    let ratio = sum.over(Total::of(divisor));
+    let is_bounded = sum.is_finite() && divisor >= T::from_count(terms as u64);
+    if is_bounded { ratio.at_most(T::MAX).at_least(-T::MAX) } else { ratio }
+}
+
 impl Tiling<'_> {
     /// Leaves the sums of a panel, over `divisor`, at the front of `out`. A result overflows only
     /// if its true value does.
@@ -63,7 +70,7 @@ impl Tiling<'_> {
         let (unit, mut sums) = (Total { shrunk: true, ..Total::of(T::ONE) }.value(), [T::ZERO; TILE]);
         self.scaled_sum(panel, fill, T::ONE / unit, &mut sums);
         for (result, &sum) in results.iter_mut().zip(&sums).filter(|(result, _)| !result.is_finite()) {
-            *result = sum / divisor * unit;
+            *result = quotient(Total { shrunk: true, ..Total::of(sum) }, self.terms(), divisor);
         }
     }
 

@@ -96,6 +96,11 @@ impl<'a> Tiling<'a> {
         self.results.longest() * self.repeats.longest()
     }
 
+    /// How many elements each result has.
+    pub(super) fn terms(&self) -> usize {
+        self.layout.count(false)
+    }
+
     /// The ranges of results that are worked on together.
     pub(crate) fn panels(&self) -> impl Iterator<Item = Range<usize>> {
         self.results.ranges(if self.layout.is_empty() { 0 } else { self.layout.count(true) })
@@ -104,7 +109,7 @@ impl<'a> Tiling<'a> {
     /// The elements under one of the [`panels`](Self::panels). Each piece starts at slot 0.
     pub(crate) fn pieces(&self, panel: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let (base, results) = (self.layout.large_offset(true, panel.start), panel.len());
-        self.repeats.ranges(self.layout.count(false)).map(move |repeats| {
+        self.repeats.ranges(self.terms()).map(move |repeats| {
             let start = base + self.layout.large_offset(false, repeats.start);
             start..start + results * repeats.len()
         })
