@@ -5,7 +5,7 @@ use super::interface::Evaluate;
 use super::key::Reporter;
 use super::options::{Labelling::PerLogit, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
-use super::scoring::{Curves, add_means, next, next_mut, tell_means};
+use super::scoring::{Curves, add_means, check_unit_labels, next, next_mut, tell_means};
 use super::{BinaryPredictions, ClassPredictions, Metric};
 use crate::error::Result;
 use crate::loss::{Call, Compute, Outputs, Reduced, SigmoidCrossEntropy};
@@ -64,6 +64,7 @@ impl<'a, T: Real> Binary<'a, T> {
         Checked::new(&self.options, logits.into()).map(ClassPredictions).map(BinaryPredictions)
     }
 
+    #[inline(never)]
     fn check_options(&self) -> Result<()> {
         self.options.names.check(2)?;
         self.curves.check()
@@ -83,7 +84,7 @@ impl<T: Real> Compute<T> for Binary<'_, T> {
         if self.options.custom.is_some() {
             self.check(call)?;
         }
-        self.options.with_plain(call, PerLogit, |call, _| {
+        self.options.with_plain(call, PerLogit, |call| {
             self.options.run(&SigmoidCrossEntropy::new(), PerLogit, call, outputs)
         })
     }
@@ -98,12 +99,12 @@ impl<T: Real> Evaluate<T> for Binary<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, PerLogit, |call, _| Examples::of(call)?.check_labels())
+        self.options.with_plain(call, PerLogit, check_unit_labels)
     }
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, PerLogit, |call, _| {
+        self.options.with_plain(call, PerLogit, |call| {
             let (examples, body) = (Examples::of(call)?, &mut body);
             mean::add_loss(next_mut(body)?, loss);
             let (outcomes, means) = (next_mut(body)?, next_mut(body)?);

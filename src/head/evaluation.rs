@@ -34,6 +34,7 @@ impl Signature {
         numbers.for_each(|number| self.add(number));
     }
 
+    #[inline(never)]
     fn of<T: Real>(head: &(impl Head<T> + ?Sized)) -> Result<Tally<T>> {
         let mut signature = Self::new();
         head.describe(&mut signature)?;
@@ -48,6 +49,7 @@ fn too_short(len: usize) -> Error {
 }
 
 /// Checks that `state` is the head's or unused. Returns the regularization sums and the body.
+#[inline(never)]
 pub(super) fn open<'a, T: Real>(
     head: &(impl Head<T> + ?Sized),
     state: &'a [Tally<T>],

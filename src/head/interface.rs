@@ -8,10 +8,10 @@ use crate::kernel::sum;
 use crate::loss::{Call, Loss, Outputs, Reduced};
 use crate::metric::{Tally, mean};
 use crate::operand::{Labels, Logits, Real, Weights};
-use core::fmt::Debug;
+use core::fmt;
 
 /// What a head implements besides its loss. Its *body* is the state after the common header.
-pub(crate) trait Evaluate<T> {
+pub(crate) trait Evaluate<T: Real> {
     /// Checks the options, and adds those that give the body its meaning to the signature.
     fn describe(&self, signature: &mut Signature) -> Result<()>;
 
@@ -50,7 +50,7 @@ pub(crate) trait Evaluate<T> {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[expect(private_bounds, reason = "a private supertrait seals the trait and hides its methods")]
-pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Debug + Sync {
+pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
     /// What ends the key of each of its metrics.
     fn name(&self) -> Option<&str>;
 
@@ -139,6 +139,13 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Debug + Sync {
     fn report(&self, state: &[Tally<T>]) -> Result<super::Report<T>> {
         let mut report = super::Report::default();
         self.results(state, &mut |key, value| report.insert(&key, value)).map(|()| report)
+    }
+}
+
+// Not a supertrait: that would put float formatting into the vtable, and so into firmware.
+impl<T: Real> fmt::Debug for dyn Head<T> + '_ {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Head").field("name", &self.name()).finish_non_exhaustive()
     }
 }
 

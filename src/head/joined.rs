@@ -49,6 +49,7 @@ impl<T: Real> Columns<'_, T> {
     }
 
     /// Checks the whole batch, so that an error gives a position in it and not in a chunk.
+    #[inline(never)]
     pub(super) fn check(&self, labels: &Labels<'_, T>, weights: &Weights<'_, T>) -> Result<()> {
         let logits =
             Logits { source: Source::Constant(T::ZERO), shape: self.logits.shape.with_last(self.width) };

@@ -71,7 +71,7 @@ pub enum Metric<T> {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub struct Key<'a, T> {
+pub struct Key<'a, T: Real> {
     metric: Metric<T>,
     class: Option<&'a str>,
     head: Option<&'a str>,
@@ -127,7 +127,7 @@ impl<T: Real> fmt::Display for Key<'_, T> {
 }
 
 /// Hands one head's results to the caller.
-pub(crate) struct Reporter<'a, 'v, T> {
+pub(crate) struct Reporter<'a, 'v, T: Real> {
     pub(super) head: Option<&'a str>,
     pub(super) members: &'a [&'a dyn Head<T>],
     pub(super) visit: &'v mut dyn FnMut(Key<'a, T>, Option<T>),

@@ -39,6 +39,7 @@ mod key;
 mod label_loss;
 mod multi_class;
 mod multi_head;
+mod multi_hot;
 mod multi_label;
 mod names;
 mod options;

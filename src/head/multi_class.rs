@@ -100,6 +100,7 @@ impl<'a, T: Real> MultiClass<'a, T> {
         2 * (2 + self.top_k.len())
     }
 
+    #[inline(never)]
     fn check_options(&self) -> Result<()> {
         self.options.check_dimension("classes", 2, "2 or more")?;
         if self.top_k.contains(&0) {
@@ -108,12 +109,18 @@ impl<'a, T: Real> MultiClass<'a, T> {
         self.options.names.check(self.options.dimension)
     }
 
+    #[inline(never)]
     fn examples<'c>(&self, call: &Call<'c, T>) -> Result<Classified<'c, T>> {
         Ok(Classified {
             ignored: self.ignored,
             ..Classified::new(&call.logits, &call.labels, &call.weights)?
         })
     }
+}
+
+#[inline(never)]
+fn check_not_dense<T: Real>(call: &Call<'_, T>) -> Result<()> {
+    call.labels.class_ids(&call.logits.shape, &call.examples()).map(drop)
 }
 
 impl<T: Real> Compute<T> for MultiClass<'_, T> {
@@ -123,8 +130,8 @@ impl<T: Real> Compute<T> for MultiClass<'_, T> {
         if self.options.custom.is_some() {
             self.check(call)?;
         }
-        self.options.with_plain(call, PerExample, |call, examples| {
-            call.labels.class_ids(&call.logits.shape, examples)?;
+        self.options.with_plain(call, PerExample, |call| {
+            check_not_dense(call)?;
             let loss = SoftmaxCrossEntropy::new();
             self.options.run(
                 &self.ignored.map_or(loss, |id| loss.ignore_label(id)),
@@ -145,12 +152,12 @@ impl<T: Real> Evaluate<T> for MultiClass<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, PerExample, |call, _| self.examples(call)?.check_labels())
+        self.options.with_plain(call, PerExample, |call| self.examples(call)?.check_labels())
     }
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, PerExample, |call, _| {
+        self.options.with_plain(call, PerExample, |call| {
             let examples = self.examples(call)?;
             mean::add_loss(next_mut(&mut body)?, loss);
             let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len()).ok_or(SHORT)?;

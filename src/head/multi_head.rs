@@ -42,7 +42,7 @@ use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, View, Weights
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub struct MultiHead<'a, T> {
+pub struct MultiHead<'a, T: Real> {
     members: &'a [&'a dyn Head<T>],
     weights: Option<&'a [T]>,
 }
@@ -201,6 +201,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
         total.count += 1;
     }
 
+    #[inline(never)]
     fn check_options(&self) -> Result<()> {
         let refuse = |problem| Err(Error::new(ErrorKind::InvalidOption, "members", problem));
         if self.members.is_empty() {
@@ -312,6 +313,7 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
         self.members.iter().try_for_each(|member| member.describe(signature))
     }
 
+    #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
         self.each_joined(call, |_, columns, labels, weights| columns.check(labels, weights))
     }

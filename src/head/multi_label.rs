@@ -4,19 +4,18 @@ use super::evaluation::{HEADER, Signature};
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::label_loss::MeanOverClasses;
-use super::names::Names;
-use super::options::{Labelling::PerLogit, Options, head_options, vocabulary_options};
+use super::options::{Labelling::PerClass, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
-use super::scoring::{Curves, next, next_mut};
+use super::scoring::{Curves, check_unit_labels, next, next_mut};
 use super::{LabelPredictions, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Outputs, Reduced};
 use crate::metric::{Examples, Tally, auc, mean};
-use crate::operand::{ComputedValues, Given, Items, LabelLists, Labels, Logits, Real, Shape, Source};
+use crate::operand::{ComputedValues, Given, Logits, Real, Source};
 use core::panic::AssertUnwindSafe;
 
 /// Any number of classes per example. An example's loss is the mean over the classes of their
-/// sigmoid cross-entropies. Labels are one value in [0, 1] per logit, or [lists](LabelLists).
+/// sigmoid cross-entropies. Labels are one value in [0, 1] per logit, or [lists](super::LabelLists).
 ///
 /// It reports `average_loss`, and over all classes together `auc` and `auc_precision_recall`.
 ///
@@ -74,6 +73,7 @@ impl<'a, T: Real> MultiLabel<'a, T> {
         Checked::new(&self.options, logits.into()).map(LabelPredictions)
     }
 
+    #[inline(never)]
     fn check_options(&self) -> Result<()> {
         self.options.check_dimension("classes", 1, "1 or more")?;
         if let Some(&class) = self.watched.iter().find(|&&class| class >= self.options.dimension) {
@@ -88,91 +88,37 @@ impl<'a, T: Real> MultiLabel<'a, T> {
         self.curves.check()
     }
 
-    /// Runs `task` on the plain call, with lists checked and spelled out as zeros and ones.
-    #[inline(always)]
-    fn with_dense<R>(
-        &self,
-        call: &Call<'_, T>,
-        task: impl FnOnce(&Call<'_, T>, &Shape) -> Result<R>,
-    ) -> Result<R> {
-        self.options.with_plain(call, PerLogit, |call, examples| {
-            let weights = call.weights.expand(examples, false)?;
-            let Given::Lists(lists, first) = call.labels.given else { return task(call, examples) };
-            Error::check_length("label lists", call.labels.shape.count(), examples.count())?;
-            let lists = MultiHot { lists, first, names: self.options.names, classes: self.options.dimension };
-            weights.try_each_present(examples.count(), |example, _| {
-                lists.of(example).try_for_each(|class| class.map(drop))
-            })?;
-            let fill = move |start, out: &mut [T]| lists.fill(start, out);
-            let values = ComputedValues(&fill);
-            let labels =
-                Labels { given: Given::Values(Source::Computed(&values, 0)), shape: call.logits.shape };
-            task(&Call { labels, ..*call }, examples)
-        })
-    }
-
     /// Adds one class of each example to its own histogram and mean.
     #[inline(never)]
-    fn fold_class(
-        &self,
-        class: usize,
-        all: &Examples<'_, T>,
-        rows: &Examples<'_, T>,
-        body: &mut &mut [Tally<T>],
-    ) -> Result<()> {
+    fn fold_class(&self, class: usize, call: &Call<'_, T>, body: &mut &mut [Tally<T>]) -> Result<()> {
+        let labels = call.labels.per_element(&call.logits.shape)?;
         let classes = self.options.dimension;
-        let [scores, labels] = [&all.scores, &all.labels].map(AssertUnwindSafe).map(|source| {
+        let [scores, labels] = [&call.logits.source, &labels].map(AssertUnwindSafe).map(|source| {
             move |start: usize, out: &mut [T]| {
                 (start..).zip(out).for_each(|(example, slot)| *slot = source.get(example * classes + class));
             }
         });
         let (scores, labels) = (ComputedValues(&scores), ComputedValues(&labels));
-        let column =
-            Examples { scores: Source::Computed(&scores, 0), labels: Source::Computed(&labels, 0), ..*rows };
+        let column = Examples {
+            len: call.examples().count(),
+            scores: Source::Computed(&scores, 0),
+            labels: Source::Computed(&labels, 0),
+            weights: call.example_weights()?,
+        };
         let sums = next_mut(body)?;
         Curves(&[]).fold(&column, body, |_, block| mean::add(sums, block.scores, block.weights))
-    }
-}
-
-/// Lists of labels, read as a matrix of zeros and ones.
-#[derive(Clone, Copy)]
-struct MultiHot<'a> {
-    lists: &'a LabelLists<'a>,
-    first: usize,
-    names: Names<'a>,
-    classes: usize,
-}
-
-impl MultiHot<'_> {
-    /// The classes of one example.
-    fn of(self, example: usize) -> impl Iterator<Item = Result<usize>> {
-        self.lists.of(self.first + example).map(move |index| match self.lists.items {
-            Items::Ids(ids) => ids
-                .class(index, self.classes)
-                .ok_or_else(|| Error::class(ids.get(index), example, self.classes)),
-            Items::Names(labels) => self.names.id_at(labels, index),
-        })
-    }
-
-    fn fill<T: Real>(self, start: usize, out: &mut [T]) {
-        out.fill(T::ZERO);
-        let end = start + out.len();
-        let first = start.checked_div(self.classes).unwrap_or(0);
-        for example in (first..).take_while(|example| example * self.classes < end) {
-            for class in self.of(example).flatten() {
-                if let Some(slot) = out.get_mut((example * self.classes + class).wrapping_sub(start)) {
-                    *slot = T::ONE;
-                }
-            }
-        }
     }
 }
 
 impl<T: Real> Compute<T> for MultiLabel<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         self.check_options()?;
-        self.check(call)?;
-        self.with_dense(call, |call, _| self.options.run(&MeanOverClasses, PerLogit, call, outputs))
+        // Lists are checked on the way.
+        if !matches!(call.labels.given, Given::Lists(..)) {
+            self.check(call)?;
+        }
+        self.options
+            .with_plain(call, PerClass, |call| self.options.run(&MeanOverClasses, PerClass, call, outputs))
     }
 }
 
@@ -186,19 +132,15 @@ impl<T: Real> Evaluate<T> for MultiLabel<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        let listed = matches!(call.labels.given, Given::Lists(..));
-        self.with_dense(call, |call, _| if listed { Ok(()) } else { Examples::of(call)?.check_labels() })
+        self.options.with_plain(call, PerClass, check_unit_labels)
     }
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.with_dense(call, |call, examples| {
-            let all = Examples::of(call)?;
-            let rows =
-                Examples { len: examples.count(), weights: call.weights.expand(examples, false)?, ..all };
-            mean::add_loss(next_mut(&mut body)?, loss);
-            self.curves.fold(&all, &mut body, |_, _| {})?;
-            self.watched.iter().try_for_each(|&class| self.fold_class(class, &all, &rows, &mut body))
+        mean::add_loss(next_mut(&mut body)?, loss);
+        self.options.with_plain(call, PerClass, |call| {
+            self.curves.fold(&Examples::of(call)?, &mut body, |_, _| {})?;
+            self.watched.iter().try_for_each(|&class| self.fold_class(class, call, &mut body))
         })
     }
 

@@ -1,10 +1,12 @@
 //! What every single head has, and how it reads the shapes of a call.
 
+use super::multi_hot::MultiHot;
 use super::names::Names;
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Loss, Outputs, Reduced};
 use crate::operand::{
-    ComputedIds, ComputedValues, Given, Ids, Labels, Logits, Real, Reduction, Shape, Source, Weights,
+    ComputedIds, ComputedValues, Expanded, Given, Ids, Labels, Logits, Real, Reduction, Shape, Source,
+    Weights,
 };
 use core::fmt;
 
@@ -30,6 +32,8 @@ impl<T> fmt::Debug for Custom<'_, T> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Labelling {
     PerLogit,
+    /// Per logit or in lists, with weights only per example.
+    PerClass,
     PerExample,
 }
 
@@ -56,6 +60,18 @@ impl<T: Real> Weights<'_, T> {
     }
 }
 
+impl<'a, T: Real> Call<'a, T> {
+    /// The axes of the logits before the last.
+    pub(super) fn examples(&self) -> Shape {
+        self.logits.shape.split_last().map_or(Shape::SCALAR, |(examples, _)| examples)
+    }
+
+    #[inline(never)]
+    pub(super) fn example_weights(&self) -> Result<Expanded<'a, T>> {
+        self.weights.expand(&self.examples(), false)
+    }
+}
+
 impl<T: Real> Options<'_, T> {
     pub(super) const fn new(dimension: usize) -> Self {
         Self { name: None, dimension, reduction: Reduction::Sum, custom: None, names: Names::None }
@@ -74,39 +90,54 @@ impl<T: Real> Options<'_, T> {
         }
     }
 
-    /// Runs `task` on the call as a plain loss wants it, with ids for names, and on the shape of
-    /// the examples.
+    /// Runs `task` on the call as a plain loss wants it: with ids for names, and zeros and ones for
+    /// lists. Little else stays on the stack meanwhile.
     #[inline(always)]
     pub(super) fn with_plain<R>(
         &self,
         call: &Call<'_, T>,
         labelling: Labelling,
-        task: impl FnOnce(&Call<'_, T>, &Shape) -> Result<R>,
+        task: impl FnOnce(&Call<'_, T>) -> Result<R>,
     ) -> Result<R> {
-        let (logits, examples) = shaped(&call.logits, self.dimension)?;
-        let mut call = Call { logits, labels: call.labels, weights: call.weights.over_examples(&examples) };
-        let one_each = call.labels.shape.squeezed_to(&examples) == examples;
-        if labelling == Labelling::PerLogit && self.dimension == 1 && one_each {
-            call.labels.shape = logits.shape;
+        let (id_at, ids, fill, values);
+        let mut call = Call { ..*call };
+        self.reshape(&mut call, labelling)?;
+        match call.labels.given {
+            Given::Names(names) if labelling == Labelling::PerExample || self.dimension == 1 => {
+                self.check_names(names, &call)?;
+                let vocabulary = &self.names;
+                id_at = move |index| vocabulary.id_at(names, index).map_or(-1, |id| id as i64);
+                ids = ComputedIds(&id_at);
+                call.labels.given = Given::Values(Source::Integers(Ids::Computed(&ids, 0)));
+            }
+            Given::Lists(lists, first) if labelling == Labelling::PerClass => {
+                let lists = MultiHot { lists, first, names: &self.names, classes: self.dimension };
+                lists.check(&call)?;
+                fill = move |start, out: &mut [T]| lists.fill(start, out);
+                values = ComputedValues(&fill);
+                call.labels =
+                    Labels { given: Given::Values(Source::Computed(&values, 0)), shape: call.logits.shape };
+            }
+            _ => {}
         }
-
-        let (vocabulary, names) =
-            (self.names, if let Given::Names(names) = call.labels.given { names } else { &[] });
-        let id_at = move |index| vocabulary.id_at(names, index).map_or(-1, |id| id as i64);
-        let ids = ComputedIds(&id_at);
-        if let Given::Names(_) = call.labels.given
-            && (labelling == Labelling::PerExample || self.dimension == 1)
-        {
-            self.check_names(names, &call, &examples)?;
-            call.labels.given = Given::Values(Source::Integers(Ids::Computed(&ids, 0)));
-        }
-        task(&call, &examples)
+        task(&call)
     }
 
     #[inline(never)]
-    fn check_names(&self, names: &[&str], call: &Call<'_, T>, examples: &Shape) -> Result<()> {
-        let shape = &call.labels.shape;
-        if shape.squeezed_to(examples) != *examples {
+    fn reshape(&self, call: &mut Call<'_, T>, labelling: Labelling) -> Result<()> {
+        let (logits, examples) = shaped(&call.logits, self.dimension)?;
+        (call.logits, call.weights) = (logits, call.weights.over_examples(&examples));
+        let one_each = call.labels.shape.squeezed_to(&examples) == examples;
+        if labelling != Labelling::PerExample && self.dimension == 1 && one_each {
+            call.labels.shape = logits.shape;
+        }
+        if labelling == Labelling::PerClass { call.example_weights().map(drop) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn check_names(&self, names: &[&str], call: &Call<'_, T>) -> Result<()> {
+        let (shape, examples) = (&call.labels.shape, call.examples());
+        if shape.squeezed_to(&examples) != examples {
             return Err(Error::shape(
                 "labels",
                 shape.sizes(),
@@ -114,8 +145,8 @@ impl<T: Real> Options<'_, T> {
                 Some(examples.sizes()),
             ));
         }
-        let weights = call.weights.expand(examples, false)?;
-        weights.try_each_present(names.len(), |index, _| self.names.id_at(names, index).map(drop))
+        call.example_weights()?
+            .try_each_present(names.len(), |index, _| self.names.id_at(names, index).map(drop))
     }
 
     /// Runs the custom loss, or else `standard`, on a plain call, with the head's reduction.
@@ -143,7 +174,8 @@ impl<T: Real> Custom<'_, T> {
         call: &Call<'_, T>,
         outputs: &mut Outputs<'_, T>,
     ) -> Result<Reduced<T>> {
-        let (Labelling::PerLogit, Given::Values(Source::Integers(ids))) = (labelling, call.labels.given)
+        let (Labelling::PerLogit | Labelling::PerClass, Given::Values(Source::Integers(ids))) =
+            (labelling, call.labels.given)
         else {
             return self.0.run(call, outputs);
         };

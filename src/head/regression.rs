@@ -119,6 +119,7 @@ impl<'a, T: Real> Regression<'a, T> {
         Self { options: Options::new(dimension), link: Link { family, custom: None }, full_loss: None }
     }
 
+    #[inline(never)]
     fn check_options(&self) -> Result<()> {
         if self.full_loss.is_some() && self.link.family != Family::Poisson {
             return Err(Error::new(ErrorKind::InvalidOption, "full_loss", "is only for a Poisson head"));
@@ -134,7 +135,7 @@ impl<T: Real> Compute<T> for Regression<'_, T> {
             self.check(call)?;
         }
         let (options, full) = (&self.options, self.full_loss.unwrap_or(true));
-        options.with_plain(call, PerLogit, |call, _| match self.link.family {
+        options.with_plain(call, PerLogit, |call| match self.link.family {
             Family::Normal => options.run(&SquaredError::new(), PerLogit, call, outputs),
             Family::Poisson => options.run(&LogPoisson::new().full(full), PerLogit, call, outputs),
             Family::Logistic => options.run(&SigmoidCrossEntropy::new(), PerLogit, call, outputs),
@@ -150,7 +151,7 @@ impl<T: Real> Evaluate<T> for Regression<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, PerLogit, |call, _| {
+        self.options.with_plain(call, PerLogit, |call| {
             let examples = Examples::of(call)?;
             if self.link.family == Family::Logistic { examples.check_labels() } else { Ok(()) }
         })
@@ -158,7 +159,7 @@ impl<T: Real> Evaluate<T> for Regression<'_, T> {
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, PerLogit, |call, _| {
+        self.options.with_plain(call, PerLogit, |call| {
             let examples = Examples::of(call)?;
             mean::add_loss(next_mut(&mut body)?, loss);
             let (means, mut buffer) = (next_mut(&mut body)?, Buffer::<T, SPAN>::new());

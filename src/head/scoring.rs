@@ -5,6 +5,7 @@ use super::evaluation::Signature;
 use super::key::Reporter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::{sigmoid, tally, total};
+use crate::loss::Call;
 use crate::metric::auc::{self, Filler, Histogram};
 use crate::metric::{Block, Examples, SPAN, Tally, ratio, threshold};
 use crate::operand::{Buffer, Real};
@@ -23,9 +24,15 @@ pub(super) fn next_mut<'a, T, const N: usize>(
     body.split_off_mut(..N).and_then(<[_]>::first_chunk_mut).ok_or(SHORT)
 }
 
+#[inline(never)]
+pub(super) fn check_unit_labels<T: Real>(call: &Call<'_, T>) -> Result<()> {
+    Examples::of(call)?.check_labels()
+}
+
 /// The weighted sums of labels and of predictions, and the sum of the weights.
 pub(super) type Means<T> = [Tally<T>; 3];
 
+#[inline(never)]
 pub(super) fn add_means<T: Real>([labels, predictions, weight]: &mut Means<T>, block: &Block<'_, T>) {
     labels.add(total(block.labels, block.weights));
     predictions.add(total(block.scores, block.weights));

@@ -29,6 +29,7 @@ pub(crate) struct Block<'a, T> {
 }
 
 impl<'a, T: Real> Examples<'a, T> {
+    #[inline(never)]
     pub(crate) fn new(
         scores: &Logits<'a, T>,
         labels: &Labels<'a, T>,
@@ -47,6 +48,7 @@ impl<'a, T: Real> Examples<'a, T> {
     }
 
     /// With scores and labels checked to be in [0, 1].
+    #[inline(never)]
     pub(crate) fn of_probabilities(
         scores: &Logits<'a, T>,
         labels: &Labels<'a, T>,
@@ -66,6 +68,7 @@ impl<'a, T: Real> Examples<'a, T> {
     }
 
     /// Refuses a score outside [0, 1], unless its weight is zero. NaN passes, to propagate.
+    #[inline(never)]
     fn check_probabilities(&self) -> Result<()> {
         let mut buffer = Buffer::<T>::new();
         check_each(&self.weights, self.len, |range, weights| {
@@ -138,6 +141,7 @@ pub(crate) struct Classified<'a, T> {
 }
 
 impl<'a, T: Real> Classified<'a, T> {
+    #[inline(never)]
     pub(crate) fn new(
         logits: &Logits<'a, T>,
         labels: &Labels<'a, T>,

@@ -64,7 +64,7 @@ impl<'a> LabelLists<'a> {
 fn check_offsets(offsets: &[usize], items: usize) -> Result<()> {
     let problem = if offsets.first() != Some(&0) {
         "must start at 0"
-    } else if !offsets.is_sorted() {
+    } else if offsets.iter().zip(offsets.iter().skip(1)).any(|(before, after)| before > after) {
         "must not fall"
     } else if offsets.last() != Some(&items) {
         "must end at the number of labels"
