@@ -35,8 +35,8 @@ impl<T: Real> LabelTerms<'_, T> {
         let shape = Shape::matrix(rows.len(), self.classes);
         let Some(layout) = Broadcast::new(&[rows.len(), 1], &shape) else { return Total::ZERO };
         let (origin, share) = (rows.start * self.classes, T::ONE / T::from_count(self.classes as u64));
-        let ([mut logits, mut labels, mut shares], mut sum) =
-            ([const { Buffer::<T>::new() }; 3], Total::ZERO);
+        let [logits, labels, shares] = &mut [const { Buffer::<T>::new() }; 3];
+        let mut sum = Total::ZERO;
         for range in spans(0..shape.count(), BLOCK) {
             let shares = if let Some(weight) = weights.as_constant() {
                 Operand::all(weight * share)
@@ -47,8 +47,8 @@ impl<T: Real> LabelTerms<'_, T> {
                 Operand::each(shares)
             };
             let place = origin + range.start..origin + range.end;
-            let logits = self.logits.read(place.clone(), &mut logits).values();
-            let elements = Elements::new(logits, self.labels.read(place, &mut labels), shares);
+            let logits = self.logits.read(place.clone(), logits).values();
+            let elements = Elements::new(logits, self.labels.read(place, labels), shares);
             sum = sum.merge(weighted_terms(
                 Logistic { smoothing: T::ZERO },
                 &elements,

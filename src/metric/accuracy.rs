@@ -129,10 +129,10 @@ impl<T: Real> Classified<'_, T> {
         accuracies: &mut [mean::Sums<T>],
         ks: impl Iterator<Item = usize> + Clone,
     ) {
-        let [mut ranks, mut weights, mut hits] = [const { Buffer::<T>::new() }; 3];
+        let [ranks, weights, hits] = &mut [const { Buffer::<T>::new() }; 3];
         for rows in spans(0..self.rows, BLOCK) {
-            let [ranks, weights, hits] =
-                [&mut ranks, &mut weights, &mut hits].map(|buffer| buffer.take(rows.len()));
+            let (ranks, weights, hits) =
+                (ranks.take(rows.len()), weights.take(rows.len()), hits.take(rows.len()));
             self.weights.copy_to(rows.start, weights);
             for ((row, rank), weight) in rows.zip(&mut *ranks).zip(&mut *weights) {
                 match self.label(row).filter(|_| !weight.is_zero()) {

@@ -94,12 +94,12 @@ impl<'a, T: Real> Examples<'a, T> {
 
     #[inline(never)]
     pub(crate) fn for_each(&self, visit: &mut dyn FnMut(&Block<'_, T>)) {
-        let [mut scores, mut labels, mut weights] = [const { Buffer::<T, SPAN>::new() }; 3];
+        let [scores, labels, weights] = &mut [const { Buffer::<T, SPAN>::new() }; 3];
         for range in spans(0..self.len, SPAN) {
             visit(&Block {
-                scores: values(&self.scores, range.clone(), &mut scores),
-                labels: values(&self.labels, range.clone(), &mut labels),
-                weights: self.weights.read_through(range, &mut weights),
+                scores: values(&self.scores, range.clone(), scores),
+                labels: values(&self.labels, range.clone(), labels),
+                weights: self.weights.read_through(range, weights),
             });
         }
     }
