@@ -17,7 +17,9 @@ const SIGMA: f32 = 0.05;
 const NOISE: usize = 2;
 const HIDDEN: usize = 64;
 const BATCH: usize = 128;
-const STEPS: u64 = 4000;
+const STEPS: u64 = 2500;
+/// Batches in which the continuous code is 0. Free from the start, it often takes to picking the mode.
+const WARM_UP: u64 = 4000;
 const SAMPLES: usize = 2500;
 
 /// The point of a spoke at `place`, from 0 to 1.
@@ -40,8 +42,11 @@ fn main() -> Result<()> {
         .gradient_penalty(1.0, GradientPenalty::new().one_sided(true))
         .infogan(&[Code::categorical(1, 1), Code::continuous(2, 2)], 1.0)
         .seed(random.bits());
+    let mut lent = 0;
     let batches = gan::from_fn(|random, run| {
-        let (noise, places) = (noise::<NOISE>(BATCH, random), continuous_code(BATCH, random));
+        lent += 1;
+        let places = if lent <= WARM_UP { vec![[0.0]; BATCH] } else { continuous_code(BATCH, random) };
+        let noise = noise::<NOISE>(BATCH, random);
         let categories = rows(BATCH, || one_hot::<MODES>(random.below(MODES)));
         let inputs = [View::matrix(&noise), View::matrix(&categories), View::matrix(&places)];
         run(Batch::new(View::matrix(&real(BATCH, random)), &inputs))
