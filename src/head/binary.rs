@@ -3,7 +3,7 @@
 use super::evaluation::{HEADER, Signature};
 use super::interface::Evaluate;
 use super::key::Reporter;
-use super::options::{Labelling::PerLogit, Options, head_options, vocabulary_options};
+use super::options::{Labelling::Dense, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
 use super::scoring::{Curves, add_means, check_unit_labels, next, next_mut, tell_means};
 use super::{BinaryPredictions, ClassPredictions, Metric};
@@ -84,8 +84,8 @@ impl<T: Real> Compute<T> for Binary<'_, T> {
         if self.options.custom.is_some() {
             self.check(call)?;
         }
-        self.options.with_plain(call, PerLogit, |call| {
-            self.options.run(&SigmoidCrossEntropy::new(), PerLogit, call, outputs)
+        self.options.with_plain(call, Dense, |call| {
+            self.options.run(&SigmoidCrossEntropy::new(), Dense, call, outputs)
         })
     }
 }
@@ -99,12 +99,12 @@ impl<T: Real> Evaluate<T> for Binary<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, PerLogit, check_unit_labels)
+        self.options.with_plain(call, Dense, check_unit_labels)
     }
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, PerLogit, |call| {
+        self.options.with_plain(call, Dense, |call| {
             let (examples, body) = (Examples::of(call)?, &mut body);
             mean::add_loss(next_mut(body)?, loss);
             let (outcomes, means) = (next_mut(body)?, next_mut(body)?);

@@ -3,7 +3,7 @@
 use super::evaluation::{HEADER, Signature, open};
 use super::interface::Evaluate;
 use super::key::Reporter;
-use super::options::{Labelling::PerExample, Options, head_options, vocabulary_options};
+use super::options::{Labelling::Classes, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
 use super::scoring::{SHORT, next, next_mut};
 use super::{ClassPredictions, Metric};
@@ -130,15 +130,10 @@ impl<T: Real> Compute<T> for MultiClass<'_, T> {
         if self.options.custom.is_some() {
             self.check(call)?;
         }
-        self.options.with_plain(call, PerExample, |call| {
+        self.options.with_plain(call, Classes, |call| {
             check_not_dense(call)?;
             let loss = SoftmaxCrossEntropy::new();
-            self.options.run(
-                &self.ignored.map_or(loss, |id| loss.ignore_label(id)),
-                PerExample,
-                call,
-                outputs,
-            )
+            self.options.run(&self.ignored.map_or(loss, |id| loss.ignore_label(id)), Classes, call, outputs)
         })
     }
 }
@@ -152,12 +147,12 @@ impl<T: Real> Evaluate<T> for MultiClass<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, PerExample, |call| self.examples(call)?.check_labels())
+        self.options.with_plain(call, Classes, |call| self.examples(call)?.check_labels())
     }
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, PerExample, |call| {
+        self.options.with_plain(call, Classes, |call| {
             let examples = self.examples(call)?;
             mean::add_loss(next_mut(&mut body)?, loss);
             let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len()).ok_or(SHORT)?;

@@ -4,7 +4,7 @@ use super::evaluation::{HEADER, Signature};
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::label_loss::MeanOverClasses;
-use super::options::{Labelling::PerClass, Options, head_options, vocabulary_options};
+use super::options::{Labelling::DenseOrLists, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
 use super::scoring::{Curves, check_unit_labels, next, next_mut};
 use super::{LabelPredictions, Metric};
@@ -117,8 +117,9 @@ impl<T: Real> Compute<T> for MultiLabel<'_, T> {
         if !matches!(call.labels.given, Given::Lists(..)) {
             self.check(call)?;
         }
-        self.options
-            .with_plain(call, PerClass, |call| self.options.run(&MeanOverClasses, PerClass, call, outputs))
+        self.options.with_plain(call, DenseOrLists, |call| {
+            self.options.run(&MeanOverClasses, DenseOrLists, call, outputs)
+        })
     }
 }
 
@@ -132,13 +133,13 @@ impl<T: Real> Evaluate<T> for MultiLabel<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, PerClass, check_unit_labels)
+        self.options.with_plain(call, DenseOrLists, check_unit_labels)
     }
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
         mean::add_loss(next_mut(&mut body)?, loss);
-        self.options.with_plain(call, PerClass, |call| {
+        self.options.with_plain(call, DenseOrLists, |call| {
             self.curves.fold(&Examples::of(call)?, &mut body, |_, _| {})?;
             self.watched.iter().try_for_each(|&class| self.fold_class(class, call, &mut body))
         })

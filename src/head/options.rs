@@ -31,10 +31,12 @@ impl<T> fmt::Debug for Custom<'_, T> {
 /// How a head's labels lie over its logits.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Labelling {
-    PerLogit,
-    /// Per logit or in lists, with weights only per example.
-    PerClass,
-    PerExample,
+    /// One per logit.
+    Dense,
+    /// Weights are then only per example.
+    DenseOrLists,
+    /// One per example.
+    Classes,
 }
 
 /// The logits with `dimension` on a last axis, and the shape of the examples.
@@ -103,14 +105,14 @@ impl<T: Real> Options<'_, T> {
         let mut call = Call { ..*call };
         self.reshape(&mut call, labelling)?;
         match call.labels.given {
-            Given::Names(names) if labelling == Labelling::PerExample || self.dimension == 1 => {
+            Given::Names(names) if labelling == Labelling::Classes || self.dimension == 1 => {
                 self.check_names(names, &call)?;
                 let vocabulary = &self.names;
                 id_at = move |index| vocabulary.id_at(names, index).map_or(-1, |id| id as i64);
                 ids = ComputedIds(&id_at);
                 call.labels.given = Given::Values(Source::Integers(Ids::Computed(&ids, 0)));
             }
-            Given::Lists(lists, first) if labelling == Labelling::PerClass => {
+            Given::Lists(lists, first) if labelling == Labelling::DenseOrLists => {
                 let lists = MultiHot { lists, first, names: &self.names, classes: self.dimension };
                 lists.check(&call)?;
                 fill = move |start, out: &mut [T]| lists.fill(start, out);
@@ -128,10 +130,10 @@ impl<T: Real> Options<'_, T> {
         let (logits, examples) = shaped(&call.logits, self.dimension)?;
         (call.logits, call.weights) = (logits, call.weights.over_examples(&examples));
         let one_each = call.labels.shape.squeezed_to(&examples) == examples;
-        if labelling != Labelling::PerExample && self.dimension == 1 && one_each {
+        if labelling != Labelling::Classes && self.dimension == 1 && one_each {
             call.labels.shape = logits.shape;
         }
-        if labelling == Labelling::PerClass { call.example_weights().map(drop) } else { Ok(()) }
+        if labelling == Labelling::DenseOrLists { call.example_weights().map(drop) } else { Ok(()) }
     }
 
     #[inline(never)]
@@ -174,7 +176,7 @@ impl<T: Real> Custom<'_, T> {
         call: &Call<'_, T>,
         outputs: &mut Outputs<'_, T>,
     ) -> Result<Reduced<T>> {
-        let (Labelling::PerLogit | Labelling::PerClass, Given::Values(Source::Integers(ids))) =
+        let (Labelling::Dense | Labelling::DenseOrLists, Given::Values(Source::Integers(ids))) =
             (labelling, call.labels.given)
         else {
             return self.0.run(call, outputs);

@@ -3,7 +3,7 @@
 use super::evaluation::{HEADER, Signature};
 use super::interface::Evaluate;
 use super::key::Reporter;
-use super::options::{Labelling::PerLogit, Options, head_options};
+use super::options::{Labelling::Dense, Options, head_options};
 use super::predictions::Checked;
 use super::scoring::{add_means, next, next_mut, tell_means};
 use super::{Metric, RegressionPredictions};
@@ -135,10 +135,10 @@ impl<T: Real> Compute<T> for Regression<'_, T> {
             self.check(call)?;
         }
         let (options, full) = (&self.options, self.full_loss.unwrap_or(true));
-        options.with_plain(call, PerLogit, |call| match self.link.family {
-            Family::Normal => options.run(&SquaredError::new(), PerLogit, call, outputs),
-            Family::Poisson => options.run(&LogPoisson::new().full(full), PerLogit, call, outputs),
-            Family::Logistic => options.run(&SigmoidCrossEntropy::new(), PerLogit, call, outputs),
+        options.with_plain(call, Dense, |call| match self.link.family {
+            Family::Normal => options.run(&SquaredError::new(), Dense, call, outputs),
+            Family::Poisson => options.run(&LogPoisson::new().full(full), Dense, call, outputs),
+            Family::Logistic => options.run(&SigmoidCrossEntropy::new(), Dense, call, outputs),
         })
     }
 }
@@ -151,7 +151,7 @@ impl<T: Real> Evaluate<T> for Regression<'_, T> {
 
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, PerLogit, |call| {
+        self.options.with_plain(call, Dense, |call| {
             let examples = Examples::of(call)?;
             if self.link.family == Family::Logistic { examples.check_labels() } else { Ok(()) }
         })
@@ -159,7 +159,7 @@ impl<T: Real> Evaluate<T> for Regression<'_, T> {
 
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, PerLogit, |call| {
+        self.options.with_plain(call, Dense, |call| {
             let examples = Examples::of(call)?;
             mean::add_loss(next_mut(&mut body)?, loss);
             let (means, mut buffer) = (next_mut(&mut body)?, Buffer::<T, SPAN>::new());

@@ -46,6 +46,9 @@ pub(crate) fn check(case: &Case) -> Option<Verdict> {
     Some(if case.params["mode"] == "eval" { model.evaluate() } else { model.train() })
 }
 
+/// For one head's logits and weights.
+type Gradients = [Vec<f32>; 2];
+
 struct Model<'a> {
     case: &'a Case,
     built: &'a [Built<'a>],
@@ -86,8 +89,8 @@ impl Model<'_> {
         self.case.optional(&format!("{prefix}regularization_losses")).map_or(Vec::new(), |losses| losses.data)
     }
 
-    /// The loss, and each head's gradients for its logits and weights.
-    fn differentiate(&self, stored: &[Stored]) -> Result<(Reduced<f32>, Vec<[Vec<f32>; 2]>)> {
+    /// The loss, and each head's gradients.
+    fn differentiate(&self, stored: &[Stored]) -> Result<(Reduced<f32>, Vec<Gradients>)> {
         let operands: Vec<Operands> = stored.iter().map(Stored::operands).collect();
         let lengths =
             |own: &Stored| [own.logits.data.len(), own.weights.as_ref().map_or(1, |w| w.data.len())];
