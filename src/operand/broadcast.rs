@@ -141,17 +141,41 @@ impl<'a, T: Real> Expanded<'a, T> {
     }
 
     /// Fills `out` with the values from `start` on.
-    pub(crate) fn copy_to(&self, mut start: usize, mut out: &mut [T]) {
-        let (inner, outer) = (self.layout.group(0), self.layout.group(1));
-        // The divisions are paid once for each pass along the two innermost groups.
+    pub(crate) fn copy_to(&self, start: usize, mut out: &mut [T]) {
+        /// A short run is written this wide, and the next one overwrites the surplus.
+        const SHORT: usize = 8;
+        let Broadcast { groups: [inner, outer @ ..], inner_kept, .. } = self.layout;
+        let mut skip = start % inner;
+        let mut first = self.layout.small_index(start - skip);
+        // An odometer over the outer groups, so that no run pays for a division.
+        let (mut rest, mut digits) = (start / inner, [0; MAX_RANK - 1]);
+        for (digit, size) in digits.iter_mut().zip(outer) {
+            (*digit, rest) = if rest < size.get() { (rest, 0) } else { (rest % size, rest / size) };
+        }
         while !out.is_empty() {
-            let mut skip = start % inner;
-            let first = self.layout.small_index(start - skip);
-            for step in 0..outer.get() - start / inner % outer {
-                let len = out.len().min(inner.get() - skip);
-                let Some(part) = out.split_off_mut(..len).filter(|part| !part.is_empty()) else { return };
-                self.run(first + if self.layout.inner_kept { skip } else { step }, len).copy_to(part);
-                (start, skip) = (start + len, 0);
+            let len = out.len().min(inner.get() - skip);
+            let from = first + if inner_kept { skip } else { 0 };
+            match out.first_chunk_mut::<SHORT>().filter(|_| cfg!(simd) && len <= SHORT) {
+                Some(wide) if !inner_kept => *wide = [self.values.get(from); SHORT],
+                Some(wide) => match self.values.values().get(from..).and_then(<[T]>::first_chunk) {
+                    Some(values) => *wide = *values,
+                    None => {
+                        (from..).zip(wide).take(len).for_each(|(index, slot)| *slot = self.values.get(index))
+                    }
+                },
+                None => self.run(from, len).copy_to(&mut out[..len]),
+            }
+            (out, skip) = (&mut out[len..], 0);
+
+            let (mut stride, mut kept) = (if inner_kept { inner.get() } else { 1 }, !inner_kept);
+            for (digit, size) in digits.iter_mut().zip(outer) {
+                let step = if kept { stride } else { 0 };
+                if *digit + 1 < size.get() {
+                    (*digit, first) = (*digit + 1, first + step);
+                    break;
+                }
+                (*digit, first) = (0, first - *digit * step);
+                (stride, kept) = (if kept { stride * size.get() } else { stride }, !kept);
             }
         }
     }

@@ -188,22 +188,26 @@ impl Engine {
 
 /// `dispatch!(T, len, function(arguments))` calls `function(zero, arguments)`, where `zero` is a
 /// [`Step`](super::Step) of the widest backend with `MIN_LEN <= len`. Short slices thus need no
-/// padding, and a longer one ends with a step that overlaps the one before.
+/// padding, and a longer one ends with a step that overlaps the one before. A step has four
+/// registers unless `registers = 2` is given; on AVX-512, always two.
 macro_rules! dispatch {
-    ($t:ty, $len:expr, $function:ident($($argument:expr),* $(,)?)) => {{
+    ($t:ty, $len:expr, $function:ident $arguments:tt) => {
+        $crate::simd::dispatch!($t, $len, registers = 4, $function $arguments)
+    };
+    ($t:ty, $len:expr, registers = $n:literal, $function:ident($($argument:expr),* $(,)?)) => {{
         #[cfg(simd)]
         use $crate::simd::{Element, Group, Register};
         match $crate::simd::Engine::fitting::<$t>($len) {
             $crate::simd::Engine::Scalar => $function(<$t>::default(), $($argument),*),
             #[cfg(simd)]
             $crate::simd::Engine::Portable => {
-                $function(Group::<_, 4>::of(<$t as Element>::Portable::zero(())), $($argument),*)
+                $function(Group::<_, $n>::of(<$t as Element>::Portable::zero(())), $($argument),*)
             }
             #[cfg(avx)]
             $crate::simd::Engine::Avx2(proof) => fearless_simd::Simd::vectorize(
                 proof,
                 #[inline(always)]
-                || $function(Group::<_, 4>::of(<$t as Element>::Avx2::zero(proof)), $($argument),*),
+                || $function(Group::<_, $n>::of(<$t as Element>::Avx2::zero(proof)), $($argument),*),
             ),
             #[cfg(avx)]
             $crate::simd::Engine::Avx512(proof) => fearless_simd::Simd::vectorize(

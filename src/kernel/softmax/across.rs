@@ -8,7 +8,9 @@ use crate::simd::{Step, WIDEST};
 use core::ops::Range;
 
 /// Beyond this many classes the transposition costs more than it saves.
-pub(super) const MAX_CLASSES: usize = 64;
+pub(super) const MAX_CLASSES: usize = 128;
+/// Up to this many, a smaller buffer saves clearing the large one.
+const FEW_CLASSES: usize = 24;
 const MAX_ROWS: usize = 2 * WIDEST;
 
 /// As [`SoftmaxRows::cross_entropy`].
@@ -24,8 +26,11 @@ pub(super) fn cross_entropy<T: Real, V: Step<T>>(
     let classes = batch.classes.min(MAX_CLASSES);
     let smoothing = Smoothing::new(batch.smoothing, classes);
     let mut widened = Buffer::<T, { MAX_ROWS * MAX_CLASSES }>::new();
-    let (mut logits, mut labels) = ([zero; MAX_CLASSES], None);
-    let logits = &mut logits[..classes];
+    let (mut few, mut many, mut labels) = (None, None, None);
+    let logits = match classes {
+        ..=FEW_CLASSES => &mut few.insert([zero; FEW_CLASSES])[..classes],
+        _ => &mut many.insert([zero; MAX_CLASSES])[..classes],
+    };
     let (mut staged, whole) = ([T::ZERO; MAX_ROWS], At::new(zero, 0, V::LANES));
 
     for (group, losses) in losses.chunks_mut(V::LANES).enumerate() {

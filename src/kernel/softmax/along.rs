@@ -6,7 +6,7 @@
 use super::formula::{Slope, Smoothing, excess, exponential, gap, half_cost, shift};
 use crate::kernel::pass::{Loaded, Row};
 use crate::math::{At, exp_nonpositive};
-use crate::operand::{Buffer, Grad, Real, Source};
+use crate::operand::{Buffer, Grad, Real};
 use crate::simd::Step;
 
 /// The shift and the excess. Leaves the exponentials in `parked`, unless that is empty.
@@ -51,19 +51,23 @@ pub(super) fn probabilities<T: Real, V: Step<T>>(
     buffer: &mut Buffer<T>,
     out: &mut [T],
 ) {
-    if let Source::Real(logits) = row.source
-        && V::LANES > 1
-        && (V::MIN_LEN..=V::LANES).contains(&row.len)
-    {
-        // One step holds the row, so nothing need pass through memory.
-        let at = At::new(zero, 0, row.len);
-        let x = at.load_either(logits.get(row.start..).unwrap_or_default(), out);
-        let max = shift(zero.splat(-T::INFINITY).at_least(x).max_lane());
-        let e = exp_nonpositive(gap(x, zero.splat(max)));
-        return at.store(out, e / zero.splat(e.keep_last(row.len).sum_lanes()));
-    }
     let (_, excess) = measure(zero, row, buffer, out);
     scale(zero, out, zero.splat(T::ONE / (T::ONE + excess)));
+}
+
+/// The softmax of a row that one step holds, without passing through memory. Returns whether it
+/// did. Empty `logits` are read from `out`.
+#[inline(always)]
+pub(super) fn short_probabilities<T: Real, V: Step<T>>(zero: V, logits: &[T], out: &mut [T]) -> bool {
+    if V::LANES == 1 || !(V::MIN_LEN..=V::LANES).contains(&out.len()) {
+        return false;
+    }
+    let at = At::new(zero, 0, out.len());
+    let x = at.load_either(logits, out);
+    // A NaN may spoil the maximum, but then it spoils every result anyway.
+    let e = exp_nonpositive(gap(x, zero.splat(shift(x.max_lane()))));
+    at.store(out, e / zero.splat(e.keep_last(out.len()).sum_lanes()));
+    true
 }
 
 /// The arguments of [`Smoothing::loss`] for one class, which is in range. `grad` gets the gradient.

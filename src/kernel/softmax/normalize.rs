@@ -1,13 +1,13 @@
 //! Softmax, log-softmax and log-sum-exp of one row, with their backward passes.
 
-use super::along::{measure, probabilities};
+use super::along::{measure, probabilities, short_probabilities};
 use super::cross_entropy::dense;
 use super::formula::{gap, shift};
 use crate::error::{Error, Result};
 use crate::kernel::pass::{Loaded, Row};
 use crate::math::{exp_nonpositive, log1p};
 use crate::operand::{Buffer, Grad, Logits, Real, Source};
-use crate::simd::{Step, dispatch};
+use crate::simd::{Step, WIDEST, dispatch};
 
 /// `exp(xᵢ) / Σ exp(xⱼ)`. A NaN, or nothing but `-inf`, makes every result NaN.
 ///
@@ -178,7 +178,22 @@ pub fn log_sum_exp_backward<T: Real>(logits: &[T], grad: Grad<'_, T>) -> Result<
 }
 
 impl<T: Real> Row<'_, T> {
+    #[inline]
     pub(crate) fn softmax(&self, out: &mut [T]) {
+        if let Source::Real(logits) = self.source
+            && cfg!(simd)
+            && out.len() <= 2 * WIDEST
+        {
+            let logits = logits.get(self.start..).unwrap_or_default();
+            if dispatch!(T, out.len(), registers = 2, short_probabilities(logits, out)) {
+                return;
+            }
+        }
+        self.softmax_in_passes(out);
+    }
+
+    #[inline(never)]
+    fn softmax_in_passes(&self, out: &mut [T]) {
         dispatch!(T, self.len, probabilities(self, &mut Buffer::new(), out));
     }
 
