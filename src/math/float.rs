@@ -39,8 +39,6 @@ pub(crate) trait Float: Element {
     fn to_single(self) -> f32;
     /// Rounded towards zero and saturated; 0 for NaN.
     fn to_index(self) -> usize;
-    fn pow(self, exponent: Self) -> Self;
-    fn log_gamma(self) -> Self;
 
     #[inline(always)]
     fn is_finite(self) -> bool {
@@ -94,14 +92,6 @@ macro_rules! float {
             #[inline(always)]
             fn to_index(self) -> usize {
                 self as usize
-            }
-            #[inline]
-            fn pow(self, exponent: $t) -> $t {
-                libm::Libm::<$t>::pow(self, exponent)
-            }
-            #[inline]
-            fn log_gamma(self) -> $t {
-                libm::Libm::<$t>::lgamma(self)
             }
         }
     };

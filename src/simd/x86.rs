@@ -9,6 +9,7 @@ pub(crate) struct Avx<R>(R);
 
 operators!(Avx, |a, b, op| Self(op(a.0, b.0)), Self(-a.0));
 
+#[cfg(safe_prefetch)]
 #[inline(always)]
 fn prefetch(proof: Option<Avx2>, address: *const i8) {
     use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
@@ -86,6 +87,7 @@ macro_rules! register {
                             self.0.store_array(array);
                         }
                     }
+                    #[cfg(safe_prefetch)]
                     fn prefetch(self, address: *const $t) { prefetch(self.0.simd.level().as_avx2(), address.cast()) }
                     fn reduce_sum(self) -> $t { self.0.reduce_sum() }
                     fn reduce_max(self) -> $t { self.0.reduce_max() }

@@ -39,7 +39,7 @@ fn position_does_not_change_the_bits() {
             assert_periodic(&each, pattern.len());
             assert_periodic(&grad, pattern.len());
         }
-        for (rows, classes) in [(15, 5), (33, 5), (257, 10), (35, 70)] {
+        for (rows, classes) in [(15, 5), (33, 5), (257, 10), (35, 130)] {
             let logits = narrow::<f32>(&uniform(1, classes, -3.0, 3.0)).repeat(rows);
             let logits = View::new(&logits, &[rows, classes]).unwrap().into();
             let (_, each, grad) = run(&SoftmaxCrossEntropy::new(), logits, Labels::classes(&vec![2; rows]));

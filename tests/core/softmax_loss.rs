@@ -66,7 +66,7 @@ fn against_reference<T: Number>(seed: u64, rows: usize, classes: usize) {
 
 #[test]
 fn every_class_count_matches() {
-    for classes in (1..=67).chain([255, 257]) {
+    for classes in (1..=67).chain([127, 128, 129, 257]) {
         everywhere!(against_reference(classes as u64 * 3, 3, classes));
         everywhere!(against_reference(classes as u64 * 7, 16 + classes % 20, classes));
     }
@@ -119,7 +119,7 @@ fn hard_rows<T: Number>(rows: usize, classes: usize) {
 
 #[test]
 fn hard_rows_match_in_any_lane() {
-    for (rows, classes) in [(8, 3), (8, 19), (40, 3), (40, 19), (17, 70)] {
+    for (rows, classes) in [(8, 3), (8, 19), (40, 3), (40, 19), (17, 130)] {
         everywhere!(hard_rows(rows, classes));
     }
 }
