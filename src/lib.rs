@@ -42,3 +42,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use loss::{Loss, Outputs, Reduced};
 pub use operand::{ClassId, Grad, Labels, Logits, Real, Reduction, View, Weights};
 pub use simd::Backend;
+
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../docs/heads.md")]
+struct HeadsManual;
