@@ -33,7 +33,7 @@ fn main() -> Result<()> {
     let batches = gan::from_fn(|random, run| {
         run(Batch::new(View::matrix(&real(BATCH, random)), &[View::matrix(&noise::<NOISE>(BATCH, random))]))
     });
-    let decay = |gan: &mut _, left| set_learning_rate(gan, 1e-3 * left);
+    let decay = |gan: &mut _, left| set_learning_rate(gan, 2e-3 * left);
     train(&mut gan, batches, &mut random, (Schedule::sequential(1, 5), STEPS), decay)?;
 
     let samples = generate(&mut gan, &[View::matrix(&noise::<NOISE>(SAMPLES, &mut random))])?;
