@@ -1,5 +1,5 @@
-/* The micro:bit's memory, which the larger Cortex-M4 board has too. */
+/* For both boards. The micro:bit has only 256K of flash, which the programs run on it fit in. */
 MEMORY {
-  FLASH : ORIGIN = 0, LENGTH = 256K
+  FLASH : ORIGIN = 0, LENGTH = 1M
   RAM : ORIGIN = 0x20000000, LENGTH = 16K
 }

@@ -32,8 +32,7 @@ macro_rules! println {
     ($($argument:tt)*) => { $crate::print_line(format_args!($($argument)*)) };
 }
 
-/// Silent under `no-panic`, where the formatting code of `core` would spoil the proof.
-#[inline(always)]
+/// What [`println!`] calls.
 pub fn print_line(line: fmt::Arguments<'_>) {
     struct Console;
     impl fmt::Write for Console {
@@ -42,9 +41,7 @@ pub fn print_line(line: fmt::Arguments<'_>) {
             Ok(())
         }
     }
-    if cfg!(not(feature = "no-panic")) {
-        let _ = fmt::write(&mut Console, format_args!("{line}\n"));
-    }
+    let _ = fmt::write(&mut Console, format_args!("{line}\n"));
 }
 
 extern "C" fn run() -> ! {

@@ -14,10 +14,10 @@ fn main() -> Result<bool> {
     let grad = black_box(&mut buffer[..]);
     if cfg!(not(feature = "baseline")) {
         black_box([
-            kernel::weighted_sum(logits, labels)?,
-            kernel::safe_mean(logits, black_box(3.0)),
-            kernel::sigmoid_cross_entropy_fused(logits, labels, black_box(None), Grad::overwrite(grad))?,
-            kernel::softmax_cross_entropy_fused(logits, labels, Grad::overwrite(grad))?,
+            kernel::weighted_sum(logits, labels).ok(),
+            Some(kernel::safe_mean(logits, black_box(3.0))),
+            kernel::sigmoid_cross_entropy_fused(logits, labels, black_box(None), Grad::overwrite(grad)).ok(),
+            kernel::softmax_cross_entropy_fused(logits, labels, Grad::overwrite(grad)).ok(),
         ]);
     }
     Ok(true)

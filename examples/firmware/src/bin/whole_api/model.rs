@@ -1,0 +1,35 @@
+//! `losskit::model`.
+
+use crate::T;
+use crate::meter::{Meter, call};
+use crate::operands::{CLASSES, LEN, VALUES};
+use losskit::model::*;
+use losskit::{Grad, Result};
+
+pub fn call_all(meter: &mut Meter) -> Result<()> {
+    const PARAMETERS: usize = (CLASSES + 1) * CLASSES;
+    let (layer, x, gradient) = (Dense::new(CLASSES, CLASSES), &VALUES[..], &VALUES[..PARAMETERS]);
+    let (parameters, out) = (&mut [0.5 as T; PARAMETERS][..], &mut [0.0; LEN][..]);
+    call!(meter, Ok Dense::new(CLASSES, CLASSES));
+    call!(meter, Ok Dense::inputs(&layer));
+    call!(meter, Ok Dense::outputs(&layer));
+    call!(meter, Ok Dense::parameter_count(&layer));
+    call!(meter, Dense::forward(&layer, &*parameters, x, &mut *out));
+    call!(meter, Dense::backward_input(&layer, &*parameters, x, Grad::overwrite(out)));
+    call!(meter, Dense::backward(&layer, x, x, Grad::overwrite(parameters)));
+    call!(meter, clip_by_global_norm(&mut [&mut *out][..], 0.1));
+
+    for optimizer in [
+        Optimizer::sgd(0.1).learning_rate(0.2).clip_norm(0.1),
+        Optimizer::momentum(0.1, 0.9).clamp(-1.0, 1.0),
+        Optimizer::nesterov(0.1, 0.9).constraint(|_| {}),
+        Optimizer::adagrad(0.1).initial_accumulator(0.1),
+        Optimizer::adam(0.1).betas(0.5, 0.9).epsilon(1e-6),
+    ] {
+        let mut state = [0.0; 3 * PARAMETERS];
+        let state = state.get_mut(..optimizer.state_len(PARAMETERS)).unwrap_or_default();
+        call!(meter, Ok Optimizer::state_len(&optimizer, PARAMETERS));
+        call!(meter, Optimizer::update(&optimizer, &mut *parameters, gradient, &mut *state));
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! The inputs that the other modules share, and the API that builds them.
+
+use crate::T;
+use crate::meter::{Meter, call};
+use core::hint::black_box;
+use half::{bf16, f16};
+use losskit::{Backend, Error, ErrorKind, Labels, Logits, Result, View, Weights};
+
+pub const ROWS: usize = 6;
+pub const CLASSES: usize = 3;
+/// More than one block.
+pub const LEN: usize = ROWS * CLASSES;
+
+/// In (0, 1), so that they serve as logits, probabilities, labels and weights.
+pub static VALUES: [T; LEN] =
+    [0.1, 0.7, 0.2, 0.5, 0.4, 0.1, 0.3, 0.1, 0.6, 0.8, 0.1, 0.1, 0.2, 0.2, 0.6, 0.4, 0.3, 0.3];
+/// Their sums overflow, which takes the cold paths.
+pub static HUGE: [T; LEN] = {
+    let mut values = [T::MAX; LEN];
+    (values[0], values[4]) = (T::MIN, T::MIN);
+    values
+};
+pub static IDS: [u8; ROWS] = [0, 1, 2, 1, 0, 2];
+pub static PER_ROW: [T; ROWS] = [1.0, 2.0, 0.0, 0.5, 1.0, 3.0];
+pub static PER_CLASS: [T; CLASSES] = [1.0, 2.0, 0.5];
+
+pub fn matrix<E>(values: &[E]) -> Result<View<'_, E>> {
+    View::new(black_box(values), black_box(&[ROWS, CLASSES]))
+}
+
+/// `[ROWS, CLASSES]` logits: ordinary, huge and narrow.
+pub fn every_logits() -> Result<[Logits<'static, T>; 3]> {
+    Ok([matrix(&VALUES)?.into(), matrix(&HUGE)?.into(), Logits::int8(matrix(&[3; LEN])?, 0.125, 0)?])
+}
+
+pub fn call_all(meter: &mut Meter) -> Result<()> {
+    let (view, logits) = (matrix(&VALUES)?, Logits::<T>::from(&VALUES));
+    call!(meter, View::new(&VALUES[..], &[ROWS, CLASSES][..]));
+    call!(meter, Ok View::vector(&VALUES[..]));
+    call!(meter, Ok View::matrix(&[[1.0, 2.0]][..]));
+    call!(meter, Ok View::shape(&view));
+    call!(meter, Ok View::as_slice(&view));
+    call!(meter, Ok Logits::shape(&logits));
+
+    type Narrow<'a> = Logits<'a, T>;
+    call!(meter, Narrow::int8(&[1][..], 0.5, 0));
+    call!(meter, Narrow::uint8(&[1][..], 0.5, 0));
+    call!(meter, Ok Narrow::f16(&[f16::ONE][..]));
+    call!(meter, Ok Narrow::bf16(&[bf16::ONE][..]));
+    type Targets<'a> = Labels<'a, T>;
+    call!(meter, Ok Targets::dense(view));
+    call!(meter, Ok Targets::classes(&IDS[..]));
+    call!(meter, Ok Targets::constant(1.0));
+    call!(meter, Ok Weights::scalar(1.0 as T));
+    call!(meter, Ok Weights::per_example(view));
+    call!(meter, Ok Weights::broadcast(view));
+
+    let error = Error::new(ErrorKind::Unsupported, "operand", "problem");
+    call!(meter, Ok Error::kind(&error));
+    call!(meter, Ok Error::operand(&error));
+    call!(meter, Ok Backend::name(Backend::current()));
+    Ok(())
+}
