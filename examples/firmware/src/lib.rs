@@ -48,7 +48,16 @@ extern "C" fn run() -> ! {
     unsafe extern "Rust" {
         safe fn firmware_main() -> losskit::Result<bool>;
     }
-    host::exit(firmware_main().inspect_err(|error| println!("error: {error}")) == Ok(true))
+    host::exit(firmware_main().inspect_err(print_error) == Ok(true))
+}
+
+/// Only the operand's name under `no-panic`, because `core` checks an index to print an integer.
+pub fn print_error(error: &losskit::Error) {
+    if cfg!(feature = "no-panic") {
+        println!("error: {}", error.operand());
+    } else {
+        println!("error: {error}");
+    }
 }
 
 #[panic_handler]

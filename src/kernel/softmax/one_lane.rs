@@ -4,7 +4,7 @@
 //! infinities and underflow each take a side path, and an ordinary logit pays for no masks.
 
 use super::formula::{gap, half_cost, shift};
-use crate::math::{Operand, exp_nonpositive, log1p, two_sum};
+use crate::math::{Operand, exp_nonpositive, exp_normal, log1p, two_sum};
 use crate::operand::{Grad, Real};
 
 /// Terms summed plainly before their sum is banked, which bounds the error of a long row.
@@ -13,8 +13,8 @@ const RUN: usize = 32;
 /// The sums over one row. `DENSE` says whether there are labels beside it.
 struct Sums<T, const DENSE: bool> {
     max: T,
-    /// What a logit at the maximum adds to the excess: 0 for the first, then 1.
-    tie: T,
+    /// The first logit at the maximum is no part of the excess; those that tie with it are.
+    top_seen: bool,
     /// The excess, `Σ y · (max - x)` and `Σ y`.
     terms: [T; 3],
 }
@@ -24,8 +24,8 @@ impl<T: Real, const DENSE: bool> Sums<T, DENSE> {
     #[inline(always)]
     fn of(logits: &[T], labels: &[T], parked: &mut [T]) -> Self {
         let values = if logits.is_empty() { &*parked } else { logits };
-        let (len, max) = (values.len(), values.iter().fold(-T::INFINITY, |max, &x| max.at_least(x)));
-        let mut sums = Self { max: shift(max), tie: T::ZERO, terms: [T::ZERO; 3] };
+        let len = values.len();
+        let mut sums = Self { max: shift(largest(values)), top_seen: false, terms: [T::ZERO; 3] };
         let (mut banked, mut start) = ([T::ZERO; 3], 0);
         loop {
             let end = len.min(start + RUN);
@@ -80,20 +80,53 @@ impl<T: Real, const DENSE: bool> Sums<T, DENSE> {
         let [excess, cost, label_sum] = &mut self.terms;
         *label_sum = *label_sum + label;
         let gap = x - self.max;
-        if gap < T::EXP_MIN {
-            let half = half_cost(x, self.max, label);
-            *cost = *cost + (half + half);
-            T::ZERO
-        } else if x == self.max {
-            *excess = *excess + core::mem::replace(&mut self.tie, T::ONE);
-            T::ONE
-        } else {
-            let e = exp_nonpositive(gap);
+        if is_ordinary(gap) {
+            let e = exp_normal(gap);
             (*excess, *cost) = (*excess + e, *cost - label * gap);
-            e
+            return e;
         }
+        rarely();
+        if x == self.max {
+            if core::mem::replace(&mut self.top_seen, true) {
+                *excess = *excess + T::ONE;
+            }
+            return T::ONE;
+        }
+        let (e, half) = (gap.only_if(gap.is_nan()), half_cost(x, self.max, label));
+        (*excess, *cost) = (*excess + e, *cost + (half + half));
+        e
     }
 }
+
+/// Not counting NaN. Unrolled by hand, since the compiler's unrolling is larger and slower.
+#[inline(always)]
+fn largest<T: Real>(mut values: &[T]) -> T {
+    let mut max = -T::INFINITY;
+    loop {
+        (max, values) = match *values {
+            [a, b, c, d, ref rest @ ..] => (max.at_least(a).at_least(b).at_least(c).at_least(d), rest),
+            [a, ref rest @ ..] => (max.at_least(a), rest),
+            [] => return max,
+        };
+    }
+}
+
+/// `EXP_MIN <= gap < 0`, or -0. As signed integers, those `f32` are the lowest of all: one
+/// comparison does for two, and needs no FPU.
+#[inline(always)]
+fn is_ordinary<T: Real>(gap: T) -> bool {
+    let order = |value: T| value.to_single().to_bits().cast_signed();
+    if size_of::<T>() == size_of::<f32>() {
+        order(gap) <= order(T::EXP_MIN)
+    } else {
+        gap >= T::EXP_MIN && gap < T::ZERO
+    }
+}
+
+/// Moves the path that calls it out of the straight line.
+#[cold]
+#[inline(always)]
+fn rarely() {}
 
 /// Replaces each logit by `exp(x - max)`, and returns the excess.
 #[inline(always)]

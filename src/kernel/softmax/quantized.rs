@@ -8,6 +8,9 @@ use crate::math::{exp_nonpositive, spans};
 use crate::operand::{BLOCK, Buffer, Logits};
 use crate::simd::{Step, dispatch};
 
+/// A row this short is kept on the stack, so that each exponential is computed only once.
+const SHORT_ROW: usize = 16;
+
 /// [`softmax`](super::normalize::softmax) quantized as TFLite does it, with scale 1/256 and zero
 /// point -128: `min(round(256 · p) - 128, 127)`, within one step of the exact value.
 ///
@@ -33,16 +36,15 @@ pub fn softmax_to_int8<'a>(logits: impl Into<Logits<'a, f32>>, out: &mut [i8]) -
 
 #[inline(always)]
 fn quantized<V: Step<f32>>(zero: V, row: &Row<'_, f32>, out: &mut [i8]) -> Result<()> {
-    let mut buffer = Buffer::<f32>::new();
-    if V::LANES == 1 && row.len <= BLOCK {
-        // The buffer holds the row, so each exponential is computed once.
-        let block = buffer.take(row.len);
+    if V::LANES == 1
+        && let Some(block) = [0.0; SHORT_ROW].get_mut(..row.len)
+    {
         row.source.copy_to(0, block);
         let steps = steps_per_unit(one_lane::exponentials(block))?;
         quantize(block, steps, out);
         return Ok(());
     }
-    let (max, excess) = row.measure();
+    let ((max, excess), mut buffer) = (row.measure(), Buffer::<f32>::new());
     let steps = steps_per_unit(excess)?;
     for range in spans(0..row.len, BLOCK) {
         let block = buffer.take(range.len());

@@ -20,5 +20,8 @@ fn main() -> Result<bool> {
             kernel::softmax_cross_entropy_fused(logits, labels, Grad::overwrite(grad)).ok(),
         ]);
     }
+    if cfg!(feature = "planted-panic") {
+        black_box(logits[3]);
+    }
     Ok(true)
 }

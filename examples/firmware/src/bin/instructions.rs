@@ -14,26 +14,24 @@ const QUANTIZED: [i8; 12] = [4, -10, 16, 1, -24, 12, 18, -6, 0, -20, 8, 14];
 const LABELS: [f32; 12] = [0.05, 0.05, 0.45, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05];
 
 fn main() -> Result<bool> {
-    let (logits, labels) = (|| black_box(&LOGITS[..]), || black_box(&LABELS[..]));
     let (mut grad, mut bytes) = ([0.0; 12], [0; 12]);
+    let (logits, labels, class, grad) = black_box((&LOGITS[..], &LABELS[..], 2_u8, &mut grad[..]));
+    let (quantized, scale, zero_point, bytes) = black_box((&QUANTIZED[..], 0.125, 0, &mut bytes[..]));
     let within_budget = [
         count("sparse_softmax_cross_entropy_fused", Some(700), || {
-            let grad = Grad::overwrite(black_box(&mut grad[..]));
-            kernel::sparse_softmax_cross_entropy_fused(logits(), black_box(2_u8), grad)
+            kernel::sparse_softmax_cross_entropy_fused(logits, class, Grad::overwrite(grad))
         }),
         count("softmax_cross_entropy_fused", Some(700), || {
-            kernel::softmax_cross_entropy_fused(logits(), labels(), Grad::overwrite(black_box(&mut grad[..])))
+            kernel::softmax_cross_entropy_fused(logits, labels, Grad::overwrite(grad))
         }),
         count("softmax_to_int8", Some(900), || {
-            let logits = Logits::int8(black_box(&QUANTIZED[..]), black_box(0.125), black_box(0))?;
-            kernel::softmax_to_int8(logits, black_box(&mut bytes[..]))
+            kernel::softmax_to_int8(Logits::int8(quantized, scale, zero_point)?, bytes)
         }),
-        count("softmax", None, || kernel::softmax(logits(), black_box(&mut grad[..]))),
+        count("softmax", None, || kernel::softmax(logits, grad)),
         count("sigmoid_cross_entropy_fused", None, || {
-            let grad = Grad::overwrite(black_box(&mut grad[..]));
-            kernel::sigmoid_cross_entropy_fused(logits(), labels(), None, grad)
+            kernel::sigmoid_cross_entropy_fused(logits, labels, None, Grad::overwrite(grad))
         }),
-        count("weighted_sum", None, || kernel::weighted_sum(logits(), labels())),
+        count("weighted_sum", None, || kernel::weighted_sum(logits, labels)),
     ];
     Ok(counter_is_exact() && within_budget == [true; 6])
 }

@@ -30,17 +30,23 @@ pub fn instructions(task: &mut dyn FnMut()) -> u32 {
     ((u64::from(ticks) * 1000 + TICKS_PER_1000 / 2) / TICKS_PER_1000) as u32
 }
 
-/// The bytes of stack that `task` reaches, up to 4,096, found by painting the stack first.
+#[inline(always)]
+pub fn stack_pointer() -> *mut u32 {
+    let pointer;
+    // SAFETY: reads a register.
+    unsafe { asm!("mov {}, sp", out(reg) pointer) };
+    pointer
+}
+
+/// The lowest stack address that `task` writes to, within 6 KB, found by painting the stack.
 #[inline(never)]
-pub fn stack_bytes(task: &mut dyn FnMut()) -> usize {
-    const WORDS: usize = 1024;
+pub fn stack_floor(task: &mut dyn FnMut()) -> usize {
+    const WORDS: usize = 1536;
     const PAINT: u32 = 0xC5AC_CE55;
-    let top: *mut u32;
+    let (top, mut depth) = (stack_pointer(), 0);
     // SAFETY: no interrupt is enabled, so the memory below the stack pointer is free. The loops
     // call nothing, and so leave it alone themselves.
     unsafe {
-        asm!("mov {}, sp", out(reg) top);
-        let mut depth = 0;
         while depth < WORDS {
             depth += 1;
             top.sub(depth).write_volatile(PAINT);
@@ -49,6 +55,6 @@ pub fn stack_bytes(task: &mut dyn FnMut()) -> usize {
         while depth > 0 && top.sub(depth).read_volatile() == PAINT {
             depth -= 1;
         }
-        depth * size_of::<u32>()
+        top.sub(depth).addr()
     }
 }

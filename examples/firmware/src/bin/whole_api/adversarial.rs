@@ -5,7 +5,7 @@ use crate::meter::{Meter, call};
 use crate::operands::{IDS, LEN, PER_ROW, every_logits};
 use core::hint::black_box;
 use losskit::adversarial::*;
-use losskit::{Grad, Labels, Outputs, Result, Weights, loss::SquaredError};
+use losskit::{Grad, Labels, Loss, Outputs, Result, Weights, loss::SquaredError};
 
 pub fn call_all(meter: &mut Meter) -> Result<()> {
     let losses: &[(_, &dyn Adversarial<T>)] = &[
@@ -17,23 +17,21 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
         ("Relativistic", &Relativistic::new()),
         ("Wasserstein", &Wasserstein::new()),
     ];
-    let [mut first, mut second] = [[0.0; LEN]; 2];
+    let [mut first, mut second] = [[0.0 as T; LEN]; 2];
     for &(name, loss) in black_box(losses) {
         for logits in every_logits()? {
-            let scores = |grad| Scores::new(logits).weights(Weights::per_example(&PER_ROW)).grad(grad);
-            let mut pair = Some([scores(Grad::overwrite(&mut first)), scores(Grad::overwrite(&mut second))]);
-            meter.call(name, || pair.take().map(|[real, fake]| loss.discriminator(real, fake)).transpose());
-            meter.call(name, || {
-                let real = loss.generator_reads_real().then(|| Scores::new(logits));
-                let outputs = Outputs::new().grad(Grad::overwrite(&mut first));
-                loss.generator(real, Scores::new(logits).outputs(outputs))
-            });
+            let scores = || Scores::new(logits).weights(Weights::per_example(&PER_ROW));
+            let real = scores().grad(Grad::overwrite(&mut first));
+            let generated = scores().outputs(Outputs::new().grad(Grad::overwrite(&mut second)));
+            call!(meter, name => Adversarial::discriminator(loss, real, generated));
+            let real = loss.generator_reads_real().then(scores);
+            call!(meter, name => Adversarial::generator(loss, real, scores().grad(Grad::overwrite(&mut first))));
         }
     }
 
     let [logits, ..] = every_logits()?;
     let (loss, labels) = (SquaredError::new(), Labels::constant(1.0));
-    let side = || (Scores::new(logits), &loss as _, labels);
+    let side = || (Scores::new(logits), &loss as &dyn Loss<T>, labels);
     call!(meter, ReducedPair::compute(side(), side()));
     call!(meter, Ok Scores::into_parts(Scores::new(logits)));
     let reduced = black_box(Scores::new(logits)).compute(&loss, labels)?;

@@ -16,7 +16,8 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
         call!(meter, Ok argmax(logits));
         call!(meter, top_k(logits, &mut [0; 3][..]));
     }
-    call!(meter, softmax_to_int8(Logits::int8(&[1; LEN], 0.5, 0)?, &mut [0; LEN][..]));
+    let quantized = Logits::int8(&[1; LEN], 0.5, 0)?;
+    call!(meter, softmax_to_int8(quantized, &mut [0; LEN][..]));
     for x in [&VALUES[..], &HUGE[..]] {
         call!(meter, exp(x, &mut *out));
         call!(meter, log(x, &mut *out));

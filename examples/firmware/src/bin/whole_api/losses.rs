@@ -42,7 +42,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     let per_row = PerRow::new(|_: &[T], _: &[T], _| black_box(1.0));
     every_output(meter, "PerRow", black_box(&per_row), matrix(&VALUES)?.into(), dense)?;
 
-    let (logits, out) = (matrix(&VALUES)?, &mut [0.0; LEN][..]);
+    let (logits, out) = (matrix(&VALUES)?, &mut [0.0 as T; LEN][..]);
     let (loss, weights) = (SquaredError::new(), Weights::ONE);
     call!(meter, Loss::forward(&loss, logits, dense, weights));
     call!(meter, Loss::unreduced(&loss, logits, dense, weights, &mut *out));
@@ -70,49 +70,43 @@ fn every_output(
     labels: Labels<'_, T>,
 ) -> Result<()> {
     let count = loss.compute(logits, labels, Weights::ONE, Outputs::new())?.count() as usize;
-    let [mut losses, mut grad, mut weight_grad] = [[0.0; LEN]; 3];
+    let [mut losses, mut grad, mut weight_grad] = [[0.0 as T; LEN]; 3];
     let by_row = count.is_multiple_of(ROWS).then_some((Weights::per_example(&PER_ROW), ROWS));
     for (weights, weight_count) in by_row.into_iter().chain([(Weights::scalar(2.0), 1)]) {
         for upstream in [None, VALUES.get(..count)] {
-            meter.call(name, || {
-                let outputs = Outputs::new()
-                    .losses(losses.get_mut(..count).unwrap_or_default())
-                    .grad(Grad::overwrite(&mut grad))
-                    .weight_grad(Grad::overwrite(weight_grad.get_mut(..weight_count).unwrap_or_default()));
-                let outputs = match upstream {
-                    Some(upstream) => outputs.upstream(upstream),
-                    None => outputs,
-                };
-                loss.compute(logits, labels, weights, outputs)
-            });
+            let outputs = Outputs::new()
+                .losses(losses.get_mut(..count).unwrap_or_default())
+                .grad(Grad::overwrite(&mut grad))
+                .weight_grad(Grad::overwrite(weight_grad.get_mut(..weight_count).unwrap_or_default()));
+            let outputs = match upstream {
+                Some(upstream) => outputs.upstream(upstream),
+                None => outputs,
+            };
+            call!(meter, name => Loss::compute(loss, logits, labels, weights, outputs));
         }
     }
     Ok(())
 }
 
 fn n_pairs(meter: &mut Meter) -> Result<()> {
-    let (loss, labels) = (NPairs::new().regularization(0.1), Labels::classes(&IDS));
-    let [mut first, mut second, mut scratch] = [[0.0; LEN]; 3];
+    let (loss, labels) = (NPairs::<T>::new().regularization(0.1), Labels::classes(&IDS));
+    let [mut first, mut second, mut scratch] = [[0.0 as T; 2 * LEN]; 3];
     let scratch = scratch.get_mut(..NPairs::<T>::scratch_len(black_box(ROWS))).unwrap_or_default();
     let weights = Weights::per_example(&PER_ROW);
     for pair in [[matrix(&VALUES)?; 2], [matrix(&HUGE)?; 2]] {
         call!(meter, NPairs::forward(&loss, pair, labels, weights, &mut *scratch));
-        meter.call("NPairs::forward_backward", || {
-            let grads = black_box([Grad::overwrite(&mut first), Grad::overwrite(&mut second)]);
-            loss.forward_backward(pair, labels, weights, grads, scratch)
-        });
-        meter.call("NPairs::compute", || {
-            let outputs = Outputs::new().weight_grad(Grad::overwrite(&mut first[..ROWS]));
-            loss.compute(pair, labels, weights, black_box(outputs), black_box(None), scratch)
-        });
+        let grads = [Grad::overwrite(&mut first[..LEN]), Grad::overwrite(&mut second[..LEN])];
+        call!(meter, NPairs::forward_backward(&loss, pair, labels, weights, grads, &mut *scratch));
+        let outputs = Outputs::new().weight_grad(Grad::overwrite(&mut first[..ROWS]));
+        call!(meter, NPairs::compute(&loss, pair, labels, weights, outputs, None, &mut *scratch));
     }
     Ok(())
 }
 
 fn penalties(meter: &mut Meter) -> Result<()> {
-    let (view, out) = (matrix(&VALUES)?, &mut [0.0; LEN][..]);
+    let (view, out) = (matrix(&VALUES)?, &mut [0.0 as T; LEN][..]);
     call!(meter, interpolate(view, view, &VALUES[..ROWS], &mut *out));
-    let ratio = Balance::gradient_ratio_with_epsilon(2.0, 0.1);
+    let ratio = Balance::<T>::gradient_ratio_with_epsilon(2.0, 0.1);
     for balance in [Balance::weight(0.5), Balance::gradient_ratio(2.0), ratio] {
         for values in [&[&VALUES[..]][..], &[&HUGE[..]]] {
             call!(meter, Ok global_norm(values));

@@ -12,7 +12,7 @@ mod meter;
 mod model;
 mod operands;
 
-use firmware::println;
+use core::hint::black_box;
 use meter::Meter;
 
 firmware::program!(main);
@@ -23,14 +23,18 @@ type T = f32;
 type T = f64;
 
 fn main() -> losskit::Result<bool> {
-    let mut meter = Meter::new();
-    operands::call_all(&mut meter)?;
-    kernels::call_all(&mut meter)?;
-    losses::call_all(&mut meter)?;
-    adversarial::call_all(&mut meter)?;
-    model::call_all(&mut meter)?;
-    if cfg!(feature = "planted-panic") {
-        println!("{}", operands::VALUES[core::hint::black_box(3)].to_bits());
+    type CallAll = fn(&mut Meter) -> losskit::Result<()>;
+    let parts: &[(_, CallAll)] = &[
+        ("operands", operands::call_all),
+        ("kernel", kernels::call_all),
+        ("model", model::call_all),
+        ("loss, penalty", losses::call_all),
+        ("adversarial", adversarial::call_all),
+    ];
+    let mut meter = Meter::default();
+    for (title, call_all) in black_box(parts) {
+        call_all(&mut meter)?;
+        meter.report(title);
     }
-    Ok(meter.report())
+    Ok(meter.passed())
 }

@@ -1,76 +1,105 @@
 //! Runs calls and keeps the deepest stack.
 
+use core::fmt::{self, Write};
 use core::hint::black_box;
-use firmware::{board, println};
-use losskit::Result;
+use firmware::{board, print_error, println};
+use losskit::Error;
 
-/// In bytes. `f64` doubles every buffer and value, and is emulated on top.
-const BUDGET: usize = if cfg!(feature = "double") { 2048 } else { 1024 };
+/// In bytes. There is none for `f64`, which this CPU emulates.
+const BUDGET: usize = if cfg!(feature = "double") { usize::MAX } else { 1024 };
 
-pub struct Meter {
-    calls: u32,
-    deepest: (usize, &'static str),
-    /// The most that calls under the latest name took, so that each name is reported once.
-    latest: (usize, &'static str),
-    passed: bool,
-}
-
-impl Meter {
-    pub fn new() -> Self {
-        Self { calls: 0, deepest: (0, ""), latest: (0, ""), passed: true }
-    }
-
-    /// Counts the closure's own frame too, and so the arguments and the result. A refused call
-    /// fails the run, since it would not have reached its full depth.
-    pub fn call<R>(&mut self, name: &'static str, mut call: impl FnMut() -> Result<R>) {
-        let mut refusal = None;
-        let bytes = board::stack_bytes(&mut || refusal = black_box(&call()).as_ref().err().copied());
-        self.record(name, bytes, &refusal);
-    }
-
-    #[inline(never)]
-    fn record(&mut self, name: &'static str, bytes: usize, refusal: &Option<losskit::Error>) {
-        if let Some(error) = refusal {
-            println!("{name}: {error}");
-        }
-        if name != self.latest.1 {
-            self.report_excess();
-            self.latest = (0, name);
-        }
-        self.calls += 1;
-        self.latest.0 = self.latest.0.max(bytes);
-        self.deepest = self.deepest.max(self.latest);
-        self.passed &= refusal.is_none() && bytes <= BUDGET;
-    }
-
-    fn report_excess(&self) {
-        if let (bytes, name) = self.latest
-            && bytes > BUDGET
-        {
-            println!("{name}: {bytes} bytes of stack");
-        }
-    }
-
-    pub fn report(&self) -> bool {
-        self.report_excess();
-        let (bytes, name) = self.deepest;
-        println!("deepest of {} calls: {bytes} bytes of stack, at most {BUDGET} ({name})", self.calls);
-        self.passed && self.sees_a_known_frame()
-    }
-
-    fn sees_a_known_frame(&self) -> bool {
-        (512..600).contains(&board::stack_bytes(&mut || _ = black_box(&mut [0_u32; 128])))
-    }
-}
-
-/// `call!(meter, function(arguments))` hides each argument and meters the call. Write
-/// `call!(meter, Ok function(..))` for one that cannot fail.
+/// `call!(meter, function(arguments))` meters a call on hidden arguments. Write `Ok function(..)`
+/// for one that cannot fail, and `name => function(..)` to report it under another name.
+///
+/// It goes through a hidden pointer, so that none of the function's frame joins the caller's.
 macro_rules! call {
+    (@any $argument:expr) => { _ };
+    (@run $meter:ident, $name:expr, $function:path, ($($argument:expr),*), $refusal:expr) => {{
+        let function = core::hint::black_box($function as fn($(call!(@any $argument)),*) -> _);
+        $meter.call($name, || {
+            let result = function($(core::hint::black_box($argument)),*);
+            (firmware::board::stack_pointer().addr(), $refusal(result))
+        })
+    }};
     ($meter:ident, Ok $($path:ident)::+($($argument:expr),*)) => {
-        $meter.call(stringify!($($path)::+), || Ok($($path)::+($(core::hint::black_box($argument)),*)))
+        call!(@run $meter, stringify!($($path)::+), $($path)::+, ($($argument),*), |_| None)
+    };
+    ($meter:ident, $name:ident => $($path:ident)::+($($argument:expr),*)) => {
+        call!(@run $meter, $name, $($path)::+, ($($argument),*), Result::err)
     };
     ($meter:ident, $($path:ident)::+($($argument:expr),*)) => {
-        $meter.call(stringify!($($path)::+), || $($path)::+($(core::hint::black_box($argument)),*))
+        call!(@run $meter, stringify!($($path)::+), $($path)::+, ($($argument),*), Result::err)
     };
 }
 pub(crate) use call;
+
+#[derive(Default)]
+pub struct Meter {
+    /// Bytes and name, since the last report.
+    deepest: (usize, &'static str),
+    /// The same for the calls under the latest name, so that each excess is printed once.
+    latest: (usize, &'static str),
+    failed: bool,
+}
+
+impl Meter {
+    /// `call` returns the stack pointer that it called with, and the error if there was one. That
+    /// fails the run, because a refused call does not reach its full depth.
+    pub fn call(&mut self, name: &'static str, call: impl FnOnce() -> (usize, Option<Error>)) {
+        let mut call = Some(call);
+        self.measure(name, &mut || call.take().map_or((0, None), |call| call()));
+    }
+
+    #[inline(never)]
+    fn measure(&mut self, name: &'static str, call: &mut dyn FnMut() -> (usize, Option<Error>)) {
+        let mut outcome = (0, None);
+        let floor = board::stack_floor(&mut || outcome = call());
+        let bytes = outcome.0.saturating_sub(floor);
+        if let Some(error) = &outcome.1 {
+            println!("{name} was refused");
+            print_error(error);
+        }
+        if name != self.latest.1 {
+            self.print_excess();
+        }
+        self.latest = (self.latest.0.max(bytes), name);
+        self.deepest = self.deepest.max(self.latest);
+        self.failed |= outcome.1.is_some() || bytes > BUDGET;
+    }
+
+    fn print_excess(&mut self) {
+        let (bytes, name) = core::mem::take(&mut self.latest);
+        if bytes > BUDGET {
+            println!("  over {}: {name}, {}", Decimal(BUDGET), Decimal(bytes));
+        }
+    }
+
+    /// Prints and returns the deepest stack since the last report.
+    pub fn report(&mut self, title: &str) -> usize {
+        self.print_excess();
+        let (bytes, name) = core::mem::take(&mut self.deepest);
+        println!("{title:14}{} bytes of stack ({name})", Decimal(bytes));
+        bytes
+    }
+
+    /// Whether every call passed, and the meter reads a frame of known size correctly.
+    pub fn passed(mut self) -> bool {
+        fn frame_of_512_bytes() {
+            black_box(&mut [0_u32; 128]);
+        }
+        call!(self, Ok frame_of_512_bytes());
+        (512..560).contains(&self.report("the meter")) && !self.failed
+    }
+}
+
+/// Prints an integer without the index check that `core` has in doing so.
+struct Decimal(usize);
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 >= 10 {
+            Self(self.0 / 10).fmt(f)?;
+        }
+        f.write_char(char::from(b'0' + (self.0 % 10) as u8))
+    }
+}

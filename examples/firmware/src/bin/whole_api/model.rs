@@ -9,7 +9,7 @@ use losskit::{Grad, Result};
 pub fn call_all(meter: &mut Meter) -> Result<()> {
     const PARAMETERS: usize = (CLASSES + 1) * CLASSES;
     let (layer, x, gradient) = (Dense::new(CLASSES, CLASSES), &VALUES[..], &VALUES[..PARAMETERS]);
-    let (parameters, out) = (&mut [0.5 as T; PARAMETERS][..], &mut [0.0; LEN][..]);
+    let (parameters, out) = (&mut [0.5 as T; PARAMETERS][..], &mut [0.0 as T; LEN][..]);
     call!(meter, Ok Dense::new(CLASSES, CLASSES));
     call!(meter, Ok Dense::inputs(&layer));
     call!(meter, Ok Dense::outputs(&layer));
@@ -20,13 +20,13 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, clip_by_global_norm(&mut [&mut *out][..], 0.1));
 
     for optimizer in [
-        Optimizer::sgd(0.1).learning_rate(0.2).clip_norm(0.1),
+        Optimizer::<T>::sgd(0.1).learning_rate(0.2).clip_norm(0.1),
         Optimizer::momentum(0.1, 0.9).clamp(-1.0, 1.0),
         Optimizer::nesterov(0.1, 0.9).constraint(|_| {}),
         Optimizer::adagrad(0.1).initial_accumulator(0.1),
         Optimizer::adam(0.1).betas(0.5, 0.9).epsilon(1e-6),
     ] {
-        let mut state = [0.0; 3 * PARAMETERS];
+        let mut state = [0.0 as T; 3 * PARAMETERS];
         let state = state.get_mut(..optimizer.state_len(PARAMETERS)).unwrap_or_default();
         call!(meter, Ok Optimizer::state_len(&optimizer, PARAMETERS));
         call!(meter, Optimizer::update(&optimizer, &mut *parameters, gradient, &mut *state));
