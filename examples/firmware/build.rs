@@ -3,7 +3,10 @@
 use std::{env, error::Error, fs, path::Path};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rustc-link-search={}/link", env::var("CARGO_MANIFEST_DIR")?);
+    let board = if env::var("TARGET")?.starts_with("thumbv6m") { "m0" } else { "m4" };
+    for folder in ["", board] {
+        println!("cargo::rustc-link-search={}/link/{folder}", env::var("CARGO_MANIFEST_DIR")?);
+    }
     println!("cargo::rustc-env=OPT_LEVEL={}", env::var("OPT_LEVEL")?);
     println!("cargo::rerun-if-changed=link");
     println!("cargo::rerun-if-changed=../data/digits.csv");

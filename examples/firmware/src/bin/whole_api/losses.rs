@@ -62,7 +62,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
 
 /// Every output at once, with and without an upstream gradient and broadcast weights.
 #[inline(never)]
-fn every_output(
+pub fn every_output(
     meter: &mut Meter,
     name: &'static str,
     loss: &dyn Loss<T>,
@@ -106,6 +106,8 @@ fn n_pairs(meter: &mut Meter) -> Result<()> {
 fn penalties(meter: &mut Meter) -> Result<()> {
     let (view, out) = (matrix(&VALUES)?, &mut [0.0 as T; LEN][..]);
     call!(meter, interpolate(view, view, &VALUES[..ROWS], &mut *out));
+    let cycle = || Reconstruction::new(view, view);
+    call!(meter, cycle_consistency_loss(cycle().grad(Grad::overwrite(out)), cycle()));
     let ratio = Balance::<T>::gradient_ratio_with_epsilon(2.0, 0.1);
     for balance in [Balance::weight(0.5), Balance::gradient_ratio(2.0), ratio] {
         for values in [&[&VALUES[..]][..], &[&HUGE[..]]] {

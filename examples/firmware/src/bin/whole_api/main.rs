@@ -6,11 +6,15 @@
 #![no_main]
 
 mod adversarial;
+mod density;
+mod heads;
 mod kernels;
 mod losses;
 mod meter;
+mod metrics;
 mod model;
 mod operands;
+mod tensor;
 
 use core::hint::black_box;
 use meter::Meter;
@@ -28,8 +32,12 @@ fn main() -> losskit::Result<bool> {
         ("operands", operands::call_all),
         ("kernel", kernels::call_all),
         ("model", model::call_all),
+        ("tensor", tensor::call_all),
+        ("density", density::call_all),
+        ("metric", metrics::call_all),
         ("loss, penalty", losses::call_all),
         ("adversarial", adversarial::call_all),
+        ("head", heads::call_all),
     ];
     let mut meter = Meter::default();
     for (title, call_all) in black_box(parts) {

@@ -1,0 +1,91 @@
+//! `losskit::metric`.
+
+use crate::T;
+use crate::meter::{Meter, call};
+use crate::operands::{CLASSES, IDS, LEN, PER_ROW, VALUES, every_logits, matrix};
+use losskit::metric::*;
+use losskit::{Labels, Logits, Reduced, Reduction, Result, Weights};
+
+pub fn call_all(meter: &mut Meter) -> Result<()> {
+    means(meter)?;
+    over_classes(meter)?;
+    binary(meter)
+}
+
+fn means(meter: &mut Meter) -> Result<()> {
+    let (weights, ids) = (Weights::per_example(&PER_ROW), Labels::classes(&IDS));
+    let (mut mean, mut perplexity, mut accuracy) = (Mean::<T>::new(), Perplexity::new(), Accuracy::new());
+    let (mut top_k, other) = (TopKAccuracy::new(2)?, TopKAccuracy::new(2)?);
+    for logits in every_logits()? {
+        call!(meter, Mean::update(&mut mean, logits, weights));
+        call!(meter, Perplexity::update(&mut perplexity, logits, ids, weights));
+        call!(meter, TopKAccuracy::update(&mut top_k, logits, ids, weights));
+    }
+    call!(meter, Ok Mean::merge(&mut Mean::new(), &mean));
+    call!(meter, Ok Mean::value(&mean));
+    call!(meter, Ok Mean::weighted_sum(&mean));
+    call!(meter, Ok Mean::weight_sum(&mean));
+    let reduced = Reduced::empty(Reduction::Sum);
+    call!(meter, Ok Perplexity::add(&mut perplexity, &reduced));
+    call!(meter, Ok Perplexity::merge(&mut Perplexity::new(), &perplexity));
+    call!(meter, Ok Perplexity::value(&perplexity));
+    call!(meter, Accuracy::update(&mut accuracy, &IDS[..], &IDS[..], weights));
+    call!(meter, Ok Accuracy::merge(&mut Accuracy::new(), &accuracy));
+    call!(meter, Ok Accuracy::value(&accuracy));
+    call!(meter, TopKAccuracy::merge(&mut top_k, &other));
+    call!(meter, Ok TopKAccuracy::value(&top_k));
+    Ok(())
+}
+
+fn over_classes(meter: &mut Meter) -> Result<()> {
+    let (weights, ids) = (Weights::per_example(&PER_ROW), Labels::classes(&IDS));
+    let (cells, counts) = ([Tally::<T>::ZERO; CLASSES * CLASSES], [Tally::<T>::ZERO; CLASSES]);
+    let (mut confusion, other) = (ConfusionMatrix::new(cells)?, ConfusionMatrix::new(cells)?);
+    call!(meter, ConfusionMatrix::new(&cells[..]));
+    for logits in every_logits()? {
+        call!(meter, ConfusionMatrix::update(&mut confusion, logits, ids, weights));
+    }
+    call!(meter, ConfusionMatrix::update_ids(&mut confusion, &IDS[..], &IDS[..], weights));
+    call!(meter, ConfusionMatrix::merge(&mut confusion, &other));
+    call!(meter, Ok ConfusionMatrix::classes(&confusion));
+    call!(meter, Ok ConfusionMatrix::get(&confusion, 0, 1));
+
+    let (mut seen, other) = (ClassDistribution::new(counts, 1.0)?, ClassDistribution::new(counts, 1.0)?);
+    call!(meter, ClassDistribution::new(&counts[..], 1.0));
+    call!(meter, ClassDistribution::update(&mut seen, &IDS[..], weights));
+    call!(meter, ClassDistribution::merge(&mut seen, &other));
+    call!(meter, Ok ClassDistribution::count(&seen, 1));
+    call!(meter, ClassDistribution::probabilities(&seen, &mut [0.0; CLASSES][..]));
+    Ok(())
+}
+
+fn binary(meter: &mut Meter) -> Result<()> {
+    let (scores, weights) = (Logits::from(matrix(&VALUES)?), Weights::per_example(&PER_ROW));
+    let bits = VALUES.map(|value| u8::from(value > 0.35));
+    let labels = Labels::classes(matrix(&bits)?);
+
+    let (mut auc, mut other) = (Auc::new(), Auc::new());
+    call!(meter, Auc::update(&mut auc, scores, labels, weights));
+    call!(meter, Ok Auc::merge(&mut other, &auc));
+    call!(meter, Ok Auc::roc(&auc));
+    call!(meter, Ok Auc::precision_recall(&auc));
+
+    let [mut first, mut second] = [[Scored::EMPTY; LEN]; 2];
+    let (mut exact, mut other) = (ExactAuc::new(&mut first), ExactAuc::new(&mut second));
+    call!(meter, ExactAuc::update(&mut exact, scores, labels, weights));
+    call!(meter, ExactAuc::merge(&mut other, &exact));
+    call!(meter, Ok ExactAuc::roc(&mut exact));
+    call!(meter, Ok ExactAuc::precision_recall(&mut exact));
+    call!(meter, Ok ExactAuc::average_precision(&mut other));
+
+    let (mut counts, other) = (PrecisionRecall::new(0.5)?, PrecisionRecall::new(0.5)?);
+    call!(meter, PrecisionRecall::new(0.5 as T));
+    call!(meter, PrecisionRecall::update(&mut counts, scores, labels, weights));
+    call!(meter, PrecisionRecall::merge(&mut counts, &other));
+    call!(meter, Ok PrecisionRecall::precision(&counts));
+    call!(meter, Ok PrecisionRecall::recall(&counts));
+    call!(meter, Ok PrecisionRecall::accuracy(&counts));
+    call!(meter, Ok PrecisionRecall::accuracy_baseline(&counts));
+    call!(meter, Ok PrecisionRecall::counts(&counts));
+    Ok(())
+}
