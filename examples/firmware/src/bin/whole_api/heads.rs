@@ -8,7 +8,7 @@ use core::hint::black_box;
 use losskit::head::*;
 use losskit::loss::SquaredError;
 use losskit::metric::Tally;
-use losskit::{Grad, Labels, Logits, Outputs, Reduced, Reduction, Result, View, Weights};
+use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduced, Reduction, Result, View, Weights};
 
 const NAMES: &[&str] = &["a", "b", "c"];
 const MULTI_CLASS: MultiClass<T> =
@@ -21,7 +21,13 @@ const STATE: usize = 2048;
 pub fn call_all(meter: &mut Meter) -> Result<()> {
     let (dense, ids) = (Labels::dense(matrix(&VALUES)?), Labels::classes(&IDS));
     let (column, squared) = (View::new(&VALUES[..ROWS], &[ROWS, 1])?, SquaredError::new());
+    let offsets = &[0, 1, 1, 1, 2, 3, 3][..];
+    call!(meter, LabelLists::ids(&IDS[..3], offsets));
+    call!(meter, LabelLists::names(NAMES, offsets));
+    let lists = LabelLists::names(NAMES, offsets)?;
     for logits in every_logits()? {
+        exercise(meter, "MultiLabel", &MULTI_LABEL.vocabulary(NAMES), logits, Labels::lists(&lists))?;
+        exercise(meter, "MultiClass", &MULTI_CLASS, logits, Labels::names(&["b"; ROWS]))?;
         exercise(meter, "MultiClass", &MULTI_CLASS, logits, ids)?;
         exercise(meter, "Classifier", &Classifier::new(CLASSES), logits, ids)?;
         exercise(meter, "MultiLabel", &MULTI_LABEL, logits, dense)?;
@@ -100,6 +106,10 @@ fn several(meter: &mut Meter, ids: Labels<'_, T>, dense: Labels<'_, T>) -> Resul
     call!(meter, MultiHead::member_metric(&heads, &*state, "kind", Metric::Accuracy));
     let both = View::matrix(&[[0.5 as T; 2 * CLASSES]; ROWS]);
     call!(meter, MultiHead::split(&heads, both, "size", &mut out[..]));
+    let (labels, mut grad) = ([(ids, None), (dense, None)], [0.0; 2 * LEN]);
+    let (name, labels) = ("MultiHead", Labels::per_head(&labels));
+    call!(meter, name => Loss::forward_backward(&heads, both, labels, weights, Grad::overwrite(&mut grad)));
+    call!(meter, name => Head::evaluate(&heads, both, labels, weights, &mut *state));
     let visit: &mut dyn FnMut(Key<'_, T>, _) = &mut |key, _| _ = black_box((key.metric(), key.head()));
     call!(meter, Head::results(&heads, &*state, visit));
 

@@ -4,6 +4,7 @@ use crate::T;
 use crate::meter::{Meter, call};
 use crate::operands::{HUGE, IDS, LEN, PER_CLASS, PER_ROW, ROWS, VALUES, every_logits, matrix};
 use core::hint::black_box;
+use losskit::density::{Categorical, Normal};
 use losskit::loss::*;
 use losskit::penalty::*;
 use losskit::{Grad, Labels, Logits, Reduction, Result, Weights};
@@ -108,6 +109,14 @@ fn penalties(meter: &mut Meter) -> Result<()> {
     call!(meter, interpolate(view, view, &VALUES[..ROWS], &mut *out));
     let cycle = || Reconstruction::new(view, view);
     call!(meter, cycle_consistency_loss(cycle().grad(Grad::overwrite(out)), cycle()));
+    let (normal, rows) = (Normal::new(view, view)?, &mut [0.0; LEN][..]);
+    let codes = &mut [
+        Code::categorical(Categorical::new(view), Labels::classes(&IDS)).grad(Grad::overwrite(rows)),
+        Code::normal(normal, view).scale_grad(Grad::overwrite(out)),
+    ];
+    for code in codes.chunks_mut(1) {
+        call!(meter, mutual_information_penalty(code, Weights::ONE, Reduction::Sum, Outputs::new()));
+    }
     let ratio = Balance::<T>::gradient_ratio_with_epsilon(2.0, 0.1);
     for balance in [Balance::weight(0.5), Balance::gradient_ratio(2.0), ratio] {
         for values in [&[&VALUES[..]][..], &[&HUGE[..]]] {

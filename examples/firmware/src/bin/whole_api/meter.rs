@@ -15,8 +15,8 @@ const BUDGET: usize = if cfg!(feature = "double") { usize::MAX } else { 1024 };
 macro_rules! call {
     (@any $argument:expr) => { _ };
     (@run $meter:ident, $name:expr, $function:path, ($($argument:expr),*), $refusal:expr) => {{
-        let function: fn($(call!(@any $argument)),*) -> _ = $function;
         $meter.call($name, || {
+            let function: fn($(call!(@any $argument)),*) -> _ = $function;
             let result = core::hint::black_box(function)($(core::hint::black_box($argument)),*);
             (firmware::board::stack_pointer().addr(), $refusal(result))
         })
