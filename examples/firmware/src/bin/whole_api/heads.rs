@@ -11,8 +11,12 @@ use losskit::metric::Tally;
 use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduced, Reduction, Result, View, Weights};
 
 const NAMES: &[&str] = &["a", "b", "c"];
-const MULTI_CLASS: MultiClass<T> =
-    MultiClass::new(CLASSES).named("kind").vocabulary(NAMES).ignore_label(-1).top_k(&[2]).with_confusion_matrix();
+const MULTI_CLASS: MultiClass<T> = MultiClass::new(CLASSES)
+    .named("kind")
+    .vocabulary(NAMES)
+    .ignore_label(-1)
+    .top_k(&[2])
+    .with_confusion_matrix();
 const MULTI_LABEL: MultiLabel<T> = MultiLabel::new(CLASSES).thresholds(&[0.5]).class_metrics(&[1]);
 const BINARY: Binary<T> = Binary::new().thresholds(&[0.3]);
 const REGRESSION: Regression<T> = Regression::new(CLASSES).named("size");
@@ -53,7 +57,7 @@ fn exercise(
     let state = state.get_mut(..head.state_len()).unwrap_or_default();
     every_output(meter, name, head, logits, labels)?;
     call!(meter, name => Head::accumulate(head, logits, labels, Weights::per_example(&PER_ROW), &mut *state));
-    call!(meter, name => Head::metric(head, &*state, Metric::Loss));
+    call!(meter, name => Head::metric(head, &*state, Metric::AverageLoss));
     call!(meter, Ok Head::name(head));
     call!(meter, Ok Head::logits_dimension(head));
     Ok(())

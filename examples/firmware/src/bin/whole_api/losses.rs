@@ -71,13 +71,14 @@ pub fn every_output(
     labels: Labels<'_, T>,
 ) -> Result<()> {
     let count = loss.compute(logits, labels, Weights::ONE, Outputs::new())?.count() as usize;
+    let len = logits.shape().iter().product();
     let [mut losses, mut grad, mut weight_grad] = [[0.0 as T; LEN]; 3];
     let by_row = count.is_multiple_of(ROWS).then_some((Weights::per_example(&PER_ROW), ROWS));
     for (weights, weight_count) in by_row.into_iter().chain([(Weights::scalar(2.0), 1)]) {
         for upstream in [None, VALUES.get(..count)] {
             let outputs = Outputs::new()
                 .losses(losses.get_mut(..count).unwrap_or_default())
-                .grad(Grad::overwrite(&mut grad))
+                .grad(Grad::overwrite(grad.get_mut(..len).unwrap_or_default()))
                 .weight_grad(Grad::overwrite(weight_grad.get_mut(..weight_count).unwrap_or_default()));
             let outputs = match upstream {
                 Some(upstream) => outputs.upstream(upstream),

@@ -2,6 +2,7 @@
 //!
 //! Linking it with the `no-panic` feature proves that none of them can panic. Running it
 //! measures their stack. `.ci/cross` checks that no public function is missing here.
+//! Built with `EVERY_CALL=1` in the environment, it prints the stack of each call.
 #![no_std]
 #![no_main]
 
@@ -28,21 +29,22 @@ type T = f64;
 
 fn main() -> losskit::Result<bool> {
     type CallAll = fn(&mut Meter) -> losskit::Result<()>;
-    let parts: &[(_, CallAll)] = &[
-        ("operands", operands::call_all),
-        ("kernel", kernels::call_all),
-        ("model", model::call_all),
-        ("tensor", tensor::call_all),
-        ("density", density::call_all),
-        ("metric", metrics::call_all),
-        ("loss, penalty", losses::call_all),
-        ("adversarial", adversarial::call_all),
-        ("head", heads::call_all),
+    // With the bytes of stack that each call may take.
+    let parts: &[(_, _, CallAll)] = &[
+        ("operands", 1024, operands::call_all),
+        ("kernel", 1024, kernels::call_all),
+        ("model", 1024, model::call_all),
+        ("tensor", 1024, tensor::call_all),
+        ("density", 1024, density::call_all),
+        ("metric", 1024, metrics::call_all),
+        ("loss, penalty", 1024, losses::call_all),
+        ("adversarial", 1024, adversarial::call_all),
+        ("head", 1024, heads::call_all),
     ];
-    let mut meter = Meter::default();
-    for (title, call_all) in black_box(parts) {
+    let (mut meter, mut within_budget) = (Meter::default(), true);
+    for &(title, budget, call_all) in black_box(parts) {
         call_all(&mut meter)?;
-        meter.report(title);
+        within_budget &= meter.report(title, budget);
     }
-    Ok(meter.passed())
+    Ok(meter.is_sound() && within_budget)
 }

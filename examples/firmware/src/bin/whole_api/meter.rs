@@ -5,9 +5,6 @@ use core::hint::black_box;
 use firmware::{board, print_error, println};
 use losskit::Error;
 
-/// In bytes. There is none for `f64`, which this CPU emulates.
-const BUDGET: usize = if cfg!(feature = "double") { usize::MAX } else { 1024 };
-
 /// `call!(meter, function(arguments))` meters a call on hidden arguments. Write `Ok function(..)`
 /// for one that cannot fail, and `name => function(..)` to report it under another name.
 ///
@@ -37,9 +34,7 @@ pub(crate) use call;
 pub struct Meter {
     /// Bytes and name, since the last report.
     deepest: (usize, &'static str),
-    /// The same for the calls under the latest name, so that each excess is printed once.
-    latest: (usize, &'static str),
-    failed: bool,
+    refused: bool,
 }
 
 impl Meter {
@@ -59,36 +54,28 @@ impl Meter {
             println!("{name} was refused");
             print_error(error);
         }
-        if name != self.latest.1 {
-            self.print_excess();
+        if option_env!("EVERY_CALL").is_some() {
+            println!("  {name}: {}", Decimal(bytes));
         }
-        self.latest = (self.latest.0.max(bytes), name);
-        self.deepest = self.deepest.max(self.latest);
-        self.failed |= outcome.1.is_some() || bytes > BUDGET;
+        self.deepest = self.deepest.max((bytes, name));
+        self.refused |= outcome.1.is_some();
     }
 
-    fn print_excess(&mut self) {
-        let (bytes, name) = core::mem::take(&mut self.latest);
-        if bytes > BUDGET {
-            println!("  over {}: {name}, {}", Decimal(BUDGET), Decimal(bytes));
-        }
-    }
-
-    /// Prints and returns the deepest stack since the last report.
-    pub fn report(&mut self, title: &str) -> usize {
-        self.print_excess();
+    /// Prints the deepest stack since the last report, and returns whether it is within `budget`.
+    pub fn report(&mut self, title: &str, budget: usize) -> bool {
         let (bytes, name) = core::mem::take(&mut self.deepest);
-        println!("{title:14}{} bytes of stack ({name})", Decimal(bytes));
-        bytes
+        let verdict = if bytes <= budget { "at most" } else { "OVER" };
+        println!("{title:14}{} bytes of stack, {verdict} {} ({name})", Decimal(bytes), Decimal(budget));
+        bytes <= budget
     }
 
-    /// Whether every call passed, and the meter reads a frame of known size correctly.
-    pub fn passed(mut self) -> bool {
+    /// Whether no call was refused, and a frame of known size reads correctly.
+    pub fn is_sound(&mut self) -> bool {
         fn frame_of_512_bytes() {
             black_box(&mut [0_u32; 128]);
         }
         call!(self, Ok frame_of_512_bytes());
-        (512..560).contains(&self.report("the meter")) && !self.failed
+        (512..560).contains(&self.deepest.0) && !self.refused
     }
 }
 
