@@ -85,38 +85,37 @@ pub(crate) fn drive<T: Real>(
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
+    // The stages are functions of their own so that no two are on a small stack at once.
+    let mut job = None;
+    let mut result = prepare(&mut job, (terms, layout), weights, reduction, outputs);
+    if let (Some(job), Ok(reduced)) = (&job, &mut result) {
+        job.losses_and_gradient(reduced, outputs);
+        if let Some(grad) = outputs.weight_grad.take() {
+            job.weight_gradient(reduced, outputs.upstream, grad);
+        }
+    }
+    result
+}
+
+/// Finds every error, fills in `job`, and returns the result but for its sum.
+#[inline(never)]
+fn prepare<'a, T: Real>(
+    job: &mut Option<Job<'a, T>>,
+    (terms, layout): (&'a dyn Terms<T>, &'a Layout),
+    weights: &Weights<'a, T>,
+    reduction: Reduction<T>,
+    outputs: &Outputs<'_, T>,
+) -> Result<Reduced<T>> {
     let reduction = outputs.reduction.unwrap_or(reduction);
     if let Reduction::DivideBy(divisor) = reduction {
         check_option("divisor", divisor, divisor.is_finite(), "a finite number")?;
     }
     let count = layout.shape.count();
-    let job = Job { terms, layout, weights: weights.expand(&layout.shape, layout.allow_trailing_one)? };
+    let job =
+        job.insert(Job { terms, layout, weights: weights.expand(&layout.shape, layout.allow_trailing_one)? });
     outputs.check_lengths(count, count * layout.width, weights.shape.count())?;
     let (weight, nonzero) = job.survey()?;
-    let mut reduced =
-        Reduced { weight, nonzero: nonzero as u64, count: count as u64, ..Reduced::empty(reduction) };
-
-    let losses = outputs.losses.take().unwrap_or_default();
-    let mut grad = outputs.grad.take().unwrap_or(Grad::none());
-    let divisor = reduced.divisor_total();
-    let factor = Total::of(grad.scale).over(divisor);
-    let fusable = factor.is_finite() && factor.abs() >= T::MIN_POSITIVE;
-    if outputs.upstream.is_none() && fusable {
-        reduced.sum =
-            job.evaluate(None, Part { range: 0..count, losses, grad: Grad { scale: factor, ..grad } });
-    } else {
-        reduced.sum = job.evaluate(None, Part { range: 0..count, losses, grad: Grad::none() });
-        if outputs.upstream.is_none() && divisor.is_zero() {
-            grad.zero();
-        } else if grad.is_wanted() {
-            let chain = outputs.upstream.map_or(Chain::Divisor(divisor), Chain::Upstream);
-            job.evaluate(Some(chain), Part { range: 0..count, losses: &mut [], grad });
-        }
-    }
-    if let Some(grad) = outputs.weight_grad.take() {
-        job.weight_gradient(&reduced, outputs.upstream, grad);
-    }
-    Ok(reduced)
+    Ok(Reduced { weight, nonzero: nonzero as u64, count: count as u64, ..Reduced::empty(reduction) })
 }
 
 /// A factor of the gradient that cannot be one scale for the whole call.
@@ -176,7 +175,7 @@ impl<T: Real> Job<'_, T> {
     }
 
     /// Checks the labels. Returns the sum of the weights and how many are not zero.
-    #[inline(never)]
+    #[inline(always)]
     fn survey(&self) -> Result<(Total<T>, usize)> {
         let whole = Part { range: 0..self.layout.shape.count(), losses: &mut [], grad: Grad::none() };
         let survey_part = |part: Part<'_, T>| {
@@ -195,7 +194,38 @@ impl<T: Real> Job<'_, T> {
         })
     }
 
+    /// One pass if the gradient has one scale for the whole call, and otherwise a second for it.
     #[inline(never)]
+    fn losses_and_gradient(&self, reduced: &mut Reduced<T>, outputs: &mut Outputs<'_, T>) {
+        let mut losses = outputs.losses.take().unwrap_or_default();
+        let mut grad = outputs.grad.take().unwrap_or(Grad::none());
+        let divisor = reduced.divisor_total();
+        let factor = Total::of(grad.scale).over(divisor);
+        let mut second_pass = None;
+        if outputs.upstream.is_none() && factor.is_finite() && factor.abs() >= T::MIN_POSITIVE {
+            grad.scale = factor;
+        } else if outputs.upstream.is_none() && divisor.is_zero() {
+            grad.zero();
+            grad = Grad::none();
+        } else if grad.is_wanted() {
+            second_pass = Some(outputs.upstream.map_or(Chain::Divisor(divisor), Chain::Upstream));
+        }
+        let mut chain = None;
+        loop {
+            let (range, losses) = (0..self.layout.shape.count(), core::mem::take(&mut losses));
+            let grad = grad.slice(0..if second_pass.is_none() { grad.out.len() } else { 0 });
+            let sum = self.evaluate(chain, Part { range, losses, grad });
+            if chain.is_none() {
+                reduced.sum = sum;
+            }
+            chain = second_pass.take();
+            if chain.is_none() {
+                return;
+            }
+        }
+    }
+
+    #[inline(always)]
     fn evaluate(&self, chain: Option<Chain<'_, T>>, whole: Part<'_, T>) -> Total<T> {
         let evaluate_part = |mut part: Part<'_, T>| {
             let (mut sum, mut buffer) = (Total::ZERO, Buffer::new());
