@@ -8,6 +8,9 @@ use crate::operand::{BLOCK, Buffer, Given, Grad, Ids, Real, Reduction, Source};
 use core::fmt;
 use core::ops::Range;
 
+/// The longest row that is widened on the stack.
+const WIDENED: usize = if BLOCK > 16 { BLOCK } else { 16 };
+
 /// Your own loss for each row of the last axis, with this crate's weights, reductions and checks
 /// around it.
 ///
@@ -78,9 +81,9 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> f
         let terms =
             ClosureTerms { function: &self.function, logits: &call.logits.source, labels, ids, width };
         for (name, source) in [("logits", terms.logits), ("labels", &terms.labels)] {
-            if width > BLOCK && !matches!(source, Source::Real(_)) {
+            if width > WIDENED && !matches!(source, Source::Real(_)) {
                 let needs = "values stored as f32 or f64, or for a closure rows no longer than";
-                return Err(Error::shape(name, call.logits.shape(), needs, Some(&[BLOCK])));
+                return Err(Error::shape(name, call.logits.shape(), needs, Some(&[WIDENED])));
             }
         }
         let layout = Layout { allow_trailing_one: ids.is_some(), ..Layout::rows(shape, width) };
@@ -98,7 +101,7 @@ struct ClosureTerms<'a, T, F> {
 }
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> ClosureTerms<'_, T, F> {
-    fn read<'b>(&self, source: &Source<'b, T>, row: usize, buffer: &'b mut Buffer<T>) -> &'b [T] {
+    fn read<'b>(&self, source: &Source<'b, T>, row: usize, buffer: &'b mut Buffer<T, WIDENED>) -> &'b [T] {
         let start = row * self.width;
         if let Source::Real(values) = *source {
             return values.get(start..start + self.width).unwrap_or_default();
@@ -108,7 +111,7 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> ClosureTerms
         values
     }
 
-    fn loss(&self, row: usize, [logits, labels]: &mut [Buffer<T>; 2], mut grad: Grad<'_, T>) -> T {
+    fn loss(&self, row: usize, [logits, labels]: &mut [Buffer<T, WIDENED>; 2], mut grad: Grad<'_, T>) -> T {
         let logits = self.read(self.logits, row, logits);
         grad.zero();
         let grad = grad.is_wanted().then_some((grad.out, grad.scale));
@@ -126,7 +129,7 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for
     }
 
     fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        let mut buffers = [const { Buffer::new() }; 2];
+        let mut buffers = [const { Buffer::<T, WIDENED>::new() }; 2];
         span.with_rows(|rows| rows.each(self.width, |row, grad| self.loss(row, &mut buffers, grad)))
     }
 }

@@ -19,6 +19,7 @@ impl<T: Real, const N: usize> Buffer<T, N> {
 
     /// The first `len` elements, at most `N`, holding whatever they last held.
     #[inline(always)]
+    #[expect(clippy::unnecessary_lazy_evaluations, reason = "zeroing the array must wait until it is needed")]
     pub(crate) fn take(&mut self, len: usize) -> &mut [T] {
         &mut self.0.get_or_insert_with(
             #[inline(always)]

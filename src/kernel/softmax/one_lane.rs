@@ -111,6 +111,25 @@ fn largest<T: Real>(mut values: &[T]) -> T {
     }
 }
 
+/// Replaces each value by `function(value, label)`. Unrolled as [`largest`] is.
+#[inline(always)]
+fn update<T: Real>(mut values: &mut [T], labels: &[T], function: impl Fn(T, T) -> T) {
+    let Some(mut labels) = labels.get(..values.len()) else { return };
+    loop {
+        (values, labels) = match (values, labels) {
+            ([a, b, c, d, values @ ..], &[w, x, y, z, ref labels @ ..]) => {
+                [*a, *b, *c, *d] = [function(*a, w), function(*b, x), function(*c, y), function(*d, z)];
+                (values, labels)
+            }
+            ([a, values @ ..], &[w, ref labels @ ..]) => {
+                *a = function(*a, w);
+                (values, labels)
+            }
+            _ => return,
+        };
+    }
+}
+
 /// `EXP_MIN <= gap < 0`, or -0. As signed integers, those `f32` are the lowest of all: one
 /// comparison does for two, and needs no FPU.
 #[inline(always)]
@@ -172,7 +191,7 @@ pub(super) fn dense_loss<T: Real>(logits: &[T], labels: &[T], grad: Grad<'_, T>)
             *slot = *slot + slope(exp_nonpositive(gap(x, max)), y);
         }
     } else {
-        out.iter_mut().zip(labels).for_each(|(slot, &y)| *slot = slope(*slot, y));
+        update(out, labels, slope);
     }
     label_sum * log1p(excess) + cost
 }

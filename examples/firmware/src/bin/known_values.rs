@@ -8,8 +8,8 @@ use core::hint::black_box;
 use firmware::println;
 use half::{bf16, f16};
 use libm::{exp, log, log1p};
-use losskit::loss::SoftmaxCrossEntropy;
-use losskit::{Backend, Grad, Labels, Logits, Loss, Real, Result, View, Weights, kernel};
+use losskit::loss::{SoftmaxCrossEntropy, SquaredError};
+use losskit::{Backend, Grad, Labels, Logits, Loss, Outputs, Real, Result, View, Weights, kernel, tensor};
 
 firmware::program!(main);
 
@@ -29,6 +29,7 @@ fn main() -> Result<bool> {
     for len in LENGTHS {
         narrow_logits(&mut tally, len)?;
     }
+    across_blocks(&mut tally)?;
     every_length::<f32>(&mut tally)?;
     tally.tolerance = 1e-13;
     every_length::<f64>(&mut tally)?;
@@ -112,6 +113,24 @@ fn narrow_logits(tally: &mut Tally, len: usize) -> Result<()> {
         kernel::softmax_to_int8(logits, &mut bytes[..len])?;
         tally.check("int8 softmax", &bytes[..len], |i| libm::round(256.0 * p(i)).min(255.0) - 128.0);
     }
+    Ok(())
+}
+
+/// Sums over a leading axis, which go through blocks that are far smaller without SIMD.
+fn across_blocks(tally: &mut Tally) -> Result<()> {
+    const SIDE: usize = 10;
+    let values: [f32; SIDE * SIDE] = black_box(from_fn(|index| logit(index) as f32));
+    let (values, mut out) = (View::new(&values, &[SIDE, SIDE])?, [0.0; SIDE]);
+    let column = |index: usize| (0..SIDE).map(move |row| logit(row * SIDE + index));
+    tensor::sum(values, &[0], &mut out)?;
+    tally.check("column sums", &out, |i| column(i).sum());
+
+    let weights = Weights::broadcast(View::matrix(&[[2.0; SIDE]]));
+    let outputs = Outputs::new().weight_grad(Grad::overwrite(&mut out));
+    let mean = SquaredError::new().compute(values.into(), Labels::constant(0.0), weights, outputs)?;
+    let share = |i| column(i).map(|x| x * x).sum::<f64>() / (SIDE * SIDE) as f64;
+    tally.check("weighted mean", &[mean.value()], |_| 2.0 * (0..SIDE).map(share).sum::<f64>());
+    tally.check("weight gradient", &out, share);
     Ok(())
 }
 

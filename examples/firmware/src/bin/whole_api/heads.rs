@@ -92,7 +92,7 @@ fn predictions(meter: &mut Meter, column: View<'static, T>) -> Result<()> {
     }
     call!(meter, Binary::predict(&BINARY, column));
     let binary = BINARY.predict(column)?;
-    call!(meter, BinaryPredictions::logistic(&binary, &mut out[..ROWS]));
+    call!(meter, BinaryPredictions::logistic(&binary, &mut [0.0; ROWS][..]));
     call!(meter, Ok MultiClass::class_id(&MULTI_CLASS, "b"));
     Ok(())
 }

@@ -18,7 +18,7 @@ mod operands;
 mod tensor;
 
 use core::hint::black_box;
-use meter::Meter;
+use meter::{Meter, TARGET};
 
 firmware::program!(main);
 
@@ -29,22 +29,22 @@ type T = f64;
 
 fn main() -> losskit::Result<bool> {
     type CallAll = fn(&mut Meter) -> losskit::Result<()>;
-    // With the bytes of stack that each call may take.
+    // With the most stack that a call may take. A figure above the target is a known miss.
     let parts: &[(_, _, CallAll)] = &[
-        ("operands", 1024, operands::call_all),
-        ("kernel", 1024, kernels::call_all),
-        ("model", 1024, model::call_all),
-        ("tensor", 1024, tensor::call_all),
-        ("density", 1024, density::call_all),
-        ("metric", 1024, metrics::call_all),
-        ("loss, penalty", 1024, losses::call_all),
-        ("adversarial", 1024, adversarial::call_all),
-        ("head", 1024, heads::call_all),
+        ("operands", TARGET, operands::call_all),
+        ("kernel", TARGET, kernels::call_all),
+        ("model", TARGET, model::call_all),
+        ("tensor", TARGET, tensor::call_all),
+        ("density", TARGET, density::call_all),
+        ("metric", TARGET, metrics::call_all),
+        ("loss, penalty", TARGET, losses::call_all),
+        ("adversarial", TARGET, adversarial::call_all),
+        ("head", TARGET, heads::call_all),
     ];
-    let (mut meter, mut within_budget) = (Meter::default(), true);
-    for &(title, budget, call_all) in black_box(parts) {
+    let (mut meter, mut within) = (Meter::default(), true);
+    for &(title, ceiling, call_all) in black_box(parts) {
         call_all(&mut meter)?;
-        within_budget &= meter.report(title, budget);
+        within &= meter.report(title, ceiling);
     }
-    Ok(meter.is_sound() && within_budget)
+    Ok(meter.is_sound() && within)
 }

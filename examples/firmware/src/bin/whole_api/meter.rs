@@ -5,6 +5,9 @@ use core::hint::black_box;
 use firmware::{board, print_error, println};
 use losskit::Error;
 
+/// The bytes of stack that any call should fit in.
+pub const TARGET: usize = 1024;
+
 /// `call!(meter, function(arguments))` meters a call on hidden arguments. Write `Ok function(..)`
 /// for one that cannot fail, and `name => function(..)` to report it under another name.
 ///
@@ -61,12 +64,15 @@ impl Meter {
         self.refused |= outcome.1.is_some();
     }
 
-    /// Prints the deepest stack since the last report, and returns whether it is within `budget`.
-    pub fn report(&mut self, title: &str, budget: usize) -> bool {
+    /// Prints the deepest stack since the last report, and returns whether it is within `ceiling`.
+    pub fn report(&mut self, title: &str, ceiling: usize) -> bool {
         let (bytes, name) = core::mem::take(&mut self.deepest);
-        let verdict = if bytes <= budget { "at most" } else { "OVER" };
-        println!("{title:14}{} bytes of stack, {verdict} {} ({name})", Decimal(bytes), Decimal(budget));
-        bytes <= budget
+        let verdict = if bytes <= TARGET { "meets" } else { "MISSED" };
+        println!("{title:14}{} bytes of stack ({name}): {verdict} {}", Decimal(bytes), Decimal(TARGET));
+        if bytes > ceiling {
+            println!("  and has grown past {}", Decimal(ceiling));
+        }
+        bytes <= ceiling
     }
 
     /// Whether no call was refused, and a frame of known size reads correctly.
