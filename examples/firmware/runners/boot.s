@@ -1,4 +1,4 @@
-# A boot sector that enters long mode with AVX-512 enabled and jumps to the image at 1 MiB.
+# A boot sector that enters long mode with AVX-512 enabled, loads the program at 1 MiB and runs it.
 .code16
     cli
     xor %ax, %ax
@@ -36,6 +36,33 @@ long_mode:
     xor %edx, %edx
     mov $0xe7, %eax
     xsetbv
+
+    mov $0x100000, %edi         # the first 2 MiB of the hard disk, a sector at a time
+    xor %ebx, %ebx
+next_sector:
+    mov %ebx, %eax              # ATA registers: count 1, the sector, the drive, "read"
+    shl $8, %eax
+    movabs $0x20e000000001, %rcx
+    or %rcx, %rax
+    mov $0x1f1, %dx
+next_register:
+    inc %dx
+    out %al, %dx
+    shr $8, %rax
+    cmp $0x1f7, %dx
+    jne next_register
+busy:
+    in %dx, %al
+    and $0x88, %al
+    cmp $0x08, %al
+    jne busy
+    mov $0x1f0, %dx
+    mov $256, %ecx
+    rep insw
+    inc %ebx
+    cmp $4096, %ebx
+    jne next_sector
+
     mov $0x400000, %esp
     mov $0x100000, %eax
     jmp *%rax
