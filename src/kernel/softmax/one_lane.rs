@@ -22,24 +22,24 @@ struct Sums<T, const DENSE: bool> {
 impl<T: Real, const DENSE: bool> Sums<T, DENSE> {
     /// Leaves the exponentials in `parked`, unless that is empty. Empty `logits` are read from it.
     #[inline(always)]
-    fn of(logits: &[T], labels: &[T], parked: &mut [T]) -> Self {
+    fn of(mut logits: &[T], mut labels: &[T], mut parked: &mut [T]) -> Self {
         let values = if logits.is_empty() { &*parked } else { logits };
-        let len = values.len();
+        let mut left = values.len();
         let mut sums = Self { max: shift(largest(values)), top_seen: false, terms: [T::ZERO; 3] };
-        let (mut banked, mut start) = ([T::ZERO; 3], 0);
+        let mut banked = [T::ZERO; 3];
         loop {
-            let end = len.min(start + RUN);
-            let labels = labels.get(start..end).unwrap_or_default();
-            match (logits.get(start..end), parked.get_mut(start..end)) {
+            let run = ..left.min(RUN);
+            let labels = labels.split_off(run).unwrap_or_default();
+            match (logits.split_off(run), parked.split_off_mut(run)) {
                 (Some(logits), Some(parked)) => {
-                    sums.add_run(logits.iter().zip(parked), labels, |(x, _)| **x, |(_, slot), e| *slot = e)
+                    sums.add_run(logits.iter().zip(parked), labels, |(x, _)| **x, |(_, slot), e| *slot = e);
                 }
                 (Some(logits), None) => sums.add_run(logits.iter(), labels, |x| **x, |_, _| {}),
                 (None, parked) => {
-                    sums.add_run(parked.unwrap_or_default().iter_mut(), labels, |x| **x, |slot, e| *slot = e)
+                    sums.add_run(parked.unwrap_or_default().iter_mut(), labels, |x| **x, |slot, e| *slot = e);
                 }
             }
-            if end == len {
+            if left <= RUN {
                 break;
             }
             // What banking rounds away starts the next run.
@@ -47,7 +47,7 @@ impl<T: Real, const DENSE: bool> Sums<T, DENSE> {
                 let (sum, lost) = two_sum(*bank, *term);
                 (*bank, *term) = (sum, lost.only_if(lost.is_finite()));
             }
-            start = end;
+            left -= RUN;
         }
         let [excess, cost, label_sum] = sums.terms;
         Self { terms: [excess + banked[0], cost + banked[1], label_sum + banked[2]], ..sums }
@@ -185,7 +185,7 @@ pub(super) fn dense_loss<T: Real>(logits: &[T], labels: &[T], grad: Grad<'_, T>)
         Sums::of(logits, labels, if accumulate { &mut [] } else { &mut *out });
     let share = scale / (T::ONE + excess);
     // At a one-hot label on the top class, e · Σy - y is exactly 0 and the excess remains.
-    let slope = |e: T, y: T| (e * label_sum - y - y * excess) * share;
+    let slope = |e: T, y: T| (e * label_sum - y) * share - y * (excess * share);
     if accumulate {
         for ((slot, &x), &y) in out.iter_mut().zip(logits).zip(labels) {
             *slot = *slot + slope(exp_nonpositive(gap(x, max)), y);

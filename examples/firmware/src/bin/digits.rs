@@ -15,7 +15,7 @@ const FEATURES: usize = 64;
 const CLASSES: usize = 10;
 const PARAMETERS: usize = (FEATURES + 1) * CLASSES;
 const LAYER: Dense = Dense::new(FEATURES, CLASSES);
-const EPOCHS: u8 = 10;
+const EPOCHS: u8 = 20;
 
 /// Each image's pixels, from 0 to 16, and then its digit.
 static IMAGES: &[[u8; FEATURES + 1]] = include_bytes!(concat!(env!("OUT_DIR"), "/digits.bin")).as_chunks().0;
@@ -30,7 +30,7 @@ fn main() -> Result<bool> {
     let (mut parameters, mut gradient, mut logits) = ([0.0; PARAMETERS], [0.0; PARAMETERS], [0.0; CLASSES]);
     let (before, _) = score(&parameters)?;
     for epoch in 1..=EPOCHS {
-        let optimizer = Optimizer::sgd(0.2 / f32::from(epoch));
+        let optimizer = Optimizer::sgd(0.5 / f32::from(epoch));
         for (features, digit) in examples(false) {
             LAYER.forward(&parameters, &features, &mut logits)?;
             kernel::sparse_softmax_cross_entropy_in_place(&mut logits, digit)?;

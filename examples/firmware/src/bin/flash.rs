@@ -23,5 +23,6 @@ fn main() -> Result<bool> {
     if cfg!(feature = "planted-panic") {
         black_box(logits[3]);
     }
-    Ok(true)
+    // Hidden, so that the code that reports a failure is in both builds.
+    black_box(Ok(true))
 }
