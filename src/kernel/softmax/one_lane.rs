@@ -4,8 +4,9 @@
 //! infinities and underflow each take a side path, and an ordinary logit pays for no masks.
 
 use super::formula::{gap, half_cost, shift};
-use crate::math::{Operand, exp_nonpositive, exp_normal, log1p, two_sum};
+use crate::math::{Operand, exp_nonpositive, exp_normal, log1p, spans, two_sum};
 use crate::operand::{Grad, Real};
+use core::ops::Range;
 
 /// Terms summed plainly before their sum is banked, which bounds the error of a long row.
 const RUN: usize = 32;
@@ -22,39 +23,42 @@ struct Sums<T, const DENSE: bool> {
 impl<T: Real, const DENSE: bool> Sums<T, DENSE> {
     /// Leaves the exponentials in `parked`, unless that is empty. Empty `logits` are read from it.
     #[inline(always)]
-    fn of(mut logits: &[T], mut labels: &[T], mut parked: &mut [T]) -> Self {
+    fn of(logits: &[T], labels: &[T], parked: &mut [T]) -> Self {
         let values = if logits.is_empty() { &*parked } else { logits };
-        let mut left = values.len();
+        let len = values.len();
         let mut sums = Self { max: shift(largest(values)), top_seen: false, terms: [T::ZERO; 3] };
+        if len <= RUN {
+            sums.add_run(0..len, logits, labels, parked);
+            return sums;
+        }
         let mut banked = [T::ZERO; 3];
-        loop {
-            let run = ..left.min(RUN);
-            let labels = labels.split_off(run).unwrap_or_default();
-            match (logits.split_off(run), parked.split_off_mut(run)) {
-                (Some(logits), Some(parked)) => {
-                    sums.add_run(logits.iter().zip(parked), labels, |(x, _)| **x, |(_, slot), e| *slot = e);
-                }
-                (Some(logits), None) => sums.add_run(logits.iter(), labels, |x| **x, |_, _| {}),
-                (None, parked) => {
-                    sums.add_run(parked.unwrap_or_default().iter_mut(), labels, |x| **x, |slot, e| *slot = e);
-                }
-            }
-            if left <= RUN {
-                break;
-            }
+        for range in spans(0..len, RUN) {
+            sums.add_run(range, logits, labels, parked);
             // What banking rounds away starts the next run.
             for (bank, term) in banked.iter_mut().zip(&mut sums.terms).take(if DENSE { 3 } else { 1 }) {
                 let (sum, lost) = two_sum(*bank, *term);
                 (*bank, *term) = (sum, lost.only_if(lost.is_finite()));
             }
-            left -= RUN;
         }
-        let [excess, cost, label_sum] = sums.terms;
-        Self { terms: [excess + banked[0], cost + banked[1], label_sum + banked[2]], ..sums }
+        Self { terms: banked, ..sums }
     }
 
     #[inline(always)]
-    fn add_run<I: Iterator>(
+    fn add_run(&mut self, range: Range<usize>, logits: &[T], labels: &[T], parked: &mut [T]) {
+        let labels = labels.get(range.clone()).unwrap_or_default();
+        match (logits.get(range.clone()), parked.get_mut(range)) {
+            (Some(logits), Some(parked)) => {
+                self.add_each(logits.iter().zip(parked), labels, |(x, _)| **x, |(_, slot), e| *slot = e);
+            }
+            (Some(logits), None) => self.add_each(logits.iter(), labels, |x| **x, |_, _| {}),
+            (None, parked) => {
+                self.add_each(parked.unwrap_or_default().iter_mut(), labels, |x| **x, |slot, e| *slot = e);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_each<I: Iterator>(
         &mut self,
         items: I,
         labels: &[T],
@@ -113,16 +117,16 @@ fn largest<T: Real>(mut values: &[T]) -> T {
 
 /// Replaces each value by `function(value, label)`. Unrolled as [`largest`] is.
 #[inline(always)]
-fn update<T: Real>(mut values: &mut [T], labels: &[T], function: impl Fn(T, T) -> T) {
-    let Some(mut labels) = labels.get(..values.len()) else { return };
+fn update<T: Real>(mut values: &mut [T], mut labels: &[T], function: impl Fn(T, T) -> T) {
     loop {
         (values, labels) = match (values, labels) {
-            ([a, b, c, d, values @ ..], &[w, x, y, z, ref labels @ ..]) => {
-                [*a, *b, *c, *d] = [function(*a, w), function(*b, x), function(*c, y), function(*d, z)];
+            ([a, b, c, d, e, f, values @ ..], &[u, v, w, x, y, z, ref labels @ ..]) => {
+                [*a, *b, *c] = [function(*a, u), function(*b, v), function(*c, w)];
+                [*d, *e, *f] = [function(*d, x), function(*e, y), function(*f, z)];
                 (values, labels)
             }
-            ([a, values @ ..], &[w, ref labels @ ..]) => {
-                *a = function(*a, w);
+            ([a, values @ ..], &[u, ref labels @ ..]) => {
+                *a = function(*a, u);
                 (values, labels)
             }
             _ => return,
@@ -185,7 +189,7 @@ pub(super) fn dense_loss<T: Real>(logits: &[T], labels: &[T], grad: Grad<'_, T>)
         Sums::of(logits, labels, if accumulate { &mut [] } else { &mut *out });
     let share = scale / (T::ONE + excess);
     // At a one-hot label on the top class, e · Σy - y is exactly 0 and the excess remains.
-    let slope = |e: T, y: T| (e * label_sum - y) * share - y * (excess * share);
+    let slope = |e: T, y: T| (e * label_sum - y - y * excess) * share;
     if accumulate {
         for ((slot, &x), &y) in out.iter_mut().zip(logits).zip(labels) {
             *slot = *slot + slope(exp_nonpositive(gap(x, max)), y);
