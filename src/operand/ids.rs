@@ -2,7 +2,6 @@
 
 use super::{ComputedIds, Real};
 use core::ops::Range;
-use num_traits::ToPrimitive;
 
 /// An integer type for class ids: `i64`, `i32`, `u32`, `u8` or `usize`. Sealed.
 ///
@@ -37,7 +36,7 @@ macro_rules! ids {
                 }
                 #[inline(always)]
                 fn widen(self) -> i64 {
-                    self.to_i64().unwrap_or(i64::MAX)
+                    i64::try_from(self).unwrap_or(i64::MAX)
                 }
             }
         )*

@@ -40,7 +40,7 @@ macro_rules! one_lane {
                 fn splat(self, value: $t) -> $t { value }
                 fn mul_add(self, factor: $t, term: $t) -> $t { self * factor + term }
                 fn abs(self) -> $t { $t::abs(self) }
-                fn sqrt(self) -> $t { num_traits::Float::sqrt(self) }
+                fn sqrt(self) -> $t { libm::Libm::<$t>::sqrt(self) }
                 fn at_least(self, floor: $t) -> $t { if self < floor { floor } else { self } }
                 fn at_most(self, ceiling: $t) -> $t { if self > ceiling { ceiling } else { self } }
                 fn less(self, other: $t) -> bool { self < other }
