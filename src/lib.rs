@@ -40,9 +40,15 @@ pub mod train;
 
 pub use error::{Error, ErrorKind, Result};
 pub use loss::{Loss, Outputs, Reduced};
+#[cfg(feature = "ndarray")]
+pub use operand::NdarrayExt;
 pub use operand::{ClassId, Grad, Labels, Logits, Real, Reduction, View, Weights};
 pub use simd::Backend;
 
 #[cfg(all(doctest, feature = "std"))]
 #[doc = include_str!("../docs/heads.md")]
 struct HeadsManual;
+
+#[cfg(all(doctest, feature = "ndarray", feature = "defmt"))]
+#[doc = include_str!("../docs/ecosystem.md")]
+struct EcosystemManual;

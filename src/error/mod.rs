@@ -1,6 +1,8 @@
 //! The crate's one error type.
 
 mod decimal;
+#[cfg(feature = "defmt")]
+mod logging;
 
 use core::fmt;
 pub(crate) use decimal::Decimal;
@@ -36,6 +38,7 @@ pub struct Error {
 /// assert_eq!(View::new(&[0.0; 5], &[2, 3]).unwrap_err().kind(), ErrorKind::Length);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A slice has the wrong number of elements.
@@ -237,14 +240,18 @@ impl Excerpt {
         bytes.iter_mut().zip(text.bytes()).for_each(|(slot, byte)| *slot = byte);
         Self { bytes, len: text.len().try_into().unwrap_or(u8::MAX) }
     }
+
+    /// The text that was kept, and the mark of a cut.
+    fn parts(&self) -> [&str; 2] {
+        let whole = self.bytes.get(..self.len.into());
+        // The cut may have split a character.
+        let text = whole.unwrap_or(&self.bytes).utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        [text, if whole.is_some() { "" } else { "..." }]
+    }
 }
 
 impl fmt::Display for Excerpt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let whole = self.bytes.get(..self.len.into());
-        // The cut may have split a character.
-        let text = whole.unwrap_or(&self.bytes).utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        f.write_str(text)?;
-        f.write_str(if whole.is_some() { "" } else { "..." })
+        self.parts().into_iter().try_for_each(|part| f.write_str(part))
     }
 }

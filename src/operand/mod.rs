@@ -7,6 +7,8 @@ mod ids;
 mod labels;
 mod lists;
 mod logits;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod real;
 mod reduction;
 mod source;
@@ -18,6 +20,8 @@ pub use ids::ClassId;
 pub use labels::Labels;
 pub use lists::LabelLists;
 pub use logits::Logits;
+#[cfg(feature = "ndarray")]
+pub use ndarray::NdarrayExt;
 pub use real::Real;
 pub use reduction::Reduction;
 pub use view::View;
