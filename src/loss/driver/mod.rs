@@ -130,7 +130,7 @@ impl<T: Real> Chain<'_, T> {
     #[inline]
     fn apply(self, index: usize, value: T) -> T {
         match self {
-            Self::Upstream(upstream) => value * Operand::each(upstream).get(index),
+            Self::Upstream(upstream) => value.weighted(Operand::each(upstream).get(index)),
             Self::Divisor(divisor) => Total::of(value).over(divisor),
         }
     }
