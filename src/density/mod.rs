@@ -30,7 +30,7 @@ fn check_positive<T: Real>(name: &'static str, values: &[T]) -> Result<()> {
         return Ok(());
     }
     let needs = "a positive, finite number";
-    values.iter().enumerate().find(|&(_, &value)| is_bad(value)).map_or(Ok(()), |(index, value)| {
-        Err(Error::value(ErrorKind::InvalidOption, name, value.to_single(), Some(index), needs))
+    values.iter().enumerate().find(|&(_, &value)| is_bad(value)).map_or(Ok(()), |(index, &value)| {
+        Err(Error::value(ErrorKind::InvalidOption, name, value, Some(index), needs))
     })
 }

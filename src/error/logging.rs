@@ -20,8 +20,9 @@ impl Format for Error {
                 write!(f, "length is {=u64}, expected {=u64}", found as u64, expected as u64);
             }
             Detail::Integer { found, needs } => write!(f, "is {=i64}, expected {=str}", found, needs),
-            Detail::Value { bits, index, needs } => {
-                write!(f, "is {=f32}", f32::from_bits(bits));
+            Detail::Value { found, index, needs } => {
+                let (side, value) = found.parts();
+                write!(f, "is {=str}{=f32}", side, value);
                 if let Some(index) = index {
                     write!(f, " at index {=u64}", index as u64);
                 }

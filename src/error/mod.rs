@@ -1,11 +1,14 @@
 //! The crate's one error type.
 
 mod decimal;
+mod found;
 #[cfg(feature = "defmt")]
 mod logging;
 
 use core::fmt;
 pub(crate) use decimal::Decimal;
+use found::Found;
+pub(crate) use found::Reportable;
 
 /// The most axes that a tensor may have.
 pub(crate) const MAX_RANK: usize = 6;
@@ -60,7 +63,7 @@ enum Detail {
     Text(&'static str),
     Length { found: usize, expected: usize },
     Integer { found: i64, needs: &'static str },
-    Value { bits: u32, index: Option<usize>, needs: &'static str },
+    Value { found: Found, index: Option<usize>, needs: &'static str },
     Class { found: i64, index: usize, classes: usize },
     Name { found: Excerpt, index: usize, problem: &'static str },
     Shape { found: Dims, needs: &'static str, other: Option<Dims> },
@@ -113,14 +116,14 @@ impl Error {
 
     /// "`operand`: is `found` at index `index`, expected `needs`".
     #[inline]
-    pub(crate) const fn value(
+    pub(crate) fn value(
         kind: ErrorKind,
         operand: &'static str,
-        found: f32,
+        found: impl Reportable,
         index: Option<usize>,
         needs: &'static str,
     ) -> Self {
-        Self { kind, operand, detail: Detail::Value { bits: found.to_bits(), index, needs } }
+        Self { kind, operand, detail: Detail::Value { found: found.found(), index, needs } }
     }
 
     #[inline]
@@ -162,8 +165,9 @@ impl fmt::Display for Error {
             Detail::Text(problem) => f.write_str(problem),
             Detail::Length { found, expected } => write!(f, "length is {found}, expected {expected}"),
             Detail::Integer { found, needs } => write!(f, "is {found}, expected {needs}"),
-            Detail::Value { bits, index, needs } => {
-                write!(f, "is {}", Decimal(f32::from_bits(bits)))?;
+            Detail::Value { found, index, needs } => {
+                let (side, value) = found.parts();
+                write!(f, "is {side}{}", Decimal(value))?;
                 if let Some(index) = index {
                     write!(f, " at index {index}")?;
                 }

@@ -111,13 +111,7 @@ pub(crate) fn check_unit_labels<T: Real>(
         let label = labels.get(index);
         if !in_range(label) && !weights.get(index).is_zero() {
             let index = Some(start + index);
-            return Err(Error::value(
-                ErrorKind::Label,
-                "labels",
-                label.to_single(),
-                index,
-                "a value in [0, 1]",
-            ));
+            return Err(Error::value(ErrorKind::Label, "labels", label, index, "a value in [0, 1]"));
         }
     }
     Ok(())

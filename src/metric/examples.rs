@@ -79,13 +79,7 @@ impl<'a, T: Real> Examples<'a, T> {
             for (offset, &score) in scores.values().iter().enumerate() {
                 if (score < T::ZERO || score > T::ONE) && !weights.get(offset).is_zero() {
                     let (index, needs) = (Some(range.start + offset), "a value in [0, 1]");
-                    return Err(Error::value(
-                        ErrorKind::Label,
-                        "probabilities",
-                        score.to_single(),
-                        index,
-                        needs,
-                    ));
+                    return Err(Error::value(ErrorKind::Label, "probabilities", score, index, needs));
                 }
             }
             Ok(())

@@ -45,13 +45,7 @@ fn scale_lanes<T: Real, V: Step<T>>(zero: V, values: &mut [T], factor: T) {
 pub(super) fn clipping_factor<T: Real>(norm: T, limit: T) -> Result<T> {
     check_limit(limit)?;
     if !norm.is_finite() {
-        return Err(Error::value(
-            ErrorKind::Unsupported,
-            "gradient",
-            norm.to_single(),
-            None,
-            "a finite norm",
-        ));
+        return Err(Error::value(ErrorKind::Unsupported, "gradient", norm, None, "a finite norm"));
     }
     Ok(if norm > limit { limit / norm } else { T::ONE })
 }
@@ -67,13 +61,9 @@ pub(super) fn check_finite<T: Real>(operand: &'static str, values: &[T]) -> Resu
         return Ok(());
     }
     match values.iter().enumerate().find(|(_, value)| !value.is_finite()) {
-        Some((index, value)) => Err(Error::value(
-            ErrorKind::Unsupported,
-            operand,
-            value.to_single(),
-            Some(index),
-            "a finite number",
-        )),
+        Some((index, &value)) => {
+            Err(Error::value(ErrorKind::Unsupported, operand, value, Some(index), "a finite number"))
+        }
         None => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! The float types.
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Reportable, Result};
 use crate::math::Float;
 use core::fmt::Debug;
 use core::ops::{Add, Div, Mul, Neg, Sub};
@@ -17,6 +17,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 #[expect(private_bounds, reason = "a private supertrait seals the trait and hides its methods")]
 pub trait Real:
     Float
+    + Reportable
     + Copy
     + Default
     + Debug
@@ -44,11 +45,7 @@ pub(crate) fn check_option<T: Real>(
     valid: bool,
     needs: &'static str,
 ) -> Result<()> {
-    if valid {
-        Ok(())
-    } else {
-        Err(Error::value(ErrorKind::InvalidOption, name, value.to_single(), None, needs))
-    }
+    if valid { Ok(()) } else { Err(Error::value(ErrorKind::InvalidOption, name, value, None, needs)) }
 }
 
 /// Refuses an option outside [0, 1].
@@ -59,15 +56,9 @@ pub(crate) fn check_fraction<T: Real>(name: &'static str, value: T) -> Result<()
 /// Refuses options that are negative or not finite.
 pub(crate) fn check_factors<T: Real>(name: &'static str, values: &[T]) -> Result<()> {
     match values.iter().enumerate().find(|&(_, &value)| !(value >= T::ZERO && value.is_finite())) {
-        Some((index, value)) => {
+        Some((index, &value)) => {
             let index = (values.len() > 1).then_some(index);
-            Err(Error::value(
-                ErrorKind::InvalidOption,
-                name,
-                value.to_single(),
-                index,
-                "a finite number, 0 or more",
-            ))
+            Err(Error::value(ErrorKind::InvalidOption, name, value, index, "a finite number, 0 or more"))
         }
         None => Ok(()),
     }

@@ -133,3 +133,20 @@ fn labels_of_the_wrong_kind_are_refused() {
         assert_eq!((error.kind(), error.operand()), (Label, "labels"));
     }
 }
+
+#[test]
+fn a_double_just_out_of_range_is_not_shown_as_in_it() {
+    for (value, shown) in [
+        (1.0 + 1e-12, "above 1"),
+        (-1e-300, "below 0"),
+        (1e300, "above 3.40282e38"),
+        (1.1, "1.1"),
+        (2.0, "2"),
+    ] {
+        let (loss, needs) = (SigmoidCrossEntropy::<f64>::new(), "expected a value in [0, 1]");
+        let error = loss.forward(&[0.0], Labels::dense(&[value]), Weights::ONE).unwrap_err();
+        assert_eq!(error.to_string(), format!("labels: is {shown} at index 0, {needs}"));
+        let error = loss.label_smoothing(value).forward(&[0.0], Labels::dense(&[0.0]), Weights::ONE);
+        assert_eq!(error.unwrap_err().to_string(), format!("label_smoothing: is {shown}, {needs}"));
+    }
+}
