@@ -16,6 +16,8 @@ pub(crate) struct Case {
     pub(crate) id: String,
     pub(crate) op: String,
     pub(crate) quirk: bool,
+    /// Whether an expected error lists what our message must name.
+    hard: bool,
     pub(crate) inputs: Value,
     pub(crate) params: Value,
     pub(crate) expect: Value,
@@ -67,12 +69,33 @@ pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Whether `message` has each bracketed list of `wanted`, and each of its numbers as often.
+fn names_all(message: &str, wanted: &str) -> bool {
+    let count = |text: &str, value: f64| numbers(text).filter(|&other| other == value).count();
+    let mut lists = wanted.split_inclusive(']').filter_map(|part| Some(&part[part.find('[')?..]));
+    lists.all(|list| message.contains(list))
+        && numbers(wanted).all(|value| count(message, value) >= count(wanted, value))
+}
+
+fn numbers(text: &str) -> impl Iterator<Item = f64> {
+    text.split(|c: char| !c.is_ascii_digit() && !"-.".contains(c)).filter_map(|word| word.parse().ok())
+}
+
+#[test]
+fn a_message_that_lacks_a_number_or_shape_does_not_pass() {
+    let wanted = "label 3 at row 0, and the class count 3";
+    assert!(names_all("is 3 at row 0, expected [0, 3)", wanted));
+    assert!(!names_all("is 3 at row 0", wanted) && !names_all("is -3 at row 0 of 3", wanted));
+    assert!(!names_all("[3] against [1, 3]", "both shapes, [3] and [3, 1]"));
+}
+
 impl Case {
     pub(crate) fn load(path: &Path) -> Vec<Self> {
         let text =
             std::fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         let file: Value = serde_json::from_str(&text).unwrap();
-        let tolerance = if path.ends_with("hard.json") {
+        let hard = path.ends_with("hard.json");
+        let tolerance = if hard {
             Tolerance { relative: 1e-5, absolute: f32::MIN_POSITIVE.into() }
         } else {
             Tolerance::mixed(1e-5)
@@ -81,6 +104,7 @@ impl Case {
             id: case["id"].as_str().unwrap().into(),
             op: case["op"].as_str().unwrap().into(),
             quirk: case["quirk"] == true,
+            hard,
             inputs: case["inputs"].clone(),
             params: case["params"].clone(),
             expect: case["expect"].clone(),
@@ -136,7 +160,13 @@ impl Case {
     #[track_caller]
     pub(crate) fn judge(&self, answer: losskit::Result<Answer>) -> Verdict {
         match answer {
-            Err(error) => assert!(self.expects_error(), "refused: {error}"),
+            Err(error) => {
+                let wanted = self.expect["error"].as_str().unwrap_or_else(|| panic!("refused: {error}"));
+                assert!(
+                    !self.hard || names_all(&error.to_string(), wanted),
+                    "\"{error}\" does not name {wanted}"
+                );
+            }
             Ok(answer) => {
                 for (field, expected) in self.expect.as_object().unwrap() {
                     match field.as_str() {

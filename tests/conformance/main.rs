@@ -36,10 +36,11 @@ fn conformance() {
 
     // `CONFORMANCE_ONLY=text` keeps the cases whose id has that text.
     let only = std::env::var("CONFORMANCE_ONLY").unwrap_or_default();
-    let mut failures = Vec::new();
+    let (mut failures, mut judged) = (Vec::new(), 0);
     for file in files {
         let (mut matched, mut differing, mut wrong) = (0, 0, 0);
         for case in Case::load(&folder.join(file)).iter().filter(|case| case.id.contains(&only)) {
+            judged += 1;
             match judge(case) {
                 Ok(Verdict::Matched) => matched += 1,
                 Ok(Verdict::Differs(reason)) => {
@@ -56,6 +57,7 @@ fn conformance() {
         writeln!(std::io::stdout(), "{file}: {matched} matched, {differing} differ by design, {wrong} wrong")
             .unwrap();
     }
+    assert!(judged > 0, "no case has {only:?} in its id");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
