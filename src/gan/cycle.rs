@@ -99,15 +99,18 @@ impl<T: Real, G: Network<T>, D: Network<T>> CycleGan<T, G, D> {
         batch.check()?;
         let reversed = Views::new(batch.real, batch.inputs[1..].iter().copied());
         let batches = [batch, Batch::new(batch.inputs[0], &reversed)];
+        if ledger.side == Side::Discriminator {
+            let [there, back] = &mut self.halves;
+            ledger.prefix = PREFIXES[0];
+            let first = there.judge_discriminator(batches[0], ledger)?;
+            ledger.prefix = PREFIXES[1];
+            let second = back.judge_discriminator(batches[1], ledger)?;
+            there.commit(batches[0], first, ledger.total)?;
+            return back.commit(batches[1], second, ledger.total);
+        }
         for ((half, batch), prefix) in self.halves.iter_mut().zip(batches).zip(PREFIXES) {
             ledger.prefix = prefix;
-            match ledger.side {
-                Side::Generator => half.judge_generator(batch, ledger)?,
-                Side::Discriminator => half.judge_discriminator(batch, ledger)?,
-            }
-        }
-        if ledger.side == Side::Discriminator {
-            return Ok(());
+            half.judge_generator(batch, ledger)?;
         }
         self.halves.iter_mut().for_each(|half| half.generator.zero_gradient());
         if self.weight != T::ZERO {
@@ -154,7 +157,12 @@ impl<T: Real, G: Network<T>, D: Network<T>> Game<T> for CycleGan<T, G, D> {
         self.halves.iter().all(|half| half.gradient_is_finite(side))
     }
 
+    fn check_update(&self, side: Side) -> Result<()> {
+        self.halves.iter().try_for_each(|half| half.check_update(side))
+    }
+
     fn update(&mut self, side: Side) -> Result<()> {
+        self.halves[1].check_update(side)?;
         self.halves.iter_mut().try_for_each(|half| half.update(side))
     }
 

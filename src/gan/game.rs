@@ -42,6 +42,16 @@ pub trait Game<T: Real> {
     /// Whether the gradient of `side` is free of NaN and infinities.
     fn gradient_is_finite(&self, side: Side) -> bool;
 
+    /// Refuses what [`update`](Self::update) would, and changes nothing. A joint update asks this of
+    /// both sides first.
+    ///
+    /// # Errors
+    /// As `update`. Unless implemented, never.
+    fn check_update(&self, side: Side) -> Result<()> {
+        let _ = side;
+        Ok(())
+    }
+
     /// Takes one optimizer step for `side` along its gradient.
     ///
     /// # Errors

@@ -18,6 +18,12 @@ use std::string::String;
 /// The generator's slot for its pass over the batch.
 pub(super) const FRESH: usize = 0;
 
+/// Where the fresh batch goes in the pool, and the random state after the discriminator's loss.
+pub(super) struct Drawn {
+    place: usize,
+    random: Random,
+}
+
 /// A generator, a discriminator and what each minimises: TF-GAN's `gan_model` and `gan_loss`.
 ///
 /// Options are checked at each step. Weights are finite and not negative, and a term whose weight
@@ -203,12 +209,11 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
         ledger.add_regularization(&mut self.generator)
     }
 
-    /// The pool and the random state move on only once the loss is known to be good.
     pub(super) fn judge_discriminator(
         &mut self,
         batch: Batch<'_, T>,
         ledger: &mut Ledger<'_, T>,
-    ) -> Result<()> {
+    ) -> Result<Drawn> {
         self.start(batch)?;
         let Self { generator, discriminator, objective, pool, scratch, .. } = self;
         let fresh = Views::new(generator.output(FRESH, 0)?, batch.inputs.iter().copied());
@@ -221,9 +226,15 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
         let generated = pooled.as_deref().unwrap_or(&fresh);
         objective.discriminator(discriminator, batch, generated, &mut random, scratch, ledger)?;
         ledger.add_regularization(discriminator)?;
-        if ledger.total.is_finite() {
-            pool.store(place, &fresh);
-            self.random = random;
+        Ok(Drawn { place, random })
+    }
+
+    /// Moves the pool and the random state on, if the whole `loss` of the side is good.
+    pub(super) fn commit(&mut self, batch: Batch<'_, T>, drawn: Drawn, loss: T) -> Result<()> {
+        if loss.is_finite() {
+            let fresh = Views::new(self.generator.output(FRESH, 0)?, batch.inputs.iter().copied());
+            self.pool.store(drawn.place, &fresh);
+            self.random = drawn.random;
         }
         Ok(())
     }
@@ -238,7 +249,10 @@ impl<T: Real, G: Network<T>, D: Network<T>> Game<T> for Gan<T, G, D> {
                 self.generator.zero_gradient();
                 self.finish_generator(ledger)
             }
-            Side::Discriminator => self.judge_discriminator(batch, ledger),
+            Side::Discriminator => {
+                let drawn = self.judge_discriminator(batch, ledger)?;
+                self.commit(batch, drawn, ledger.total)
+            }
         });
         self.name = name;
         total
@@ -249,6 +263,14 @@ impl<T: Real, G: Network<T>, D: Network<T>> Game<T> for Gan<T, G, D> {
             Side::Generator => self.generator.gradient_is_finite(),
             Side::Discriminator => self.discriminator.gradient_is_finite(),
         }
+    }
+
+    fn check_update(&self, side: Side) -> Result<()> {
+        match side {
+            Side::Generator => self.generator.check_update(),
+            Side::Discriminator => self.discriminator.check_update(),
+        }
+        .map_err(|error| within(side.name(), error))
     }
 
     fn update(&mut self, side: Side) -> Result<()> {

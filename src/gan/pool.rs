@@ -37,6 +37,10 @@ impl<T> Tensor<T> {
     }
 }
 
+fn is_finite<T: Real>(tensor: &View<'_, T>) -> bool {
+    tensor.data.iter().all(|value| value.is_finite())
+}
+
 impl<T: Real> Pool<T> {
     /// Holds up to `capacity` batches; 0 switches it off. `probability` is in [0, 1]. TF-GAN's
     /// defaults are 50 and 0.5.
@@ -71,7 +75,7 @@ impl<T: Real> Pool<T> {
 
     /// Leaves out a batch that is not finite, which would fail a later step.
     pub(super) fn store(&mut self, place: usize, fresh: &[View<'_, T>]) {
-        if place >= self.capacity || !fresh[0].data.iter().all(|value| value.is_finite()) {
+        if place >= self.capacity || !fresh.iter().all(is_finite) {
             return;
         }
         if place == self.len() {
@@ -103,8 +107,12 @@ impl<T: Real> Pool<T> {
             return Err(format!("{prefix}pool: holds {found} batches, expected at most {capacity}").into());
         }
         let read = |place, index| {
-            let View { data, shape } = state.get(&format!("{prefix}pool/{place}/{index}"))?;
-            Ok(Tensor { data: data.to_vec(), shape })
+            let name = format!("{prefix}pool/{place}/{index}");
+            let view = state.get(&name)?;
+            if !is_finite(&view) {
+                return Err(format!("{name}: is not finite").into());
+            }
+            Ok(Tensor { data: view.data.to_vec(), shape: view.shape })
         };
         let batch = |(place, &count)| (0..count).map(|index: u64| read(place, index)).collect();
         self.batches = counts.iter().enumerate().map(batch).collect::<Result<_>>()?;

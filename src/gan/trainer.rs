@@ -128,6 +128,8 @@ impl Trainer {
             if !accepted {
                 return Err("source: dropped the error of the batch that it lent".into());
             }
+            // The first update checks itself before it changes anything.
+            sides.iter().skip(1).try_for_each(|&side| game.check_update(side))?;
             sides.iter().try_for_each(|&side| game.update(side))?;
         }
         self.global_step = step;

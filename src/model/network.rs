@@ -105,6 +105,15 @@ pub trait Network<T: Real> {
     /// a step before it updates any.
     fn gradient_is_finite(&self) -> bool;
 
+    /// Refuses what [`update`](Self::update) would, and changes nothing. Where several networks are
+    /// updated together, training asks them all first.
+    ///
+    /// # Errors
+    /// As `update`. Unless implemented, never.
+    fn check_update(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
     /// Takes one optimizer step along the parameter gradient.
     ///
     /// # Errors
@@ -112,7 +121,8 @@ pub trait Network<T: Real> {
     fn update(&mut self) -> Result<(), BoxError>;
 
     /// Records all that later steps depend on, under names that start with `prefix`: parameters,
-    /// optimizer state and random state.
+    /// optimizer state and random state. It should refuse a state that training cannot go on from,
+    /// which would otherwise replace the last good checkpoint.
     ///
     /// # Errors
     /// Unless implemented, always.

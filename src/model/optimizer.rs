@@ -160,17 +160,36 @@ impl<T: Real> Optimizer<T> {
         let rule = self.rule()?;
         Error::check_length("gradient", gradient.len(), parameters.len())?;
         Error::check_length("state", state.len(), self.state_len(parameters.len()))?;
-        check_finite("gradient", gradient)?;
-        let factor = match self.clip_norm {
-            Some(limit) => clipping_factor(global_norm(&[gradient]), limit)?,
-            None => T::ONE,
-        };
+        let factor = self.factor(gradient)?;
         let bounds = self.bounds.unwrap_or([-T::INFINITY, T::INFINITY]);
         Update { rule, rate: self.rate, factor, bounds, gradient }.apply(parameters, state);
         if let Some(project) = self.constraint {
             project(parameters);
         }
         Ok(())
+    }
+
+    /// Finds out whether [`update`](Self::update) would take this gradient, before the first of
+    /// several updates that must all happen or none.
+    ///
+    /// ```
+    /// use losskit::model::Optimizer;
+    /// assert!(Optimizer::sgd(0.1).check(&[2.0]).is_ok());
+    /// assert_eq!(Optimizer::sgd(-0.1).check(&[2.0]).unwrap_err().operand(), "learning_rate");
+    /// ```
+    ///
+    /// # Errors
+    /// If an option is wrong, or the gradient is not finite.
+    pub fn check(&self, gradient: &[T]) -> Result<()> {
+        self.rule()?;
+        self.factor(gradient).map(drop)
+    }
+
+    /// What clipping multiplies the gradient by.
+    #[inline(always)]
+    fn factor(&self, gradient: &[T]) -> Result<T> {
+        check_finite("gradient", gradient)?;
+        self.clip_norm.map_or(Ok(T::ONE), |limit| clipping_factor(global_norm(&[gradient]), limit))
     }
 
     /// Names the layout of the state, so that one method's is never restored into another.

@@ -2,7 +2,7 @@
 
 use crate::models::{Data, Model, bare, full, snapshot};
 use losskit::gan::{self, CycleGan, Game, NonFinite, Pool, Schedule, Side, Source, Trainer};
-use losskit::model::{BoxError, Random};
+use losskit::model::{BoxError, Optimizer, Random};
 
 /// The one-hot and continuous codes stay, so that only the generated data differs by batch.
 fn with_noise(seed: u64) -> Data {
@@ -44,11 +44,18 @@ fn the_pool_serves_neither_the_generator_nor_a_batch_of_another_size() {
 
 #[test]
 fn data_that_is_not_finite_stays_out_of_the_pool() {
-    let (mut pooled, mut poisoned) = (bare(1).pool(Pool::new(1, 1.0)), with_noise(2));
-    poisoned.0[1][0] = f64::NAN;
-    let first = with_noise(1).loss(&mut pooled, Side::Discriminator);
-    assert_eq!(poisoned.loss(&mut pooled, Side::Discriminator), first);
-    assert_eq!(with_noise(3).loss(&mut pooled, Side::Discriminator), first);
+    // Tanh makes finite data of an infinite input, which is stored with it.
+    for value in [f64::NAN, f64::INFINITY] {
+        let (mut pooled, mut poisoned) = (bare(1).pool(Pool::new(1, 1.0)), with_noise(2));
+        poisoned.0[1][0] = value;
+        let first = with_noise(1).loss(&mut pooled, Side::Discriminator);
+        assert_eq!(poisoned.loss(&mut pooled, Side::Discriminator), first);
+        assert_eq!(with_noise(3).loss(&mut pooled, Side::Discriminator), first);
+
+        let mut state = snapshot(&pooled);
+        state.put("pool/0/1", losskit::View::vector(&[value]));
+        assert_eq!(pooled.restore("", &state).unwrap_err().to_string(), "pool/0/1: is not finite");
+    }
 }
 
 #[test]
@@ -107,6 +114,33 @@ fn a_term_or_gradient_that_is_not_finite_stops_both_sides() {
         let error = data.lend(|mut batch| failure(&mut bare(1).pool(Pool::new(2, 0.5)), &mut batch));
         assert_eq!(error.downcast_ref(), Some(&NonFinite::new(7, term)));
     }
+}
+
+#[test]
+fn an_optimizer_that_refuses_stops_every_network_of_the_update() {
+    let broken = |side| {
+        let mut gan = bare(3);
+        let network = if side == Side::Generator { gan.generator_mut() } else { gan.discriminator_mut() };
+        network.design.optimizer = Optimizer::adam(-1.0);
+        gan
+    };
+    let games: [&mut dyn Game<f64>; 3] = [
+        &mut broken(Side::Discriminator),
+        &mut CycleGan::new(bare(1), broken(Side::Generator)),
+        &mut CycleGan::new(bare(1), broken(Side::Discriminator)),
+    ];
+    for game in games {
+        let error = Data::new(1, 4).lend(|mut batch| failure(game, &mut batch));
+        assert!(error.to_string().contains("learning_rate: is -1"), "{error}");
+    }
+}
+
+#[test]
+fn a_failure_in_the_second_half_leaves_the_first_pool_as_it_was() {
+    let mut game = CycleGan::new(full(1).pool(Pool::new(2, 0.5)), bare(3).pool(Pool::new(2, 1.5)));
+    let before = snapshot(&game);
+    assert!(Data::new(1, 4).terms(&mut game, Side::Discriminator).is_err());
+    assert_eq!(snapshot(&game), before);
 }
 
 #[test]

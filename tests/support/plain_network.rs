@@ -198,6 +198,10 @@ impl<T: Number> Network<T> for Plain<T> {
         self.gradient.iter().all(|value| value.is_finite())
     }
 
+    fn check_update(&self) -> Result<(), BoxError> {
+        Ok(self.design.optimizer.check(&narrow(&self.gradient))?)
+    }
+
     fn update(&mut self) -> Result<(), BoxError> {
         self.passes.clear();
         let Design { optimizer, parameters, .. } = &mut self.design;

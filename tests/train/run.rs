@@ -245,3 +245,36 @@ fn a_wrong_source_or_option_updates_nothing() {
     }
     assert_eq!(fs::read_dir(directory).unwrap().count(), 0);
 }
+
+#[test]
+fn a_model_that_cannot_go_on_is_neither_saved_nor_restored() {
+    type Spoil = fn(&mut Mlp<f32>);
+    let cases: [(Spoil, &str); 2] = [
+        (|mlp| mlp.set_learning_rate(f32::NAN), "model/learning_rate: is NaN"),
+        (
+            |mlp| mlp.parameter_mut("0/bias").unwrap()[0] = f32::INFINITY,
+            "model/parameters: is inf at index 4",
+        ),
+    ];
+    let mlp = || Mlp::<f32>::builder(2, &[2]).build().unwrap();
+    for (spoil, message) in cases {
+        let path = directory("spoilt").join("model.safetensors");
+        let training = Loop::new(5).checkpoints(&path, Every::steps(1));
+        let result =
+            training.run(&mut mlp(), &SoftmaxCrossEntropy::new(), lend_quadrants, |mlp, progress| {
+                if progress.step() == 3 {
+                    spoil(mlp);
+                }
+                Ok(())
+            });
+        let error = result.unwrap_err().to_string();
+        assert!(error.starts_with(message), "{error}");
+        assert_eq!(read_checkpoint(&path).unwrap().integer("step").unwrap(), 2);
+    }
+    for (name, len) in [("optimizer/learning_rate", 1), ("0/bias", 2), ("optimizer/adagrad", 6)] {
+        let (mut target, mut state) = (mlp(), saved(&mlp()));
+        state.put(name, View::vector(&vec![f32::NAN; len]));
+        assert!(target.restore("", &state).unwrap_err().to_string().contains("is NaN"));
+        assert_eq!(saved(&target), saved(&mlp()));
+    }
+}

@@ -92,7 +92,7 @@ impl<T: Real> Mlp<T> {
         self.optimizer.rate
     }
 
-    /// Changes the learning rate, and keeps the optimizer's state. The next update checks it.
+    /// Changes the learning rate, and keeps the optimizer's state. The next update or save checks it.
     ///
     /// ```
     /// let mut mlp = losskit::model::Mlp::<f32>::builder(2, &[1]).build()?;
@@ -159,6 +159,18 @@ fn parts(layer: &Layer) -> [(&'static str, Range<usize>, Shape); 2] {
     let (inputs, outputs) = (layer.dense.inputs(), layer.dense.outputs());
     let matrix = Shape::new(&[inputs, outputs]).expect("the kernel is in memory");
     [("kernel", layer.kernel(), matrix), ("bias", layer.bias(), Shape::vector(outputs))]
+}
+
+/// Refuses a state that training could not go on from.
+fn check_trainable<T: Real>(
+    prefix: &str,
+    optimizer: &Optimizer<T>,
+    parameters: &[T],
+    moments: &[T],
+) -> Result<(), BoxError> {
+    let checked =
+        optimizer.rule().and(check_finite("parameters", parameters)).and(check_finite("optimizer", moments));
+    checked.map_err(|error| format!("{prefix}{error}").into())
 }
 
 impl<T: Real> Network<T> for Mlp<T> {
@@ -253,6 +265,10 @@ impl<T: Real> Network<T> for Mlp<T> {
         check_finite("gradient", &self.gradient).is_ok()
     }
 
+    fn check_update(&self) -> Result<(), BoxError> {
+        Ok(self.optimizer.check(&self.gradient)?)
+    }
+
     fn update(&mut self) -> Result<(), BoxError> {
         self.optimizer.update(&mut self.stack.parameters, &self.gradient, &mut self.moments)?;
         self.outdate_passes();
@@ -260,6 +276,7 @@ impl<T: Real> Network<T> for Mlp<T> {
     }
 
     fn save(&self, prefix: &str, state: &mut State) -> Result<(), BoxError> {
+        check_trainable(prefix, &self.optimizer, &self.stack.parameters, &self.moments)?;
         for (name, range, shape) in self.tensors() {
             state.put(&format!("{prefix}{name}"), View { data: &self.stack.parameters[range], shape });
         }
@@ -286,6 +303,7 @@ impl<T: Real> Network<T> for Mlp<T> {
         if state.integers(&format!("{prefix}layout"))? != self.layout() {
             return Err(format!("{prefix}layout: is that of another activation or other ports").into());
         }
+        check_trainable(prefix, &self.optimizer.learning_rate(rate[0]), &parameters, &moments)?;
         self.random = Random::new(state.integer(&format!("{prefix}random"))?);
         (self.stack.parameters, self.moments, [self.optimizer.rate]) = (parameters, moments, rate);
         self.outdate_passes();

@@ -29,6 +29,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
         let mut state = [0.0 as T; 3 * PARAMETERS];
         let state = state.get_mut(..optimizer.state_len(PARAMETERS)).unwrap_or_default();
         call!(meter, Ok Optimizer::state_len(&optimizer, PARAMETERS));
+        call!(meter, Optimizer::check(&optimizer, gradient));
         call!(meter, Optimizer::update(&optimizer, &mut *parameters, gradient, &mut *state));
     }
     Ok(())
