@@ -62,7 +62,12 @@ pub fn lbeta_backward<'a, T: Real>(
         let sum = Sum::of(row);
         let whole = digamma_less_log(sum.value);
         for (index, &x) in (index * row.len()..).zip(row) {
-            grad.put(index, &[(sum.log_share(x) + (digamma_less_log(x) - whole)).weighted(upstream)]);
+            let slope = if x > sum.rest {
+                -digamma_rise(x, sum.rest)
+            } else {
+                sum.log_share(x) + (digamma_less_log(x) - whole)
+            };
+            grad.put(index, &[slope.weighted(upstream)]);
         }
     }
     Ok(())
@@ -86,6 +91,8 @@ fn rows<'a, T: Real>(
 struct Sum<T> {
     value: T,
     top: T,
+    /// The sum of the others.
+    rest: T,
     /// `log(value / top)`.
     log_over_top: T,
 }
@@ -96,7 +103,12 @@ impl<T: Real> Sum<T> {
         let part = |values: Option<&[T]>| total(values.unwrap_or_default(), Operand::all(T::ONE));
         let (top, rest) =
             (Operand::each(row).get(index), part(row.get(..index)).merge(part(row.get(index + 1..))));
-        Self { value: top + rest.value(), top, log_over_top: log1p(rest.over(Total::of(top))) }
+        Self {
+            value: top + rest.value(),
+            top,
+            rest: rest.value(),
+            log_over_top: log1p(rest.over(Total::of(top))),
+        }
     }
 
     /// `log(x / value)`.
@@ -144,4 +156,23 @@ fn digamma_less_log<T: Real>(x: T) -> T {
     }
     let tail = (T::from(0.5) + series(moved, |_| T::ONE) / moved) / moved;
     log1p((steps / x).at_most(T::MAX)) - reciprocals - tail
+}
+
+/// `ψ(x + gap) - ψ(x)` for a gap below `x`, with the differences taken on paper.
+fn digamma_rise<T: Real>(x: T, gap: T) -> T {
+    // 1 / y - 1 / (y + gap).
+    let fall = |y: T| gap / y / (T::ONE + gap / y) / y;
+    let (mut moved, mut steps, mut reciprocals) = (x, T::ZERO, T::ZERO);
+    while moved < series_start() {
+        (reciprocals, steps) = (reciprocals + fall(moved), steps + T::ONE);
+        moved = x + steps;
+    }
+    // Horner's rule for the series at `near²`, and for its divided difference from there to `far²`.
+    let (near, far) = (T::ONE / moved, T::ONE / (moved + gap));
+    let (mut value, mut slope) = (T::ZERO, T::ZERO);
+    for &reciprocal in STIRLING.iter().rev() {
+        value = value * near * near + T::ONE / T::from(reciprocal);
+        slope = slope * far * far + value;
+    }
+    reciprocals + log1p(gap / moved) + fall(moved) * (T::from(0.5) + (near + far) * slope)
 }

@@ -88,6 +88,10 @@ impl<T: Real> Compute<T> for Binary<'_, T> {
             self.options.run(&SigmoidCrossEntropy::new(), Dense, call, outputs)
         })
     }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        self.options().takes_rows_alone(rank)
+    }
 }
 
 impl<T: Real> Evaluate<T> for Binary<'_, T> {

@@ -77,6 +77,10 @@ impl<T: Real> Compute<T> for Classifier<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         self.chosen().run(call, outputs)
     }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        self.options().takes_rows_alone(rank)
+    }
 }
 
 impl<T: Real> Evaluate<T> for Classifier<'_, T> {

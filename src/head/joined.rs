@@ -2,7 +2,7 @@
 //! rows, so they pass through a block on the stack, a few at a time.
 
 use super::Head;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::loss::driver::split_classes;
 use crate::loss::{Call, Outputs, Reduced};
 use crate::math::Total;
@@ -51,6 +51,10 @@ impl<T: Real> Columns<'_, T> {
     /// Checks the whole batch, so that an error gives a position in it and not in a chunk.
     #[inline(never)]
     pub(super) fn check(&self, labels: &Labels<'_, T>, weights: &Weights<'_, T>) -> Result<()> {
+        if !self.member.takes_rows_alone(self.logits.shape().len()) {
+            let problem = "spans more than the last axis, so its member needs logits that are apart";
+            return Err(Error::new(ErrorKind::Unsupported, "loss", problem));
+        }
         let logits =
             Logits { source: Source::Constant(T::ZERO), shape: self.logits.shape.with_last(self.width) };
         weights.expand(&split_classes(&logits.shape)?.0, false)?;

@@ -136,6 +136,10 @@ impl<T: Real> Compute<T> for MultiClass<'_, T> {
             self.options.run(&self.ignored.map_or(loss, |id| loss.ignore_label(id)), Classes, call, outputs)
         })
     }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        self.options().takes_rows_alone(rank)
+    }
 }
 
 impl<T: Real> Evaluate<T> for MultiClass<'_, T> {

@@ -107,7 +107,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
     }
 
     /// The loss for one batch per member. `outputs` is empty or has one entry per member, whose
-    /// gradients are then those of the weighed sum.
+    /// gradients are then those of the weighed sum. The same entries can serve call after call.
     ///
     /// # Errors
     /// If a length or option is wrong, or a member refuses its batch. Nothing is then written.
@@ -123,7 +123,8 @@ impl<'a, T: Real> MultiHead<'a, T> {
         }
         let mut total = Reduced::empty(Reduction::Sum);
         for (index, (member, batch)) in self.members.iter().zip(batches).enumerate() {
-            let loss = member.run(&batch.call(), &mut Outputs::new())?;
+            let weight_grad_follows = outputs.get(index).is_some_and(|own| own.weight_grad.is_some());
+            let loss = member.run(&batch.call(), &mut Outputs { weight_grad_follows, ..Outputs::new() })?;
             if let Some(outputs) = outputs.get(index) {
                 outputs.check_lengths(
                     loss.count as usize,
@@ -134,6 +135,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
             self.add_term(&mut total, index, &loss);
         }
         for (index, ((member, batch), outputs)) in self.members.iter().zip(batches).zip(outputs).enumerate() {
+            let outputs = &mut outputs.reborrow();
             for slot in [&mut outputs.grad, &mut outputs.weight_grad] {
                 *slot = slot.take().and_then(|grad| scaled(grad, self.weight(index)));
             }
@@ -310,7 +312,10 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
     fn describe(&self, signature: &mut Signature) -> Result<()> {
         self.check_options()?;
         signature.add(b'M'.into());
-        self.members.iter().try_for_each(|member| member.describe(signature))
+        self.members.iter().try_for_each(|member| {
+            signature.add_all(member.name().unwrap_or_default().bytes().map(usize::from));
+            member.describe(signature)
+        })
     }
 
     #[inline(never)]

@@ -121,6 +121,10 @@ impl<T: Real> Compute<T> for MultiLabel<'_, T> {
             self.options.run(&MeanOverClasses, DenseOrLists, call, outputs)
         })
     }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        self.options().takes_rows_alone(rank)
+    }
 }
 
 impl<T: Real> Evaluate<T> for MultiLabel<'_, T> {

@@ -104,8 +104,11 @@ impl<T: Real> Options<'_, T> {
         let (id_at, ids, fill, values);
         let mut call = Call { ..*call };
         self.reshape(&mut call, labelling)?;
+        // In a multi-label head a name says that its class is present; its id is not the label.
+        let takes_names =
+            labelling == Labelling::Classes || (labelling == Labelling::Dense && self.dimension == 1);
         match call.labels.given {
-            Given::Names(names) if labelling == Labelling::Classes || self.dimension == 1 => {
+            Given::Names(names) if takes_names => {
                 self.check_names(names, &call)?;
                 let vocabulary = &self.names;
                 id_at = move |index| vocabulary.id_at(names, index).map_or(-1, |id| id as i64);
@@ -149,6 +152,10 @@ impl<T: Real> Options<'_, T> {
         }
         call.example_weights()?
             .try_each_present(names.len(), |index, _| self.names.id_at(names, index).map(drop))
+    }
+
+    pub(super) fn takes_rows_alone(&self, rank: usize) -> bool {
+        self.custom.is_none_or(|custom| custom.0.takes_rows_alone(rank))
     }
 
     /// Runs the custom loss, or else `standard`, on a plain call, with the head's reduction.

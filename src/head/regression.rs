@@ -141,6 +141,10 @@ impl<T: Real> Compute<T> for Regression<'_, T> {
             Family::Logistic => options.run(&SigmoidCrossEntropy::new(), Dense, call, outputs),
         })
     }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        self.options().takes_rows_alone(rank)
+    }
 }
 
 impl<T: Real> Evaluate<T> for Regression<'_, T> {

@@ -1,7 +1,7 @@
 //! Cosine distance along any axis.
 
 use super::driver::{Layout, Span, Terms, drive};
-use super::each_row::{Rows, dense_labels};
+use super::each_row::{Rows, check_hollow, dense_labels};
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::{Error, ErrorKind, MAX_RANK, Result};
 use crate::kernel::{Loaded, Row};
@@ -65,10 +65,15 @@ impl<T: Real> CosineDistance<T> {
 impl<T: Real> Compute<T> for CosineDistance<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         let layout = self.layout(&call.logits.shape)?;
+        check_hollow("logits", &call.logits.shape, layout.shape.count())?;
         let labels = dense_labels(call)?;
         let terms =
             Vectors { logits: &call.logits.source, labels, width: layout.width, stride: layout.group };
         drive(&terms, &layout, &call.weights, self.reduction, outputs)
+    }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        self.axis == -1 || (self.axis, rank) == (1, 2)
     }
 }
 

@@ -4,7 +4,7 @@ use super::Call;
 use super::driver::Span;
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::{Operand, Total};
-use crate::operand::{Grad, Real};
+use crate::operand::{Grad, Real, Shape};
 use core::ops::Range;
 
 /// What [`Span::by_rows`] asks to have filled.
@@ -43,4 +43,17 @@ impl<T: Real> Rows<'_, T> {
 pub(super) fn dense_labels<'a, T: Real>(call: &Call<'a, T>) -> Result<Operand<'a, T>> {
     let labels = call.labels.per_element(&call.logits.shape)?.native();
     labels.ok_or(Error::new(ErrorKind::Label, "labels", "must be dense for this loss, not integers"))
+}
+
+/// Rows without elements take time but no memory, so a shape alone could keep a call busy for years.
+pub(crate) fn check_hollow(name: &'static str, shape: &Shape, losses: usize) -> Result<()> {
+    if losses > 1 << 16 && shape.count() == 0 {
+        return Err(Error::shape(
+            name,
+            shape.sizes(),
+            "an element for each loss, or at most 65536 losses",
+            None,
+        ));
+    }
+    Ok(())
 }

@@ -14,6 +14,11 @@ pub(crate) struct Call<'a, T> {
 /// What a loss implements: check the options, then hand its terms to a driver.
 pub(crate) trait Compute<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>>;
+
+    /// Whether logits of this rank may be cut into matrices of some rows of their last axis.
+    fn takes_rows_alone(&self, _rank: usize) -> bool {
+        true
+    }
 }
 
 /// A loss with its gradient. Sealed; `dyn Loss` works through [`compute`](Self::compute), or
@@ -108,6 +113,10 @@ pub trait Loss<T: Real>: Compute<T> {
 impl<T: Real, L: Loss<T> + ?Sized> Compute<T> for std::boxed::Box<L> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         L::run(self, call, outputs)
+    }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        L::takes_rows_alone(self, rank)
     }
 }
 

@@ -143,7 +143,9 @@ fn divergence<T: Real, V: Step<T>>(
             let Class { student, teacher, lead } = Class::new(at, tops, sharpness);
             let (q, p, u) = (student * shares[0], teacher * shares[1], lead.mul_add(sharpness, -log_ratio));
             let (near, remainder) = (u.abs().less(one), exp_remainder(u));
-            let far_term = p.mul_add(log_ratio, q - p) - lead.weighted(p) * sharpness;
+            // A class that only the student masks costs infinity, even if `p` has underflowed.
+            let mass = p + one.only_if(lead.equal(zero.splat(-T::INFINITY)));
+            let far_term = p.mul_add(log_ratio, q - p) - lead.weighted(mass) * sharpness;
             let gradient = V::select(near, p * (u + remainder), q - p) * factor;
             (
                 if accumulate { gradient + at.old } else { gradient },

@@ -70,7 +70,9 @@ pub use sigmoid_focal::SigmoidFocal;
 pub use softmax_cross_entropy::SoftmaxCrossEntropy;
 pub use squared_error::SquaredError;
 
+pub(crate) use each_row::check_hollow;
 pub(crate) use interface::{Call, Compute};
+pub(crate) use reduced::weighted_mean;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/losses.md")]

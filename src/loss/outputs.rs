@@ -27,12 +27,21 @@ pub struct Outputs<'a, T> {
     pub(crate) upstream: Option<&'a [T]>,
     /// Set by a head, whose reduction replaces that of its loss.
     pub(crate) reduction: Option<Reduction<T>>,
+    /// Set in a trial run, so that a loss which will refuse the weight gradient does so now.
+    pub(crate) weight_grad_follows: bool,
 }
 
 impl<'a, T: Real> Outputs<'a, T> {
     /// Nothing.
     pub const fn new() -> Self {
-        Self { losses: None, grad: None, weight_grad: None, upstream: None, reduction: None }
+        Self {
+            losses: None,
+            grad: None,
+            weight_grad: None,
+            upstream: None,
+            reduction: None,
+            weight_grad_follows: false,
+        }
     }
 
     /// Each weighted loss, `wᵢ·lᵢ`.
@@ -55,10 +64,23 @@ impl<'a, T: Real> Outputs<'a, T> {
     }
 
     /// Makes the gradients those of `Σ upstreamᵢ·wᵢ·lᵢ` instead of the reduced loss: the backward
-    /// pass of the unreduced losses.
+    /// pass of the unreduced losses. Under an upstream of 0 both gradients are 0, even over NaN.
     pub const fn upstream(mut self, upstream: &'a [T]) -> Self {
         self.upstream = Some(upstream);
         self
+    }
+
+    /// The same buffers, for a call that uses its `Outputs` up.
+    pub(crate) fn reborrow(&mut self) -> Outputs<'_, T> {
+        let [grad, weight_grad] = [&mut self.grad, &mut self.weight_grad]
+            .map(|slot| slot.as_mut().map(|grad| grad.slice(0..grad.out.len())));
+        Outputs {
+            losses: self.losses.as_deref_mut(),
+            grad,
+            weight_grad,
+            upstream: self.upstream,
+            ..Outputs::new()
+        }
     }
 
     pub(crate) fn check_lengths(&self, losses: usize, logits: usize, weights: usize) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The mean pairwise squared error.
 
 use super::driver::{Layout, Span, Terms, drive};
-use super::each_row::Rows;
+use super::each_row::{Rows, check_hollow};
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::tally;
@@ -51,6 +51,7 @@ impl<T: Real> Compute<T> for PairwiseSquaredError<T> {
                 None,
             ));
         };
+        check_hollow("logits", shape, examples)?;
         let terms = Examples {
             logits: &call.logits.source,
             labels: call.labels.per_element(shape)?,
@@ -67,18 +68,22 @@ impl<T: Real> Compute<T> for PairwiseSquaredError<T> {
         let layout = Layout { reweighs: terms.masked, ..Layout::rows(Shape::vector(examples), terms.width) };
         drive(&terms, &layout, &weights, self.reduction, outputs)
     }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        rank == 2
+    }
 }
 
 fn check_mask<T: Real>(mask: &[T], outputs: &Outputs<'_, T>) -> Result<()> {
     let is_bit = |weight: T| (weight == T::ZERO) | (weight == T::ONE);
     // The first scan has no early exit, so that it vectorizes.
     if !mask.iter().fold(true, |all, &weight| all & is_bit(weight))
-        && let Some((index, weight)) = mask.iter().enumerate().find(|&(_, &weight)| !is_bit(weight))
+        && let Some((index, &weight)) = mask.iter().enumerate().find(|&(_, &weight)| !is_bit(weight))
     {
         let needs = "0 or 1, since weights within an example are a mask";
-        return Err(Error::value(ErrorKind::Unsupported, "weights", weight.to_single(), Some(index), needs));
+        return Err(Error::value(ErrorKind::Unsupported, "weights", weight, Some(index), needs));
     }
-    if outputs.weight_grad.is_some() {
+    if outputs.weight_grad.is_some() || outputs.weight_grad_follows {
         return Err(Error::new(ErrorKind::Unsupported, "weight_grad", "a mask has no gradient"));
     }
     Ok(())
@@ -103,19 +108,19 @@ impl<T: Real> Examples<'_, T> {
     }
 
     /// Sweeps one example. `step` gets each error less `origin`, an unrounded pair. Returns the
-    /// sum of its second results over the elements that count, and their number if `COUNTS`; its
-    /// first results are their gradient.
+    /// `N` sums of its second results over the elements that count, and their number if `COUNTS`;
+    /// its first results are their gradient.
     #[inline(always)]
-    fn pass<V: Step<T>, const COUNTS: bool>(
+    fn pass<V: Step<T>, const COUNTS: bool, const N: usize>(
         &self,
         zero: V,
         example: usize,
         origin: (T, T),
         [logits, labels, presence]: &mut [Buffer<T>; 3],
         mut grad: Grad<'_, T>,
-        step: impl Fn(V) -> (V, V),
-    ) -> (T, usize) {
-        let (start, mut total, mut count) = (example * self.width, Total::ZERO, 0);
+        step: impl Fn(V) -> (V, [V; N]),
+    ) -> ([Total<T>; N], usize) {
+        let (start, mut totals, mut count) = (example * self.width, [Total::ZERO; N], 0);
         let limit = self.logits.span_limit().min(self.labels.span_limit());
         let limit = if self.masked { limit.min(self.presence.span_limit()) } else { limit };
         for range in spans(start..start + self.width, limit) {
@@ -123,25 +128,30 @@ impl<T: Real> Examples<'_, T> {
             let mask =
                 if self.masked { self.presence.read(range.clone(), presence) } else { Operand::all(T::ONE) };
             let Grad { out, accumulate, .. } = grad.slice(range.start - start..range.end - start);
-            let [part] = sweep(
+            let parts = sweep(
                 zero,
                 range.len(),
                 out,
                 #[inline(always)]
                 |at, old| {
                     let (error, lost) = two_sum(at.read(x), -at.read(y));
-                    let (gradient, term) =
+                    let (gradient, mut terms) =
                         step((error - zero.splat(origin.0)) + (lost - zero.splat(origin.1)));
                     let absent = at.read(mask).is_zero();
-                    (Grad::combine(accumulate, at, old, gradient.zero_if(absent)), [term.zero_if(absent)])
+                    for term in &mut terms {
+                        *term = term.zero_if(absent);
+                    }
+                    (Grad::combine(accumulate, at, old, gradient.zero_if(absent)), terms)
                 },
             );
-            total = total.add_unguarded(part.value());
+            for (total, part) in totals.iter_mut().zip(parts) {
+                *total = total.add_unguarded(part.value());
+            }
             if COUNTS {
                 count += if self.masked { tally(mask, range.len()).1 } else { range.len() };
             }
         }
-        (total.value(), count)
+        (totals, count)
     }
 }
 
@@ -169,21 +179,30 @@ fn variances<T: Real, V: Step<T>>(zero: V, batch: &Examples<'_, T>, rows: Rows<'
                 grad.zero();
                 return T::ZERO;
             };
-            let origin = two_sum(batch.logits.get(first), -batch.labels.get(first));
-            let (sum, count) = batch.pass::<V, true>(
-                zero,
-                example,
-                origin,
-                &mut buffers,
-                Grad::none(),
-                #[inline(always)]
-                |error| (zero, error),
-            );
-            let count = T::from_count(count as u64);
-            let mean = zero.splat(sum / count);
+            let (mut origin, mut moved) = (two_sum(batch.logits.get(first), -batch.labels.get(first)), false);
+            let (mean, count) = loop {
+                let ([sum, distance], count) = batch.pass::<V, true, 2>(
+                    zero,
+                    example,
+                    origin,
+                    &mut buffers,
+                    Grad::none(),
+                    #[inline(always)]
+                    |error| (zero, [error, error.abs()]),
+                );
+                let count = T::from_count(count as u64);
+                let mean = sum.value() / count;
+                // With nearly all errors on one side of the origin it may be an outlier, at whose
+                // size they were rounded. The mean is then a better one.
+                let lopsided = sum.value().abs() > distance.value() * T::from(0.875);
+                if moved || !lopsided || count <= T::from(4.0) {
+                    break (zero.splat(mean), count);
+                }
+                (origin, moved) = (two_sum(origin.0, mean + origin.1), true);
+            };
             let share = zero.splat((T::from(2.0) / (count - T::ONE)).only_if(count > T::ONE));
             let factor = zero.splat(grad.scale);
-            let (loss, _) = batch.pass::<V, false>(
+            let ([loss], _) = batch.pass::<V, false, 1>(
                 zero,
                 example,
                 origin,
@@ -193,10 +212,10 @@ fn variances<T: Real, V: Step<T>>(zero: V, batch: &Examples<'_, T>, rows: Rows<'
                 |error| {
                     // Dividing before squaring keeps the sum finite whenever the loss is.
                     let part = (error - mean) * share;
-                    ((part + part) * factor, part * (error - mean))
+                    ((part + part) * factor, [part * (error - mean)])
                 },
             );
-            loss
+            loss.value()
         },
     );
 }

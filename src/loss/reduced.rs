@@ -34,7 +34,10 @@ impl<T: Real> Reduced<T> {
 
     /// The loss: the weighted sum over the divisor, or 0 if that is 0.
     pub fn value(&self) -> T {
-        self.sum.over(self.divisor_total())
+        match self.reduction {
+            Reduction::Sum => self.weighted_sum(),
+            _ => weighted_mean(self.sum, self.divisor_total()),
+        }
     }
 
     /// `Σ wᵢ·lᵢ`.
@@ -92,4 +95,15 @@ impl<T: Real> Reduced<T> {
             Reduction::DivideBy(divisor) => Total::of(divisor),
         }
     }
+}
+
+/// `sum / weight`. Rounding the products can lift a mean of the largest numbers just past them,
+/// so an overflow by no more than that is undone.
+pub(crate) fn weighted_mean<T: Real>(sum: Total<T>, weight: Total<T>) -> T {
+    let mean = sum.over(weight);
+    if mean.is_finite() {
+        return mean;
+    }
+    let lowered = Total { sum: sum.sum * (T::ONE - T::from(64.0) / T::INTEGERS), ..sum };
+    if lowered.over(weight).is_finite() { mean.at_most(T::MAX).at_least(-T::MAX) } else { mean }
 }

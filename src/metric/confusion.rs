@@ -35,7 +35,7 @@ impl<T: Real> Classified<'_, T> {
 /// let mut matrix = ConfusionMatrix::new([Tally::<f32>::ZERO; 2 * 2])?;
 /// matrix.update(View::matrix(&[[0.9, 0.1], [0.7, 0.3]]), Labels::classes(&[0, 1]), Weights::ONE)?;
 /// matrix.update_ids(&[1, 1], &[1, 1], Weights::scalar(6.0))?;
-/// assert_eq!(matrix.get(1, 0), Some(1.0));
+/// assert_eq!((matrix.get(1, 0), matrix.exact_count(1, 1)), (Some(1.0), Some(12)));
 /// assert_eq!(matrix.to_string(), "     0  1\n 0:  1  0\n 1:  1 12\n");
 /// # Ok::<(), losskit::Error>(())
 /// ```
@@ -69,8 +69,18 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ConfusionMatrix<T, S> {
     /// The weight of the examples of class `label` that were taken for `predicted`; `None` if
     /// either is out of range.
     pub fn get(&self, label: usize, predicted: usize) -> Option<T> {
+        self.cell(label, predicted).map(|tally| tally.0.value())
+    }
+
+    /// As [`get`](Self::get), without rounding to one float; `None` also unless the weight is a
+    /// whole number from 0 to 2⁴⁸.
+    pub fn exact_count(&self, label: usize, predicted: usize) -> Option<u64> {
+        self.cell(label, predicted)?.count()
+    }
+
+    fn cell(&self, label: usize, predicted: usize) -> Option<&Tally<T>> {
         let index = (label.max(predicted) < self.classes).then(|| label * self.classes + predicted)?;
-        self.tallies.as_ref().get(index).map(|tally| tally.0.value())
+        self.tallies.as_ref().get(index)
     }
 }
 
@@ -161,16 +171,8 @@ enum Cell {
 }
 
 impl Cell {
-    fn of<T: Real>(Tally(total): Tally<T>) -> Self {
-        let whole = |value: T| {
-            Some(value.abs().to_index() as i64).filter(|&size| T::from_integer(size) == value.abs())
-        };
-        match (whole(total.sum), whole(total.error)) {
-            (Some(sum), Some(error)) if !total.shrunk && total.sum >= T::ZERO => {
-                Self::Whole(sum.saturating_add(if total.error < T::ZERO { -error } else { error }) as u64)
-            }
-            _ => Self::Other(total.value().to_single()),
-        }
+    fn of<T: Real>(tally: Tally<T>) -> Self {
+        tally.count().map_or(Self::Other(tally.0.value().to_single()), Self::Whole)
     }
 
     fn width(self) -> usize {

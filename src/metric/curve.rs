@@ -21,7 +21,12 @@ impl<T: Real> Areas<T> {
             .clone()
             .fold([Total::ZERO; 2], |[a, b], [positive, negative]| [a.merge(positive), b.merge(negative)]);
         let [mut found, mut flagged, mut roc, mut interpolated, mut stepped] = [Total::<T>::ZERO; 5];
+        // Rounding may carry a perfect score past 1; only negative weights truly take it there.
+        let mut ceiling = T::ONE;
         for [positive, negative] in groups {
+            if positive.sum < T::ZERO || negative.sum < T::ZERO {
+                ceiling = T::INFINITY;
+            }
             let (group, recall_step) = (positive.merge(negative), positive.over(positives));
             let height = found.over(positives) + recall_step * T::from(0.5);
             roc = roc.merge(Total::of(negative.over(negatives) * height));
@@ -38,8 +43,7 @@ impl<T: Real> Areas<T> {
             (found, flagged) = (found.merge(positive), flagged.merge(group));
             stepped = stepped.merge(Total::of(recall_step * found.over(flagged)));
         }
-        // Rounding may carry a perfect score past 1.
-        let area = |area: Total<T>| (!positives.is_zero()).then(|| area.value().at_most(T::ONE));
+        let area = |area: Total<T>| (!positives.is_zero()).then(|| area.value().at_most(ceiling));
         Self {
             roc: area(roc).filter(|_| !negatives.is_zero()),
             precision_recall: area(interpolated),

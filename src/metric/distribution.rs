@@ -17,6 +17,7 @@ use crate::operand::{ClassId, Real, View, Weights, check_option};
 /// let mut shares = [0.0; 3];
 /// distribution.probabilities(&mut shares)?;
 /// assert_eq!((shares, distribution.count(0)), ([0.625, 0.25, 0.125], Some(4.0)));
+/// assert_eq!(distribution.exact_count(0), Some(4));
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[doc(alias = "estimate_data_distribution")]
@@ -43,6 +44,12 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ClassDistribution<T, S> {
     /// The weight seen of one class, without the smoothing; `None` if it is out of range.
     pub fn count(&self, class: usize) -> Option<T> {
         self.tallies.as_ref().get(class).map(|tally| tally.0.value())
+    }
+
+    /// As [`count`](Self::count), without rounding to one float; `None` also unless the weight is
+    /// a whole number from 0 to 2⁴⁸.
+    pub fn exact_count(&self, class: usize) -> Option<u64> {
+        self.tallies.as_ref().get(class)?.count()
     }
 
     /// Writes the share of each class.

@@ -1,6 +1,7 @@
 //! The unit of all metric state.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::loss::weighted_mean;
 use crate::math::Total;
 use crate::operand::Real;
 
@@ -30,6 +31,21 @@ impl<T: Real> Tally<T> {
         Self(Total::of(value))
     }
 
+    /// The sum with the digits that one float would lose, if it is a whole number up to 2⁴⁸.
+    pub(super) fn count(self) -> Option<u64> {
+        // In two halves, since an index may have only 32 bits.
+        let whole = |value: T| {
+            let (size, unit) = (value.abs(), T::from(16_777_216.0));
+            let high = (size / unit).at_most(unit).to_index() as i32;
+            let rest = size - T::from_small_integer(high) * unit;
+            let low = rest.at_most(unit).to_index() as i32;
+            let count = (i64::from(high) << 24) + i64::from(low);
+            (T::from_small_integer(low) == rest).then_some(if value < T::ZERO { -count } else { count })
+        };
+        let count = u64::try_from(whole(self.0.sum)? + whole(self.0.error)?).ok()?;
+        (!self.0.shrunk && count <= 1 << 48).then_some(count)
+    }
+
     pub(crate) fn add(&mut self, total: Total<T>) {
         if !total.is_zero() {
             self.0 = self.0.merge(total);
@@ -51,5 +67,5 @@ pub(super) fn check_same<S: PartialEq>(name: &'static str, own: S, other: S) -> 
 }
 
 pub(crate) fn ratio<T: Real>(part: Total<T>, whole: Total<T>) -> Option<T> {
-    (!whole.is_zero()).then(|| part.over(whole))
+    (!whole.is_zero()).then(|| weighted_mean(part, whole))
 }

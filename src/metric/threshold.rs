@@ -74,6 +74,7 @@ pub(crate) fn baseline<T: Real>(label_mean: T) -> T {
 /// assert_eq!((at_half.precision(), at_half.recall()), (Some(1.0), Some(0.25)));
 /// assert_eq!((at_half.accuracy(), at_half.accuracy_baseline()), (Some(0.4), Some(0.8)));
 /// assert_eq!(at_half.counts(), [[1.0, 0.0], [3.0, 1.0]]);
+/// assert_eq!(at_half.exact_counts(), Some([[1, 0], [3, 1]]));
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -141,5 +142,12 @@ impl<T: Real> PrecisionRecall<T> {
     pub fn counts(&self) -> [[T; 2]; 2] {
         let [found, mistaken, missed, dismissed] = self.tallies.map(|tally| tally.0.value());
         [[dismissed, mistaken], [missed, found]]
+    }
+
+    /// As [`counts`](Self::counts), without rounding to one float; `None` unless each is a whole
+    /// number from 0 to 2⁴⁸.
+    pub fn exact_counts(&self) -> Option<[[u64; 2]; 2]> {
+        let [found, mistaken, missed, dismissed] = self.tallies;
+        Some([[dismissed.count()?, mistaken.count()?], [missed.count()?, found.count()?]])
     }
 }

@@ -32,6 +32,7 @@ impl<T: Real> Balance<T> {
 
     /// Makes the main gradient `ratio` times as long as the adversarial one: the coefficient is
     /// `‖main‖ / (‖adversarial‖ + 1e-6) / ratio`. A ratio of 0 leaves the adversarial loss out.
+    /// Under any other, an adversarial gradient that is not finite makes the coefficient NaN.
     pub fn gradient_ratio(ratio: T) -> Self {
         Self::gradient_ratio_with_epsilon(ratio, T::nearest(1e-6))
     }
@@ -81,7 +82,13 @@ pub fn combine_adversarial_loss<T: Real>(
             // Scaled alike, two norms that overflow still have a finite ratio.
             let unit = main.scale.at_most(adversarial.scale).at_most(T::ONE);
             let [main, adversarial] = [main, adversarial].map(|norm| norm.root * unit / norm.scale);
-            safe_divide(safe_divide(main, adversarial + epsilon * unit), ratio)
+            // Dividing by an infinite norm would give 0, and hide the gradient that has blown up.
+            let share = if adversarial.is_finite() {
+                safe_divide(main, adversarial + epsilon * unit)
+            } else {
+                T::NAN
+            };
+            safe_divide(share, ratio)
         }
     };
     if !coefficient.is_zero() {

@@ -4,7 +4,7 @@ use super::norm::{Norm, sum_of_squares};
 use crate::error::{Error, Result};
 use crate::kernel::{Loaded, Row};
 use crate::loss::driver::{Layout, Span, Terms, drive};
-use crate::loss::{Call, Compute, Outputs, Reduced, loss_options};
+use crate::loss::{Call, Compute, Outputs, Reduced, check_hollow, loss_options};
 use crate::math::{Operand, Total};
 use crate::operand::{Buffer, Grad, Real, Reduction, Shape, Source, check_factors, check_option};
 use crate::simd::{Lanes, Step, dispatch};
@@ -68,9 +68,14 @@ impl<T: Real> Compute<T> for GradientPenalty<T> {
         check_option("target", target, target > T::ZERO && target.is_finite(), "a positive, finite number")?;
         call.labels.check_none()?;
         let (batch, width) = split_batch("gradients", &call.logits.shape)?;
+        check_hollow("gradients", &call.logits.shape, batch)?;
         let floor = if self.one_sided { T::ZERO } else { -T::INFINITY };
         let slopes = Slopes { source: call.logits.source, width, epsilon, target, floor };
         drive(&slopes, &Layout::rows(Shape::vector(batch), width), &call.weights, self.reduction, outputs)
+    }
+
+    fn takes_rows_alone(&self, rank: usize) -> bool {
+        rank == 2
     }
 }
 

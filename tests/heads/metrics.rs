@@ -222,3 +222,32 @@ fn refusals_change_nothing() {
         "labels: shape is [1], expected that of the predictions, [2]",
     );
 }
+
+#[test]
+fn counts_read_back_whole() {
+    for (bulk, expected) in [(2_f32.powi(24), Some((1 << 24) + 3)), (2_f32.powi(47), Some((1 << 47) + 3))]
+        .into_iter()
+        .chain([2_f32.powi(48), 0.5, -4.0, f32::NAN, f32::MAX].map(|bulk| (bulk, None)))
+    {
+        let mut matrix = ConfusionMatrix::new([Tally::ZERO; 4]).unwrap();
+        let mut distribution = ClassDistribution::new([Tally::ZERO; 2], 1.0).unwrap();
+        let mut outcomes = PrecisionRecall::new(0.5).unwrap();
+        for weights in [bulk, 3.0].map(Weights::scalar) {
+            matrix.update_ids(&[0], &[1], weights).unwrap();
+            distribution.update(&[1], weights).unwrap();
+            outcomes.update(&[0.25], Labels::classes(&[1]), weights).unwrap();
+        }
+        assert_eq!([matrix.exact_count(1, 0), distribution.exact_count(1)], [expected; 2]);
+        assert_eq!(outcomes.exact_counts(), expected.map(|count| [[0, 0], [count, 0]]));
+    }
+}
+
+#[test]
+fn negative_weights_may_take_an_area_past_one() {
+    let (scores, labels) = ([0.9_f32, 0.5, 0.1], Labels::classes(&[1, 0, 1]));
+    let (weights, mut buffer) = (Weights::per_example(&[2.0, 1.0, -1.0]), [Scored::EMPTY; 3]);
+    let (mut binned, mut exact) = (Auc::new(), ExactAuc::new(&mut buffer));
+    binned.update(&scores, labels, weights).unwrap();
+    exact.update(&scores, labels, weights).unwrap();
+    assert_eq!([binned.roc(), exact.roc(), exact.average_precision()], [Some(2.0), Some(2.0), Some(1.5)]);
+}

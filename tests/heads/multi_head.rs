@@ -2,7 +2,9 @@
 
 use crate::allocations;
 use crate::problem::{CLOSE, HEADS, Problem, check_result, check_same_results};
+use crate::refusals::refused;
 use losskit::head::{Batch, Binary, Head, LabelLists, Metric, MultiClass, MultiHead, MultiLabel, Regression};
+use losskit::loss::{CosineDistance, Huber, PairwiseSquaredError};
 use losskit::{Grad, Labels, Loss, Outputs, Reduction, View, Weights};
 
 fn join(parts: &[&[f32]], rows: usize) -> Vec<f32> {
@@ -151,4 +153,67 @@ fn a_head_weight_of_zero_hides_nan() {
         head.member_metric(&head.evaluation().unwrap(), "other", Metric::Loss).unwrap_err().operand(),
         "name"
     );
+}
+
+#[test]
+fn joined_logits_refuse_only_a_loss_that_spans_their_rows() {
+    let (values, targets) = ([1.0, 2.0, 4.0, 8.0, 3.0, 9.0, 5.0, 0.0], [0.5; 8]);
+    let (pairwise, huber) = (PairwiseSquaredError::new(), Huber::new());
+    let [down, along] = [0, -1].map(|axis| CosineDistance::new().axis(axis));
+    let cases: [(&(dyn Loss<f32> + Sync), &[usize], bool); 5] = [
+        (&pairwise, &[2, 2, 2], false),
+        (&down, &[1, 8], false),
+        (&pairwise, &[4, 2], true),
+        (&along, &[2, 2, 2], true),
+        (&huber, &[2, 2, 2], true),
+    ];
+    for (loss, shape, accepted) in cases {
+        let member = Regression::new(shape[shape.len() - 1]).named("x").loss(loss);
+        let [logits, labels] = [&values, &targets].map(|data| View::new(data, shape).unwrap());
+        let alone = member.forward(logits, Labels::dense(labels), Weights::ONE).unwrap().value();
+        let labels = [(Labels::dense(labels), None)];
+        let joined = MultiHead::new(&[&member]).forward(logits, Labels::per_head(&labels), Weights::ONE);
+        let joined = joined.map(|loss| loss.value()).map_err(|error| error.operand());
+        assert_eq!(joined, if accepted { Ok(alone) } else { Err("loss") });
+    }
+}
+
+#[test]
+fn outputs_serve_more_than_one_call() {
+    let (member, mut grad) = (Regression::new(1).named("x"), [0.0]);
+    let members: [&dyn Head<f32>; 1] = [&member];
+    let head = MultiHead::new(&members).head_weights(&[0.5]);
+    let mut outputs = [Outputs::new().grad(Grad::accumulate(&mut grad))];
+    for logit in [1.0, 2.0, 4.0] {
+        head.compute_each(&[Batch::new(&[logit], Labels::constant(0.0), Weights::ONE)], &mut outputs)
+            .unwrap();
+    }
+    assert_eq!(grad, [7.0]);
+}
+
+#[test]
+fn a_refused_weight_gradient_leaves_earlier_members_untouched() {
+    let pairwise = PairwiseSquaredError::new();
+    let (first, last) = (Regression::new(2).named("first"), Regression::new(2).named("last").loss(&pairwise));
+    let mask = Weights::broadcast(View::matrix(&[[1.0, 0.0]]));
+    let batch = Batch::new(View::matrix(&[[1.0, 2.0]]), Labels::constant(0.0), mask);
+    let (mut grad, mut weight_grad) = ([7.0; 2], [7.0; 2]);
+    let outputs = &mut [
+        Outputs::new().grad(Grad::overwrite(&mut grad)),
+        Outputs::new().weight_grad(Grad::overwrite(&mut weight_grad)),
+    ];
+    let error = MultiHead::new(&[&first, &last]).compute_each(&[batch; 2], outputs).unwrap_err();
+    assert_eq!((error.operand(), grad, weight_grad), ("weight_grad", [7.0; 2], [7.0; 2]));
+}
+
+#[test]
+fn state_knows_the_names_and_order_of_the_members() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| Regression::<f32>::new(1).named(name));
+    let members: [&dyn Head<f32>; 2] = [&a, &b];
+    let mut state = MultiHead::new(&members).evaluation().unwrap();
+    let batch = Batch::new(&[1.0], Labels::constant(0.0), Weights::ONE);
+    MultiHead::new(&members).evaluate_each(&[batch; 2], &mut state).unwrap();
+    for others in [[&b as &dyn Head<f32>, &a], [&a, &c]] {
+        refused(MultiHead::new(&others).report(&state), "state: belongs to a head with other options");
+    }
 }

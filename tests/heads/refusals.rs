@@ -82,6 +82,10 @@ fn labels() {
         evaluate(MultiHead::new(&[&named.named("a")]), Labels::NONE),
         "labels: must be `Labels::per_head` for a multi-head",
     );
+    refused(
+        evaluate(MultiLabel::new(1).vocabulary(&["a"]), Labels::names(&["a"])),
+        "labels: are names, which only a binary or multi-class head takes",
+    );
     refused(LabelLists::ids(&[0], &[]), "offsets: must start at 0");
     refused(LabelLists::ids(&[0], &[0, 2, 1]), "offsets: must not fall");
     refused(LabelLists::names(&["a"], &[0, 2]), "offsets: must end at the number of labels");

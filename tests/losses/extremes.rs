@@ -5,8 +5,9 @@ use crate::support::{Number, Tolerance, narrow, on_every_backend, uniform};
 use crate::table::{focal, full_poisson};
 use losskit::loss::{
     AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MulticlassHinge,
-    PerRow, SigmoidFocal, SquaredError,
+    PerRow, Precomputed, SigmoidFocal, SquaredError,
 };
+use losskit::metric::Mean;
 use losskit::{Grad, Labels, Loss, Outputs, Reduction, View, Weights};
 
 const INF: f64 = f64::INFINITY;
@@ -179,6 +180,8 @@ fn row_limits<T: Number>() {
     diverge(0.0, [max, -max], [max, -max], 0.0);
     diverge(0.0, [1025.0, 1026.5], [1.0, 2.5], 0.0);
     diverge(INF, [-INF, 0.0], [0.0, 0.0], 0.5);
+    diverge(INF, [0.0, -INF], [0.0, -90.0], -(-90_f64).exp());
+    diverge(INF, [INF, 0.0], [0.0, -800.0], 0.0);
     diverge(max, [-max, max], [0.0, 0.0], 0.5);
     diverge((-19_f64).exp().ln_1p(), [19.0, 0.0], [0.0, -INF], sigmoid(-19.0));
     // Against a uniform teacher the loss is log cosh(d / 2), for logits d apart.
@@ -246,4 +249,40 @@ fn a_closure_gets_whole_rows_of_labels() {
     for (labels, expected) in [(Labels::NONE, 3.0), (Labels::constant(0.5), 5.0), (Labels::dense(x), 24.0)] {
         assert_eq!(loss.forward(x, labels, Weights::ONE).unwrap().value(), expected);
     }
+}
+
+fn largest_means<T: Number>() {
+    let mean = |losses: &[T], weight, reduction| {
+        let weights = Weights::scalar(T::of(weight));
+        Precomputed::new().reduction(reduction).forward(losses, Labels::NONE, weights).unwrap().value()
+    };
+    for (len, largest) in [(1, T::LARGEST), (5, T::LARGEST), (37, -T::LARGEST), (259, T::LARGEST)] {
+        let losses = vec![T::of(largest); len];
+        on_every_backend(|| {
+            for weight in [0.1, 0.3, 0.7, 1.3, 11.0] {
+                let mut metric = Mean::new();
+                metric.update(&losses, Weights::scalar(T::of(weight))).unwrap();
+                let found = [mean(&losses, weight, Reduction::MeanByWeight), metric.value().unwrap()];
+                Tolerance::epsilons::<T>(16.0).check_all("mean", &found, &[largest; 2]);
+            }
+            assert_eq!(mean(&losses, 1.001, Reduction::MeanByCount).into(), largest * INF);
+        });
+    }
+}
+
+#[test]
+fn a_weighted_mean_of_the_largest_numbers_is_finite() {
+    largest_means::<f32>();
+    largest_means::<f64>();
+}
+
+#[test]
+fn an_upstream_of_zero_hides_nan_from_both_gradients() {
+    let (mut grad, mut weight_grad) = ([7.0; 3], [7.0; 3]);
+    let outputs =
+        Outputs::new().grad(Grad::overwrite(&mut grad)).weight_grad(Grad::overwrite(&mut weight_grad));
+    let (logits, weights) = (View::vector(&[NAN, INF, 3.0]), Weights::per_example(&[1.0, 1.0, 0.5]));
+    let outputs = outputs.upstream(&[0.0, 0.0, 2.0]);
+    SquaredError::new().compute(logits.into(), Labels::constant(0.0), weights, outputs).unwrap();
+    assert_eq!((grad, weight_grad), ([0.0, 0.0, 6.0], [0.0, 0.0, 18.0]));
 }

@@ -90,3 +90,21 @@ fn only_a_mask_may_vary_within_an_example() {
     );
     assert_eq!((error.unwrap_err().kind(), grad), (ErrorKind::Unsupported, [7.0; 2]));
 }
+
+#[test]
+fn an_outlier_costs_the_gradient_no_accuracy_wherever_it_stands() {
+    for len in [5, 37, 1025] {
+        for place in [0, 1, len - 1] {
+            let mut x = uniform(1, len, -1.0, 1.0);
+            x[place] = 1e6;
+            let mean = x.iter().sum::<f64>() / len as f64;
+            let expected: Vec<f64> = x.iter().map(|x| 4.0 * (x - mean) / (len - 1) as f64).collect();
+            let x = narrow::<f32>(&x);
+            on_every_backend(|| {
+                let logits = View::new(&x, &[1, len]).unwrap();
+                let (_, grad) = evaluate(&PairwiseSquaredError::new(), logits, Labels::constant(0.0));
+                Tolerance::epsilons::<f32>(16.0).check_all("grad", &grad, &expected);
+            });
+        }
+    }
+}

@@ -271,3 +271,17 @@ fn leapfrog_conserves_energy_to_second_order_and_is_reversible() {
         assert!(energy_error::<f32>(0.02) < 1e-4);
     });
 }
+
+#[test]
+fn the_slope_of_lbeta_beside_a_tiny_value_does_not_cancel() {
+    // ψ(n) - ψ(n + gap) is -gap · (π²/6 - Σ 1/k² over k < n), to first order.
+    for (n, gap) in [(1, 2_f64.powi(-60)), (3, 2_f64.powi(-55)), (13, 2_f64.powi(-100))] {
+        let trigamma =
+            std::f64::consts::PI.powi(2) / 6.0 - (1..n).map(|k| f64::from(k * k).recip()).sum::<f64>();
+        let x = [n.into(), gap];
+        Tolerance::epsilons::<f32>(8.0).check("f32", lbeta_of::<f32>(&x, 2)[1][0], -gap * trigamma);
+        Tolerance::epsilons::<f64>(64.0).check("f64", lbeta_of::<f64>(&x, 2)[1][0], -gap * trigamma);
+    }
+    let slope = lbeta_of::<f32>(&[1.0, 1e-9], 2)[1][0];
+    Tolerance::epsilons::<f32>(8.0).check("f32", slope, -1.644_934_065_646e-9);
+}

@@ -298,3 +298,16 @@ fn combining_and_cycles_do_not_allocate() {
     });
     Tolerance::mixed(1e-15).check_all("grad", &found, &[0.25, 0.75]);
 }
+
+#[test]
+fn a_gradient_ratio_hides_no_gradient_that_is_not_finite() {
+    for value in [f32::INFINITY, f32::NEG_INFINITY, f32::NAN] {
+        let combined = |ratio| {
+            let (mut main, balance) = ([[3.0, 4.0]], Balance::gradient_ratio(ratio));
+            let loss = penalty::combine_adversarial_loss(1.0, &mut main, 2.0, &[[value, 1.0]], balance);
+            [loss.unwrap(), main[0][0], main[0][1]]
+        };
+        assert!(combined(0.5).iter().all(|value| value.is_nan()));
+        assert_eq!(combined(0.0), [1.0, 3.0, 4.0]);
+    }
+}

@@ -132,3 +132,42 @@ fn penalty() {
         information(&mut [(); 33].map(|()| digit(&[0, 1])), Weights::ONE)
     });
 }
+
+/// Would never end, if any of these took a step for each row.
+#[test]
+fn a_vast_shape_without_elements_takes_no_time() {
+    use losskit::loss::{CosineDistance, PairwiseSquaredError, SquaredError};
+    const VAST: usize = usize::MAX / 2;
+    let hollow = |shape: [usize; 2]| View::<f32>::new(&[], &shape).unwrap();
+    let zero = Labels::constant(0.0);
+    for (loss, labels, shape) in [
+        (&PairwiseSquaredError::new() as &dyn Loss<f32>, zero, [VAST, 0]),
+        (&CosineDistance::new(), zero, [VAST, 0]),
+        (&CosineDistance::new().axis(0), zero, [0, VAST]),
+        (&GradientPenalty::new(), Labels::NONE, [VAST, 0]),
+    ] {
+        let result = loss.compute(hollow(shape).into(), labels, Weights::ONE, Outputs::new());
+        assert!(result.unwrap_err().to_string().ends_with("or at most 65536 losses"));
+    }
+    assert_eq!(CosineDistance::new().forward(hollow([1 << 16, 0]), zero, Weights::ONE).unwrap().value(), 1.0);
+
+    let none = || Grad::<f32>::overwrite(&mut []);
+    for (x, vast) in [(hollow([VAST, 0]), 0), (hollow([0, VAST]), 1)] {
+        assert_eq!(SquaredError::new().forward(x, zero, Weights::ONE).unwrap().count(), 0);
+        for axis in [0, 1] {
+            tensor::softmax(x, axis, &mut []).unwrap();
+            tensor::log_softmax_backward(x, axis, &[], none()).unwrap();
+        }
+        tensor::mean(x, &[vast], &mut []).unwrap();
+        tensor::mean_backward(x.shape(), &[vast], &[], none()).unwrap();
+        tensor::log_sum_exp(x, &[vast], &mut []).unwrap();
+        tensor::log_sum_exp_backward(x, &[vast], &[], none()).unwrap();
+        tensor::broadcast(&[1.0], x.shape(), none()).unwrap();
+        Normal::new(&[0.0], &[1.0]).unwrap().log_prob(x, &mut []).unwrap();
+        let mut sum = [7.0];
+        tensor::unbroadcast(x, &[], Grad::overwrite(&mut sum)).unwrap();
+        assert_eq!(sum, [0.0]);
+        let layer = BatchNormalization::new(&[]).axis(1 - vast);
+        assert!(layer.inverse_log_det_jacobian(x).is_ok_and(|value| value == 0.0));
+    }
+}

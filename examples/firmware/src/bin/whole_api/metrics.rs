@@ -49,12 +49,14 @@ fn over_classes(meter: &mut Meter) -> Result<()> {
     call!(meter, ConfusionMatrix::merge(&mut confusion, &other));
     call!(meter, Ok ConfusionMatrix::classes(&confusion));
     call!(meter, Ok ConfusionMatrix::get(&confusion, 0, 1));
+    call!(meter, Ok ConfusionMatrix::exact_count(&confusion, 0, 1));
 
     let (mut seen, other) = (ClassDistribution::new(counts, 1.0)?, ClassDistribution::new(counts, 1.0)?);
     call!(meter, ClassDistribution::new(&counts[..], 1.0));
     call!(meter, ClassDistribution::update(&mut seen, &IDS[..], weights));
     call!(meter, ClassDistribution::merge(&mut seen, &other));
     call!(meter, Ok ClassDistribution::count(&seen, 1));
+    call!(meter, Ok ClassDistribution::exact_count(&seen, 1));
     call!(meter, ClassDistribution::probabilities(&seen, &mut [0.0; CLASSES][..]));
     Ok(())
 }
@@ -87,5 +89,6 @@ fn binary(meter: &mut Meter) -> Result<()> {
     call!(meter, Ok PrecisionRecall::accuracy(&counts));
     call!(meter, Ok PrecisionRecall::accuracy_baseline(&counts));
     call!(meter, Ok PrecisionRecall::counts(&counts));
+    call!(meter, Ok PrecisionRecall::exact_counts(&counts));
     Ok(())
 }
