@@ -4,6 +4,7 @@ use super::Result;
 use crate::error::{Error, ErrorKind};
 use crate::model::Random;
 use crate::operand::{Real, View};
+use std::format;
 
 /// The most inputs in a batch, and the most ports of a discriminator. A bound lets their lists live
 /// on the stack.
@@ -105,6 +106,32 @@ pub trait Source<T: Real> {
 impl<T: Real> Source<T> for Batch<'_, T> {
     fn next_batch(&mut self, _: &mut Random, run: &mut dyn FnMut(Batch<'_, T>) -> Result<()>) -> Result<()> {
         run(*self)
+    }
+}
+
+/// Watches that a source lends one batch for an update, and passes that batch's error on.
+#[derive(Default)]
+pub(crate) struct Loans {
+    count: u64,
+    failed: bool,
+}
+
+impl Loans {
+    pub(crate) fn record(&mut self, outcome: Result<()>) -> Result<()> {
+        self.count += 1;
+        self.failed |= outcome.is_err();
+        outcome
+    }
+
+    /// For after the source has returned without an error.
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Self { failed: true, .. } => Err("source: dropped the error of the batch that it lent".into()),
+            Self { count: 1, .. } => Ok(()),
+            Self { count, .. } => {
+                Err(format!("source: lent {count} batches for one update, expected 1").into())
+            }
+        }
     }
 }
 

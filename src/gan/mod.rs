@@ -24,6 +24,8 @@ pub use pair::Gan;
 pub use pool::Pool;
 pub use trainer::{NonFinite, Schedule, Trainer};
 
+pub(crate) use batch::Loans;
+
 type Result<T> = core::result::Result<T, crate::model::BoxError>;
 
 #[cfg(all(doctest, feature = "train"))]

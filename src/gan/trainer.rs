@@ -1,6 +1,6 @@
 //! Whose turn it is.
 
-use super::{Batch, Game, Result, Side, Source};
+use super::{Batch, Game, Loans, Result, Side, Source};
 use crate::model::Random;
 use crate::operand::Real;
 use core::fmt;
@@ -17,7 +17,7 @@ use std::string::String;
 /// assert_eq!(Schedule::joint(0, 5), Schedule::sequential(0, 5));
 /// ```
 #[doc(alias = "GANTrainSteps")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Schedule {
     joint: u32,
     generator: u32,
@@ -115,19 +115,13 @@ impl Trainer {
             (discriminator, &[Side::Discriminator]),
         ];
         for sides in phases.into_iter().flat_map(|(count, sides)| (0..count).map(move |_| sides)) {
-            let (mut lent, mut accepted) = (0_u64, false);
+            let mut loans = Loans::default();
             source.next_batch(random, &mut |batch| {
-                lent += 1;
-                sides.iter().try_for_each(|&side| checked_gradient(game, side, batch, step, report))?;
-                accepted = true;
-                Ok(())
+                loans.record(
+                    sides.iter().try_for_each(|&side| checked_gradient(game, side, batch, step, report)),
+                )
             })?;
-            if lent != 1 {
-                return Err(format!("source: lent {lent} batches for one update, expected 1").into());
-            }
-            if !accepted {
-                return Err("source: dropped the error of the batch that it lent".into());
-            }
+            loans.check()?;
             // The first update checks itself before it changes anything.
             sides.iter().skip(1).try_for_each(|&side| game.check_update(side))?;
             sides.iter().try_for_each(|&side| game.update(side))?;

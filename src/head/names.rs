@@ -66,7 +66,7 @@ impl<'a> Names<'a> {
 /// assert_eq!((class.id(), class.as_str(), class.to_string()), (2, None, "2".into()));
 /// # Ok::<(), losskit::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClassName<'a> {
     id: usize,
     name: Option<&'a str>,

@@ -28,7 +28,7 @@ use core::num::NonZeroUsize;
 /// assert!(y[2] > y[0] + 2.0);
 /// # Ok::<(), losskit::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[doc(alias = "Linear", alias = "fully_connected")]
 pub struct Dense {
     inputs: usize,

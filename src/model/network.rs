@@ -142,6 +142,48 @@ pub trait Network<T: Real> {
     }
 }
 
+macro_rules! behind_pointer {
+    ($($pointer:ty),*) => {$(
+        impl<T: Real, N: Network<T> + ?Sized> Network<T> for $pointer {
+            fn forward(&mut self, slot: usize, inputs: &[View<'_, T>], training: bool) -> Result<(), BoxError> {
+                N::forward(self, slot, inputs, training)
+            }
+            fn output(&self, slot: usize, port: usize) -> Result<View<'_, T>, BoxError> {
+                N::output(self, slot, port)
+            }
+            fn backward(&mut self, slot: usize, request: Backward<'_, T>) -> Result<(), BoxError> {
+                N::backward(self, slot, request)
+            }
+            fn backward_input_gradient(&mut self, slot: usize, direction: &[T]) -> Result<(), BoxError> {
+                N::backward_input_gradient(self, slot, direction)
+            }
+            fn regularize(&mut self) -> Result<Option<T>, BoxError> {
+                N::regularize(self)
+            }
+            fn zero_gradient(&mut self) {
+                N::zero_gradient(self);
+            }
+            fn gradient_is_finite(&self) -> bool {
+                N::gradient_is_finite(self)
+            }
+            fn check_update(&self) -> Result<(), BoxError> {
+                N::check_update(self)
+            }
+            fn update(&mut self) -> Result<(), BoxError> {
+                N::update(self)
+            }
+            fn save(&self, prefix: &str, state: &mut State) -> Result<(), BoxError> {
+                N::save(self, prefix, state)
+            }
+            fn restore(&mut self, prefix: &str, state: &State) -> Result<(), BoxError> {
+                N::restore(self, prefix, state)
+            }
+        }
+    )*};
+}
+
+behind_pointer!(Box<N>, &mut N);
+
 fn unsupported(problem: &'static str) -> Result<(), BoxError> {
     Err(Error::new(ErrorKind::Unsupported, "network", problem).into())
 }

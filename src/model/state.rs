@@ -1,6 +1,7 @@
 //! Named tensors: what a checkpoint holds.
 
 use super::BoxError;
+use crate::error::Error;
 use crate::operand::{Real, Shape, View};
 use core::any::Any;
 use std::borrow::ToOwned;
@@ -82,7 +83,7 @@ impl State {
         if tensor.shape() != shape {
             return Err(format!("{name}: shape is {:?}, expected {shape:?}", tensor.shape()).into());
         }
-        crate::Error::check_length("out", out.len(), tensor.data.len())?;
+        Error::check_length("out", out.len(), tensor.data.len())?;
         out.copy_from_slice(tensor.data);
         Ok(())
     }

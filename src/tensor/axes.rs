@@ -13,7 +13,7 @@ use crate::operand::{Broadcast, Shape};
 /// assert_eq!(Axes::ALL.output_len(&[2, 3, 4])?, 1);
 /// # Ok::<(), losskit::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Axes<'a>(Option<&'a [isize]>);
 
 impl Axes<'_> {

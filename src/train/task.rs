@@ -1,7 +1,7 @@
 //! What one step does, for each kind of model.
 
 use super::{Progress, Result};
-use crate::gan::{Game, NonFinite, Schedule, Source, Trainer};
+use crate::gan::{Game, Loans, NonFinite, Schedule, Source, Trainer};
 use crate::loss::{Loss, Outputs};
 use crate::model::{Backward, Network, Random, State};
 use crate::operand::{Grad, Labels, Real, View, Weights};
@@ -97,19 +97,12 @@ where
 
     fn step(&mut self, random: &mut Random, progress: &mut Progress) -> Result<()> {
         let Self { network, loss, source, upstream } = self;
-        let mut outcomes = [0_u64; 2];
+        let mut loans = Loans::default();
         source(progress.step, random, &mut |examples| {
-            let outcome = gradient(*network, *loss, examples, upstream, progress);
-            outcomes[usize::from(outcome.is_err())] += 1;
-            outcome
+            loans.record(gradient(*network, *loss, examples, upstream, progress))
         })?;
-        match outcomes {
-            [1, 0] => network.update(),
-            [_, 0] => {
-                Err(std::format!("source: lent {} batches for one step, expected 1", outcomes[0]).into())
-            }
-            _ => Err("source: dropped the error of the batch that it lent".into()),
-        }
+        loans.check()?;
+        network.update()
     }
 
     fn save(&self, state: &mut State) -> Result<()> {

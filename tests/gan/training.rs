@@ -1,8 +1,9 @@
 //! The pool, the schedules, and stopping and resuming.
 
 use crate::models::{Data, Model, bare, full, snapshot};
-use losskit::gan::{self, CycleGan, Game, NonFinite, Pool, Schedule, Side, Source, Trainer};
-use losskit::model::{BoxError, Optimizer, Random};
+use losskit::gan::{self, CycleGan, Game, Gan, NonFinite, Pool, Schedule, Side, Source, Trainer};
+use losskit::model::{BoxError, Network, Optimizer, Random};
+use losskit::penalty::GradientPenalty;
 
 /// The one-hot and continuous codes stay, so that only the generated data differs by batch.
 fn with_noise(seed: u64) -> Data {
@@ -174,4 +175,19 @@ fn a_restored_game_goes_on_bit_for_bit() {
         game(1, 2).restore("", &saved).unwrap_err().to_string(),
         "x2y/pool: holds 3 batches, expected at most 2"
     );
+}
+
+#[test]
+fn boxed_and_borrowed_networks_train_as_owned_ones() {
+    let train = |game: &mut dyn Game<f64>| {
+        game.restore("", &snapshot(&bare(5))).unwrap();
+        let mut trainer = Trainer::new(Schedule::joint(1, 2));
+        trainer.step(game, &mut random_batches(), &mut Random::new(1), &mut |_, _| {}).unwrap();
+        snapshot(game)
+    };
+    let (generator, mut critic) = bare(1).into_networks();
+    let generator: Box<dyn Network<f64>> = Box::new(generator);
+    let (gan, penalty) = (Gan::new(generator, &mut critic).conditional(&[2]), GradientPenalty::new());
+    let owned = train(&mut bare(3).gradient_penalty(1.0, penalty));
+    assert_eq!(train(&mut gan.gradient_penalty(1.0, penalty)), owned);
 }

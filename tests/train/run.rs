@@ -222,7 +222,7 @@ fn a_wrong_source_or_option_updates_nothing() {
     let mut mlp = Mlp::builder(2, &[2]).optimizer(Optimizer::sgd(1.0)).build().unwrap();
     let (before, directory) = (saved(&mlp), directory("wrong"));
     let cases: [(Loop, Source, &str); 6] = [
-        (Loop::new(1), |_, _, _| Ok(()), "source: lent 0 batches for one step, expected 1"),
+        (Loop::new(1), |_, _, _| Ok(()), "source: lent 0 batches for one update, expected 1"),
         (
             Loop::new(1),
             |step, random, learn| (0..2).try_for_each(|_| lend_quadrants(step, random, learn)),
@@ -277,4 +277,11 @@ fn a_model_that_cannot_go_on_is_neither_saved_nor_restored() {
         assert!(target.restore("", &state).unwrap_err().to_string().contains("is NaN"));
         assert_eq!(saved(&target), saved(&mlp()));
     }
+}
+
+#[test]
+fn what_a_training_thread_needs_can_cross_to_it() {
+    fn crosses<T: Send + Sync>() {}
+    crosses::<(Examples<f32>, Loop, Progress, State, crate::Model<f32>)>();
+    crosses::<(MultiHead<f32>, Classifier<f32>, losskit::Outputs<f32>, losskit::Logits<f32>)>();
 }
