@@ -23,12 +23,12 @@ int main(void) {
 
   const losskit_batch batch = {
       .size = sizeof batch,
-      .logits = {.data = logits, .dtype = LOSSKIT_F32, .rank = 2, .shape = {ROWS, CLASSES}},
-      .labels = {.data = labels, .dtype = LOSSKIT_I32, .rank = 1, .shape = {ROWS}},
+      .logits = {.data = logits, .dtype = LOSSKIT_DTYPE_F32, .rank = 2, .shape = {ROWS, CLASSES}},
+      .labels = {.data = labels, .dtype = LOSSKIT_DTYPE_I32, .rank = 1, .shape = {ROWS}},
   };
   const losskit_outputs outputs = {
       .size = sizeof outputs, .loss = &loss, .grad = logits_grad, .grad_len = LOGITS};
-  const losskit_optimizer adam = {.size = sizeof adam, .method = LOSSKIT_ADAM, .learning_rate = 0.1f};
+  const losskit_optimizer adam = {.size = sizeof adam, .method = LOSSKIT_METHOD_ADAM, .learning_rate = 0.1f};
 
   for (int step = 0; step < 100; step++) {
     check(losskit_dense_forward(ROWS, INPUTS, CLASSES, parameters, x, logits, &error));

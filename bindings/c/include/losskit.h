@@ -16,79 +16,85 @@
 #include <stdint.h>
 
 /**
+ * The version of this header, as `10000 * major + 100 * minor + patch`, for use in `#if`.
+ */
+#define LOSSKIT_VERSION_NUMBER 100
+
+/**
  * The type of a tensor that is left out.
  */
-#define LOSSKIT_NONE 0
+#define LOSSKIT_DTYPE_NONE 0
 
 /**
  * `float`: logits, dense labels or weights.
  */
-#define LOSSKIT_F32 1
+#define LOSSKIT_DTYPE_F32 1
 
 /**
  * IEEE half precision, as 16 bits each: logits.
  */
-#define LOSSKIT_F16 2
+#define LOSSKIT_DTYPE_F16 2
 
 /**
  * bfloat16, as 16 bits each: logits.
  */
-#define LOSSKIT_BF16 3
+#define LOSSKIT_DTYPE_BF16 3
 
 /**
  * `int8_t`: quantized logits.
  */
-#define LOSSKIT_I8 4
+#define LOSSKIT_DTYPE_I8 4
 
 /**
  * `uint8_t`: quantized logits, or integer labels.
  */
-#define LOSSKIT_U8 5
+#define LOSSKIT_DTYPE_U8 5
 
 /**
  * `int32_t`: integer labels.
  */
-#define LOSSKIT_I32 6
+#define LOSSKIT_DTYPE_I32 6
 
 /**
  * `uint32_t`: integer labels.
  */
-#define LOSSKIT_U32 7
+#define LOSSKIT_DTYPE_U32 7
 
 /**
  * `int64_t`: integer labels.
  */
-#define LOSSKIT_I64 8
+#define LOSSKIT_DTYPE_I64 8
 
 /**
- * The reduction that the loss or head has unless told otherwise.
+ * The reduction that the loss or head has unless told otherwise. For unreduced losses, see
+ * `losskit_outputs.losses`.
  */
-#define LOSSKIT_DEFAULT_REDUCTION 0
+#define LOSSKIT_REDUCTION_DEFAULT 0
 
 /**
  * The weighted sum.
  */
-#define LOSSKIT_SUM 1
+#define LOSSKIT_REDUCTION_SUM 1
 
 /**
  * Divides the weighted sum by the sum of the weights.
  */
-#define LOSSKIT_MEAN_BY_WEIGHT 2
+#define LOSSKIT_REDUCTION_MEAN_BY_WEIGHT 2
 
 /**
  * Divides the weighted sum by the number of losses whose weight is not zero.
  */
-#define LOSSKIT_MEAN_BY_NONZERO 3
+#define LOSSKIT_REDUCTION_MEAN_BY_NONZERO 3
 
 /**
  * Divides the weighted sum by the number of losses.
  */
-#define LOSSKIT_MEAN_BY_COUNT 4
+#define LOSSKIT_REDUCTION_MEAN_BY_COUNT 4
 
 /**
  * Divides the weighted sum by the option `divisor`.
  */
-#define LOSSKIT_DIVIDE_BY 5
+#define LOSSKIT_REDUCTION_DIVIDE_BY 5
 
 /**
  * Two classes from one logit, with labels in [0, 1]. Option: `thresholds`.
@@ -203,27 +209,27 @@
 /**
  * Gradient descent. It has no state.
  */
-#define LOSSKIT_SGD 0
+#define LOSSKIT_METHOD_SGD 0
 
 /**
  * Momentum. Its state has `n` elements for `n` parameters.
  */
-#define LOSSKIT_MOMENTUM 1
+#define LOSSKIT_METHOD_MOMENTUM 1
 
 /**
  * Nesterov's momentum. Its state has `n` elements.
  */
-#define LOSSKIT_NESTEROV 2
+#define LOSSKIT_METHOD_NESTEROV 2
 
 /**
  * Adagrad. Its state has `n` elements.
  */
-#define LOSSKIT_ADAGRAD 3
+#define LOSSKIT_METHOD_ADAGRAD 3
 
 /**
  * Adam. Its state has `2 * n + 2` elements.
  */
-#define LOSSKIT_ADAM 4
+#define LOSSKIT_METHOD_ADAM 4
 
 /**
  * `LOSSKIT_OK`, or the reason for a refusal. Later versions may add reasons.
@@ -238,7 +244,7 @@ typedef struct losskit_error {
 } losskit_error;
 
 /**
- * A contiguous, row-major input.
+ * A contiguous, row-major input. Other structs contain it, so it never grows.
  */
 typedef struct losskit_tensor {
   /**
@@ -246,7 +252,7 @@ typedef struct losskit_tensor {
    */
   const void *data;
   /**
-   * `LOSSKIT_F32` or another of the element types.
+   * `LOSSKIT_DTYPE_F32` or another of the element types.
    */
   uint32_t dtype;
   /**
@@ -280,11 +286,11 @@ typedef struct losskit_head {
    */
   uint32_t kind;
   /**
-   * `LOSSKIT_MEAN_BY_COUNT` or another reduction. The default is `LOSSKIT_SUM`.
+   * `LOSSKIT_REDUCTION_MEAN_BY_COUNT` or another reduction. The default is `LOSSKIT_REDUCTION_SUM`.
    */
   uint32_t reduction;
   /**
-   * For `LOSSKIT_DIVIDE_BY`.
+   * For `LOSSKIT_REDUCTION_DIVIDE_BY`.
    */
   float divisor;
   /**
@@ -418,12 +424,12 @@ typedef struct losskit_loss_options {
    */
   size_t size;
   /**
-   * `LOSSKIT_SUM` or another reduction. The default is `LOSSKIT_MEAN_BY_NONZERO`, unless the
+   * `LOSSKIT_REDUCTION_SUM` or another reduction. The default is `LOSSKIT_REDUCTION_MEAN_BY_NONZERO`, unless the
    * loss says otherwise.
    */
   uint32_t reduction;
   /**
-   * For `LOSSKIT_DIVIDE_BY`.
+   * For `LOSSKIT_REDUCTION_DIVIDE_BY`.
    */
   float divisor;
   /**
@@ -465,7 +471,7 @@ typedef struct losskit_optimizer {
    */
   size_t size;
   /**
-   * `LOSSKIT_SGD` or another method.
+   * `LOSSKIT_METHOD_SGD` or another method.
    */
   uint32_t method;
   /**
@@ -473,7 +479,7 @@ typedef struct losskit_optimizer {
    */
   float learning_rate;
   /**
-   * In [0, 1), for `LOSSKIT_MOMENTUM` and `LOSSKIT_NESTEROV`.
+   * In [0, 1), for `LOSSKIT_METHOD_MOMENTUM` and `LOSSKIT_METHOD_NESTEROV`.
    */
   float momentum;
   /**
@@ -563,7 +569,7 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * The library's version, such as "0.1.0". A static string.
+ * The version of the library that is linked, such as "0.1.0". A static string.
  */
 const char *losskit_version(void);
 
@@ -883,7 +889,7 @@ losskit_status losskit_loss_kl_divergence(const struct losskit_batch *batch,
 
 /**
  * For each example on the first axis, the mean squared difference between the errors of two of its
- * elements. The default reduction is `LOSSKIT_SUM`.
+ * elements. The default reduction is `LOSSKIT_REDUCTION_SUM`.
  */
 losskit_status losskit_loss_pairwise_squared_error(const struct losskit_batch *batch,
                                                    const struct losskit_loss_options *options,
@@ -892,7 +898,7 @@ losskit_status losskit_loss_pairwise_squared_error(const struct losskit_batch *b
 
 /**
  * `l1 |x| + l2 x^2` for parameters that are given as the logits. It takes no labels. The default
- * reduction is `LOSSKIT_SUM`.
+ * reduction is `LOSSKIT_REDUCTION_SUM`.
  */
 losskit_status losskit_loss_l1_l2(const struct losskit_batch *batch,
                                   float l1,

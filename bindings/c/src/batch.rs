@@ -5,18 +5,19 @@ use crate::status::*;
 use crate::tensor::Tensor;
 use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduced, Reduction, Weights};
 
-/// The reduction that the loss or head has unless told otherwise.
-pub const LOSSKIT_DEFAULT_REDUCTION: u32 = 0;
+/// The reduction that the loss or head has unless told otherwise. For unreduced losses, see
+/// `losskit_outputs.losses`.
+pub const LOSSKIT_REDUCTION_DEFAULT: u32 = 0;
 /// The weighted sum.
-pub const LOSSKIT_SUM: u32 = 1;
+pub const LOSSKIT_REDUCTION_SUM: u32 = 1;
 /// Divides the weighted sum by the sum of the weights.
-pub const LOSSKIT_MEAN_BY_WEIGHT: u32 = 2;
+pub const LOSSKIT_REDUCTION_MEAN_BY_WEIGHT: u32 = 2;
 /// Divides the weighted sum by the number of losses whose weight is not zero.
-pub const LOSSKIT_MEAN_BY_NONZERO: u32 = 3;
+pub const LOSSKIT_REDUCTION_MEAN_BY_NONZERO: u32 = 3;
 /// Divides the weighted sum by the number of losses.
-pub const LOSSKIT_MEAN_BY_COUNT: u32 = 4;
+pub const LOSSKIT_REDUCTION_MEAN_BY_COUNT: u32 = 4;
 /// Divides the weighted sum by the option `divisor`.
-pub const LOSSKIT_DIVIDE_BY: u32 = 5;
+pub const LOSSKIT_REDUCTION_DIVIDE_BY: u32 = 5;
 
 /// A model's outputs, what they should have been, and how much each loss counts.
 #[repr(C)]
@@ -73,15 +74,15 @@ impl Growable for LossOutputs {}
 /// `None` for the default.
 pub(crate) fn reduction(code: u32, divisor: f32) -> Result<Option<Reduction<f32>>> {
     Ok(Some(match code {
-        LOSSKIT_DIVIDE_BY => Reduction::DivideBy(divisor),
+        LOSSKIT_REDUCTION_DIVIDE_BY => Reduction::DivideBy(divisor),
         _ if divisor != 0.0 => {
-            return Err(Fault::text(LOSSKIT_ERROR_OPTION, "divisor", "needs LOSSKIT_DIVIDE_BY"));
+            return Err(Fault::text(LOSSKIT_ERROR_OPTION, "divisor", "needs LOSSKIT_REDUCTION_DIVIDE_BY"));
         }
-        LOSSKIT_DEFAULT_REDUCTION => return Ok(None),
-        LOSSKIT_SUM => Reduction::Sum,
-        LOSSKIT_MEAN_BY_WEIGHT => Reduction::MeanByWeight,
-        LOSSKIT_MEAN_BY_NONZERO => Reduction::MeanByNonzero,
-        LOSSKIT_MEAN_BY_COUNT => Reduction::MeanByCount,
+        LOSSKIT_REDUCTION_DEFAULT => return Ok(None),
+        LOSSKIT_REDUCTION_SUM => Reduction::Sum,
+        LOSSKIT_REDUCTION_MEAN_BY_WEIGHT => Reduction::MeanByWeight,
+        LOSSKIT_REDUCTION_MEAN_BY_NONZERO => Reduction::MeanByNonzero,
+        LOSSKIT_REDUCTION_MEAN_BY_COUNT => Reduction::MeanByCount,
         _ => return Err(Fault::option("reduction", code, "one of the reductions, 0 to 5")),
     }))
 }

@@ -28,9 +28,9 @@ pub struct HeadOptions {
     pub size: usize,
     /// One of `LOSSKIT_HEAD_*`.
     pub kind: u32,
-    /// `LOSSKIT_MEAN_BY_COUNT` or another reduction. The default is `LOSSKIT_SUM`.
+    /// `LOSSKIT_REDUCTION_MEAN_BY_COUNT` or another reduction. The default is `LOSSKIT_REDUCTION_SUM`.
     pub reduction: u32,
-    /// For `LOSSKIT_DIVIDE_BY`.
+    /// For `LOSSKIT_REDUCTION_DIVIDE_BY`.
     pub divisor: f32,
     /// 1 keeps a confusion matrix.
     pub confusion_matrix: u32,

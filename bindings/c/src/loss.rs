@@ -197,7 +197,7 @@ pub unsafe extern "C" fn losskit_loss_kl_divergence(
 }
 
 /// For each example on the first axis, the mean squared difference between the errors of two of its
-/// elements. The default reduction is `LOSSKIT_SUM`.
+/// elements. The default reduction is `LOSSKIT_REDUCTION_SUM`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_loss_pairwise_squared_error(
     batch: *const Batch,
@@ -209,7 +209,7 @@ pub unsafe extern "C" fn losskit_loss_pairwise_squared_error(
 }
 
 /// `l1 |x| + l2 x^2` for parameters that are given as the logits. It takes no labels. The default
-/// reduction is `LOSSKIT_SUM`.
+/// reduction is `LOSSKIT_REDUCTION_SUM`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_loss_l1_l2(
     batch: *const Batch,

@@ -11,10 +11,10 @@ use losskit::Reduction;
 pub struct LossOptions {
     /// `sizeof(losskit_loss_options)`.
     pub size: usize,
-    /// `LOSSKIT_SUM` or another reduction. The default is `LOSSKIT_MEAN_BY_NONZERO`, unless the
+    /// `LOSSKIT_REDUCTION_SUM` or another reduction. The default is `LOSSKIT_REDUCTION_MEAN_BY_NONZERO`, unless the
     /// loss says otherwise.
     pub reduction: u32,
-    /// For `LOSSKIT_DIVIDE_BY`.
+    /// For `LOSSKIT_REDUCTION_DIVIDE_BY`.
     pub divisor: f32,
     /// One factor for each class on the last axis.
     pub class_weights: *const f32,

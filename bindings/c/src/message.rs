@@ -5,7 +5,10 @@ use crate::status::*;
 use core::ffi::c_char;
 use core::fmt::{self, Write};
 
-/// The library's version, such as "0.1.0". A static string.
+/// The version of this header, as `10000 * major + 100 * minor + patch`, for use in `#if`.
+pub const LOSSKIT_VERSION_NUMBER: u32 = 100;
+
+/// The version of the library that is linked, such as "0.1.0". A static string.
 #[unsafe(no_mangle)]
 pub extern "C" fn losskit_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

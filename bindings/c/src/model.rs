@@ -75,15 +75,15 @@ pub unsafe extern "C" fn losskit_dense_backward_input(
 }
 
 /// Gradient descent. It has no state.
-pub const LOSSKIT_SGD: u32 = 0;
+pub const LOSSKIT_METHOD_SGD: u32 = 0;
 /// Momentum. Its state has `n` elements for `n` parameters.
-pub const LOSSKIT_MOMENTUM: u32 = 1;
+pub const LOSSKIT_METHOD_MOMENTUM: u32 = 1;
 /// Nesterov's momentum. Its state has `n` elements.
-pub const LOSSKIT_NESTEROV: u32 = 2;
+pub const LOSSKIT_METHOD_NESTEROV: u32 = 2;
 /// Adagrad. Its state has `n` elements.
-pub const LOSSKIT_ADAGRAD: u32 = 3;
+pub const LOSSKIT_METHOD_ADAGRAD: u32 = 3;
 /// Adam. Its state has `2 * n + 2` elements.
-pub const LOSSKIT_ADAM: u32 = 4;
+pub const LOSSKIT_METHOD_ADAM: u32 = 4;
 
 /// An update rule of `tf.compat.v1.train`. A method refuses the options of another.
 #[repr(C)]
@@ -91,11 +91,11 @@ pub const LOSSKIT_ADAM: u32 = 4;
 pub struct Optimizer {
     /// `sizeof(losskit_optimizer)`.
     pub size: usize,
-    /// `LOSSKIT_SGD` or another method.
+    /// `LOSSKIT_METHOD_SGD` or another method.
     pub method: u32,
     /// Finite and not negative. It may change between steps.
     pub learning_rate: f32,
-    /// In [0, 1), for `LOSSKIT_MOMENTUM` and `LOSSKIT_NESTEROV`.
+    /// In [0, 1), for `LOSSKIT_METHOD_MOMENTUM` and `LOSSKIT_METHOD_NESTEROV`.
     pub momentum: f32,
     /// Unless 0, a gradient with a larger norm is scaled down to it.
     pub clip_norm: f32,
@@ -115,14 +115,14 @@ impl Optimizer {
     fn build(&self, memory: &Memory) -> Result<model::Optimizer<f32>> {
         use model::Optimizer as Rule;
         let rule = match self.method {
-            LOSSKIT_MOMENTUM => Rule::momentum(self.learning_rate, self.momentum),
-            LOSSKIT_NESTEROV => Rule::nesterov(self.learning_rate, self.momentum),
+            LOSSKIT_METHOD_MOMENTUM => Rule::momentum(self.learning_rate, self.momentum),
+            LOSSKIT_METHOD_NESTEROV => Rule::nesterov(self.learning_rate, self.momentum),
             _ if self.momentum != 0.0 => {
                 return Err(Fault::text(LOSSKIT_ERROR_OPTION, "momentum", "is not an option of this method"));
             }
-            LOSSKIT_SGD => Rule::sgd(self.learning_rate),
-            LOSSKIT_ADAGRAD => Rule::adagrad(self.learning_rate),
-            LOSSKIT_ADAM => Rule::adam(self.learning_rate),
+            LOSSKIT_METHOD_SGD => Rule::sgd(self.learning_rate),
+            LOSSKIT_METHOD_ADAGRAD => Rule::adagrad(self.learning_rate),
+            LOSSKIT_METHOD_ADAM => Rule::adam(self.learning_rate),
             other => return Err(Fault::option("method", other, "one of the methods, 0 to 4")),
         };
         let pair = |name, data: *const f32| memory.option(name, data.cast::<[f32; 2]>());

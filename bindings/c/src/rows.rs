@@ -2,7 +2,7 @@
 
 use crate::memory::{Memory, Plain, call};
 use crate::status::*;
-use crate::tensor::{Elements, LOSSKIT_F32, Tensor};
+use crate::tensor::{Elements, LOSSKIT_DTYPE_F32, Tensor};
 use losskit::{Error, ErrorKind, Logits, kernel};
 
 /// The softmax of each row. `out` has one element per logit, and may be the data of `float` logits
@@ -135,7 +135,7 @@ impl<'a> Rows<'a> {
 
     /// One output per logit.
     fn map(&self, out: *mut f32, len: usize, separate: Kernel<f32>, in_place: fn(&mut [f32])) -> Result<()> {
-        if self.tensor.dtype != LOSSKIT_F32 || self.tensor.data != out.cast() {
+        if self.tensor.dtype != LOSSKIT_DTYPE_F32 || self.tensor.data != out.cast() {
             return self.write(self.width, out, len, separate);
         }
         let mut rest = self.output(self.width, out, len)?;

@@ -8,31 +8,31 @@ use half::{bf16, f16};
 use losskit::{Labels, Logits, View};
 
 /// The type of a tensor that is left out.
-pub const LOSSKIT_NONE: u32 = 0;
+pub const LOSSKIT_DTYPE_NONE: u32 = 0;
 /// `float`: logits, dense labels or weights.
-pub const LOSSKIT_F32: u32 = 1;
+pub const LOSSKIT_DTYPE_F32: u32 = 1;
 /// IEEE half precision, as 16 bits each: logits.
-pub const LOSSKIT_F16: u32 = 2;
+pub const LOSSKIT_DTYPE_F16: u32 = 2;
 /// bfloat16, as 16 bits each: logits.
-pub const LOSSKIT_BF16: u32 = 3;
+pub const LOSSKIT_DTYPE_BF16: u32 = 3;
 /// `int8_t`: quantized logits.
-pub const LOSSKIT_I8: u32 = 4;
+pub const LOSSKIT_DTYPE_I8: u32 = 4;
 /// `uint8_t`: quantized logits, or integer labels.
-pub const LOSSKIT_U8: u32 = 5;
+pub const LOSSKIT_DTYPE_U8: u32 = 5;
 /// `int32_t`: integer labels.
-pub const LOSSKIT_I32: u32 = 6;
+pub const LOSSKIT_DTYPE_I32: u32 = 6;
 /// `uint32_t`: integer labels.
-pub const LOSSKIT_U32: u32 = 7;
+pub const LOSSKIT_DTYPE_U32: u32 = 7;
 /// `int64_t`: integer labels.
-pub const LOSSKIT_I64: u32 = 8;
+pub const LOSSKIT_DTYPE_I64: u32 = 8;
 
-/// A contiguous, row-major input.
+/// A contiguous, row-major input. Other structs contain it, so it never grows.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tensor {
     /// The elements.
     pub data: *const c_void,
-    /// `LOSSKIT_F32` or another of the element types.
+    /// `LOSSKIT_DTYPE_F32` or another of the element types.
     pub dtype: u32,
     /// The number of axes, at most 6. A scalar has 0.
     pub rank: u32,
@@ -84,7 +84,7 @@ impl Tensor {
 
     /// Data without a type is a mistake, not an absent tensor.
     pub(crate) fn is_absent(&self) -> bool {
-        self.dtype == LOSSKIT_NONE && self.data.is_null()
+        self.dtype == LOSSKIT_DTYPE_NONE && self.data.is_null()
     }
 
     fn view<'a, T: Plain>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, T>> {
@@ -95,18 +95,20 @@ impl Tensor {
         let (name, data, len) = (&"logits", self.data, self.count(&"logits")?);
         let outside = |_| Fault::option("zero_point", self.zero_point, "a value of the logits' type");
         Ok(match self.dtype {
-            LOSSKIT_F32 => Elements::F32(memory.input(name, data.cast(), len)?),
-            LOSSKIT_F16 => Elements::F16(memory.input(name, data.cast(), len)?),
-            LOSSKIT_BF16 => Elements::Bf16(memory.input(name, data.cast(), len)?),
-            LOSSKIT_I8 => {
+            LOSSKIT_DTYPE_F32 => Elements::F32(memory.input(name, data.cast(), len)?),
+            LOSSKIT_DTYPE_F16 => Elements::F16(memory.input(name, data.cast(), len)?),
+            LOSSKIT_DTYPE_BF16 => Elements::Bf16(memory.input(name, data.cast(), len)?),
+            LOSSKIT_DTYPE_I8 => {
                 let zero_point = self.zero_point.try_into().map_err(outside)?;
                 Elements::I8(memory.input(name, data.cast(), len)?, self.scale, zero_point)
             }
-            LOSSKIT_U8 => {
+            LOSSKIT_DTYPE_U8 => {
                 let zero_point = self.zero_point.try_into().map_err(outside)?;
                 Elements::U8(memory.input(name, data.cast(), len)?, self.scale, zero_point)
             }
-            other => return Err(Fault::option("logits.dtype", other, "LOSSKIT_F32, F16, BF16, I8 or U8")),
+            other => {
+                return Err(Fault::option("logits.dtype", other, "LOSSKIT_DTYPE_F32, F16, BF16, I8 or U8"));
+            }
         })
     }
 
@@ -120,19 +122,21 @@ impl Tensor {
         let name = &"labels";
         Ok(match self.dtype {
             _ if self.is_absent() => Labels::NONE,
-            LOSSKIT_F32 => Labels::dense(self.view::<f32>(memory, name)?),
-            LOSSKIT_U8 => Labels::classes(self.view::<u8>(memory, name)?),
-            LOSSKIT_I32 => Labels::classes(self.view::<i32>(memory, name)?),
-            LOSSKIT_U32 => Labels::classes(self.view::<u32>(memory, name)?),
-            LOSSKIT_I64 => Labels::classes(self.view::<i64>(memory, name)?),
-            other => return Err(Fault::option("labels.dtype", other, "LOSSKIT_F32, U8, I32, U32 or I64")),
+            LOSSKIT_DTYPE_F32 => Labels::dense(self.view::<f32>(memory, name)?),
+            LOSSKIT_DTYPE_U8 => Labels::classes(self.view::<u8>(memory, name)?),
+            LOSSKIT_DTYPE_I32 => Labels::classes(self.view::<i32>(memory, name)?),
+            LOSSKIT_DTYPE_U32 => Labels::classes(self.view::<u32>(memory, name)?),
+            LOSSKIT_DTYPE_I64 => Labels::classes(self.view::<i64>(memory, name)?),
+            other => {
+                return Err(Fault::option("labels.dtype", other, "LOSSKIT_DTYPE_F32, U8, I32, U32 or I64"));
+            }
         })
     }
 
     pub(crate) fn floats<'a>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, f32>> {
         match self.dtype {
-            LOSSKIT_F32 => self.view(memory, name),
-            _ => Err(Fault::text(LOSSKIT_ERROR_OPTION, name, "must have the dtype LOSSKIT_F32")),
+            LOSSKIT_DTYPE_F32 => self.view(memory, name),
+            _ => Err(Fault::text(LOSSKIT_ERROR_OPTION, name, "must have LOSSKIT_DTYPE_F32")),
         }
     }
 }

@@ -30,8 +30,9 @@ static void evaluate(const losskit_head* head, const losskit_batch* batch, size_
 }
 
 static const float x[] = {2, 1, 0.5f, -1}, y[] = {1, 0, 1, 0};
-static const losskit_batch column = {
-    .size = sizeof column, .logits = MATRIX(LOSSKIT_F32, x, 4, 1), .labels = MATRIX(LOSSKIT_F32, y, 4, 1)};
+static const losskit_batch column = {.size = sizeof column,
+                                     .logits = MATRIX(LOSSKIT_DTYPE_F32, x, 4, 1),
+                                     .labels = MATRIX(LOSSKIT_DTYPE_F32, y, 4, 1)};
 
 static double binary_loss(void) { return softplus(-2) + softplus(1) + softplus(-0.5) + softplus(-1); }
 /* Precision is 1 up to a recall of 1/2; then one false positive comes before the second true one. */
@@ -74,16 +75,16 @@ static void binary(void) {
 static void multi_class(void) {
   const losskit_head head =
       HEAD(MULTI_CLASS, 3, .top_k = (size_t[]){2}, .top_k_len = 1, .confusion_matrix = 1,
-           .ignore_label = &(int64_t){-1}, .reduction = LOSSKIT_MEAN_BY_WEIGHT);
+           .ignore_label = &(int64_t){-1}, .reduction = LOSSKIT_REDUCTION_MEAN_BY_WEIGHT);
   const size_t len = 8 + 2 + 9;
   const float logits[] = {2, 1, 0};
   const int8_t quantized[] = {5, 3, 1, 5, 3, 1, 5, 3, 1, 5, 3, 1};
   int32_t labels[] = {0, 1, 2, -1};
   const losskit_batch batch = {
       .size = sizeof batch,
-      .logits = {quantized, LOSSKIT_I8, 2, {4, 3}, 0.5f, 1},
-      .labels = VECTOR(LOSSKIT_I32, labels, 4),
-      .example_weights = VECTOR(LOSSKIT_F32, FLOATS(5, 2, 1, 9), 4),
+      .logits = {quantized, LOSSKIT_DTYPE_I8, 2, {4, 3}, 0.5f, 1},
+      .labels = VECTOR(LOSSKIT_DTYPE_I32, labels, 4),
+      .example_weights = VECTOR(LOSSKIT_DTYPE_F32, FLOATS(5, 2, 1, 9), 4),
   };
   evaluate(&head, &batch, len, log_sum_exp(logits, 3) - 1.5);
   NEAR(METRIC(ACCURACY, 0), 5 / 8.);
@@ -129,8 +130,8 @@ static void multi_label(void) {
   const size_t len = 406 + 4 + 402;
   const losskit_batch batch = {
       .size = sizeof batch,
-      .logits = MATRIX(LOSSKIT_F32, FLOATS(-3, 2, -3, 1, -3, 0.5f, -3, -1), 4, 2),
-      .labels = MATRIX(LOSSKIT_U8, ((uint8_t[]){0, 1, 0, 0, 0, 1, 0, 0}), 4, 2),
+      .logits = MATRIX(LOSSKIT_DTYPE_F32, FLOATS(-3, 2, -3, 1, -3, 0.5f, -3, -1), 4, 2),
+      .labels = MATRIX(LOSSKIT_DTYPE_U8, ((uint8_t[]){0, 1, 0, 0, 0, 1, 0, 0}), 4, 2),
   };
   evaluate(&head, &batch, len, (binary_loss() + 4 * softplus(-3)) / 2);
   NEAR(METRIC(AUC, 0), 11 / 12.);

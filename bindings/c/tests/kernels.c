@@ -88,7 +88,8 @@ static void rows(const losskit_tensor* logits) {
   OK(losskit_top_k(logits, 2, best, 4, &error));
   EXPECT(best[0] == 0 && best[1] == 2 && best[2] == 1 && best[3] == 2);
 
-  losskit_batch batch = {.size = sizeof batch, .logits = *logits, .labels = VECTOR(LOSSKIT_U8, "\2\0", 2)};
+  losskit_batch batch = {
+      .size = sizeof batch, .logits = *logits, .labels = VECTOR(LOSSKIT_DTYPE_U8, "\2\0", 2)};
   OK(losskit_loss_softmax_cross_entropy(
       &batch, NULL, &(losskit_outputs){.size = sizeof(losskit_outputs), .loss = out}, &error));
   NEAR(out[0], (totals[0] - x[2] + totals[1] - x[3]) / 2);
@@ -99,11 +100,11 @@ static void every_type(void) {
   const uint16_t bf16[] = {0x3FC0, 0xC000, 0x3F00, 0, 0x4040, 0x4040};
   const int8_t i8[] = {-2, -9, -4, -5, 1, 1};
   const uint8_t u8[] = {206, 192, 202, 200, 212, 212};
-  rows(&(losskit_tensor)MATRIX(LOSSKIT_F32, x, 2, 3));
-  rows(&(losskit_tensor)MATRIX(LOSSKIT_F16, f16, 2, 3));
-  rows(&(losskit_tensor)MATRIX(LOSSKIT_BF16, bf16, 2, 3));
-  rows(&(losskit_tensor){i8, LOSSKIT_I8, 2, {2, 3}, 0.5f, -5});
-  rows(&(losskit_tensor){u8, LOSSKIT_U8, 2, {2, 3}, 0.25f, 200});
+  rows(&(losskit_tensor)MATRIX(LOSSKIT_DTYPE_F32, x, 2, 3));
+  rows(&(losskit_tensor)MATRIX(LOSSKIT_DTYPE_F16, f16, 2, 3));
+  rows(&(losskit_tensor)MATRIX(LOSSKIT_DTYPE_BF16, bf16, 2, 3));
+  rows(&(losskit_tensor){i8, LOSSKIT_DTYPE_I8, 2, {2, 3}, 0.5f, -5});
+  rows(&(losskit_tensor){u8, LOSSKIT_DTYPE_U8, 2, {2, 3}, 0.25f, 200});
 }
 
 static void in_place(void) {
@@ -111,13 +112,13 @@ static void in_place(void) {
       losskit_softmax, losskit_log_softmax, losskit_sigmoid};
   for (size_t k = 0; k < COUNT(kernels); k++) {
     float both[6], apart[6];
-    const losskit_tensor logits = MATRIX(LOSSKIT_F32, both, 2, 3);
+    const losskit_tensor logits = MATRIX(LOSSKIT_DTYPE_F32, both, 2, 3);
     memcpy(both, x, sizeof both);
     OK(kernels[k](&logits, apart, 6, &error));
     OK(kernels[k](&logits, both, 6, &error));
     for (int i = 0; i < 6; i++) NEAR(both[i], apart[i]);
     /* Countless empty rows take no time. */
-    OK(kernels[k](&(losskit_tensor)MATRIX(LOSSKIT_F32, NULL, SIZE_MAX, 0), NULL, 0, &error));
+    OK(kernels[k](&(losskit_tensor)MATRIX(LOSSKIT_DTYPE_F32, NULL, SIZE_MAX, 0), NULL, 0, &error));
   }
 }
 

@@ -2,8 +2,9 @@
 #include "expect.h"
 
 static const float x[] = {0.25f, 0.5f, 0.75f, 0.125f}, y[] = {1, 0, 0, 1};
-static const losskit_batch dense = {
-    .size = sizeof dense, .logits = MATRIX(LOSSKIT_F32, x, 2, 2), .labels = MATRIX(LOSSKIT_F32, y, 2, 2)};
+static const losskit_batch dense = {.size = sizeof dense,
+                                    .logits = MATRIX(LOSSKIT_DTYPE_F32, x, 2, 2),
+                                    .labels = MATRIX(LOSSKIT_DTYPE_F32, y, 2, 2)};
 static float loss, grad[4];
 static const losskit_outputs outputs = {.size = sizeof outputs, .loss = &loss, .grad = grad, .grad_len = 4};
 
@@ -42,8 +43,8 @@ static void elementwise(void) {
   }
 
   const losskit_batch one = {.size = sizeof one,
-                             .logits = VECTOR(LOSSKIT_F32, x, 1),
-                             .labels = VECTOR(LOSSKIT_I32, (int32_t[]){3}, 1)};
+                             .logits = VECTOR(LOSSKIT_DTYPE_F32, x, 1),
+                             .labels = VECTOR(LOSSKIT_DTYPE_I32, (int32_t[]){3}, 1)};
   const losskit_outputs value = {.size = sizeof value, .loss = &loss};
   OK(losskit_loss_log_poisson(&one, 1, NULL, &value, &error));
   NEAR(loss, exp(0.25) - 0.75 + 3 * log(3) - 3 + log(6 * acos(-1)) / 2);
@@ -73,10 +74,10 @@ static void by_row(void) {
   const double first = softplus(0.25), second = softplus(0.625);
   const losskit_tensor labels[] = {
       dense.labels,
-      VECTOR(LOSSKIT_U8, ((uint8_t[]){0, 1}), 2),
-      VECTOR(LOSSKIT_I32, ((int32_t[]){0, 1}), 2),
-      VECTOR(LOSSKIT_U32, ((uint32_t[]){0, 1}), 2),
-      VECTOR(LOSSKIT_I64, ((int64_t[]){0, 1}), 2),
+      VECTOR(LOSSKIT_DTYPE_U8, ((uint8_t[]){0, 1}), 2),
+      VECTOR(LOSSKIT_DTYPE_I32, ((int32_t[]){0, 1}), 2),
+      VECTOR(LOSSKIT_DTYPE_U32, ((uint32_t[]){0, 1}), 2),
+      VECTOR(LOSSKIT_DTYPE_I64, ((int64_t[]){0, 1}), 2),
   };
   losskit_batch batch = dense;
   for (size_t i = 0; i < COUNT(labels); i++) {
@@ -97,8 +98,8 @@ static void by_row(void) {
 
   /* With the identity as positives, the similarities are the anchors. */
   float positives_grad[4], scratch[10];
-  OK(losskit_loss_n_pairs(&batch, y, 4, OPTIONS(.reduction = LOSSKIT_SUM), &outputs, positives_grad, scratch,
-                          10, &error));
+  OK(losskit_loss_n_pairs(&batch, y, 4, OPTIONS(.reduction = LOSSKIT_REDUCTION_SUM), &outputs, positives_grad,
+                          scratch, 10, &error));
   NEAR(loss, first + second + 0.890625 + 2);
   NEAR(grad[0], 0.5 - sigmoid(0.25));
   NEAR(positives_grad[0], 2 - 0.25 * sigmoid(0.25) + 0.75 * sigmoid(0.625));
@@ -109,15 +110,17 @@ static void weights_and_reductions(void) {
   const struct {
     uint32_t reduction;
     float divisor;
-  } cases[] = {{LOSSKIT_DEFAULT_REDUCTION, 2}, {LOSSKIT_SUM, 1},           {LOSSKIT_MEAN_BY_WEIGHT, 6},
-               {LOSSKIT_MEAN_BY_NONZERO, 2},   {LOSSKIT_MEAN_BY_COUNT, 4}, {LOSSKIT_DIVIDE_BY, 8}};
+  } cases[] = {{LOSSKIT_REDUCTION_DEFAULT, 2},        {LOSSKIT_REDUCTION_SUM, 1},
+               {LOSSKIT_REDUCTION_MEAN_BY_WEIGHT, 6}, {LOSSKIT_REDUCTION_MEAN_BY_NONZERO, 2},
+               {LOSSKIT_REDUCTION_MEAN_BY_COUNT, 4},  {LOSSKIT_REDUCTION_DIVIDE_BY, 8}};
   float divisor, losses[4], weight_grad[2];
-  losskit_batch batch = {
-      .size = sizeof batch, .logits = dense.logits, .example_weights = VECTOR(LOSSKIT_F32, FLOATS(3, 0), 2)};
+  losskit_batch batch = {.size = sizeof batch,
+                         .logits = dense.logits,
+                         .example_weights = VECTOR(LOSSKIT_DTYPE_F32, FLOATS(3, 0), 2)};
   losskit_outputs all = outputs;
   all.divisor = &divisor;
   for (size_t i = 0; i < COUNT(cases); i++) {
-    const float given = cases[i].reduction == LOSSKIT_DIVIDE_BY ? 8 : 0;
+    const float given = cases[i].reduction == LOSSKIT_REDUCTION_DIVIDE_BY ? 8 : 0;
     OK(losskit_loss_precomputed(&batch, OPTIONS(.reduction = cases[i].reduction, .divisor = given), &all,
                                 &error));
     EXPECT(divisor == cases[i].divisor);
@@ -126,7 +129,7 @@ static void weights_and_reductions(void) {
   }
 
   batch.example_weights = (losskit_tensor){0};
-  batch.weights = (losskit_tensor)MATRIX(LOSSKIT_F32, FLOATS(2, 3), 1, 2);
+  batch.weights = (losskit_tensor)MATRIX(LOSSKIT_DTYPE_F32, FLOATS(2, 3), 1, 2);
   all.losses = losses, all.losses_len = 4;
   all.weight_grad = weight_grad, all.weight_grad_len = 2;
   all.upstream = FLOATS(1, 2, 3, 4), all.upstream_len = 4;

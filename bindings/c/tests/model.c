@@ -31,19 +31,20 @@ static float two_steps(losskit_optimizer optimizer, size_t state_len) {
 #define STEPS(state_len, ...) two_steps((losskit_optimizer){__VA_ARGS__}, state_len)
 
 static void optimizers(void) {
-  NEAR(STEPS(0, .method = LOSSKIT_SGD), 1 - 3 / 8.);
+  NEAR(STEPS(0, .method = LOSSKIT_METHOD_SGD), 1 - 3 / 8.);
   NEAR(STEPS(0, .clip_norm = 1.5f), 1 - 2.5 / 8);
   NEAR(STEPS(0, .bounds = FLOATS(0.7f, 2)), 0.7);
-  NEAR(STEPS(1, .method = LOSSKIT_MOMENTUM, .momentum = 0.5f), 1 - (2 + 2) / 8.);
-  NEAR(STEPS(1, .method = LOSSKIT_NESTEROV, .momentum = 0.5f), 1 - (3 + 2) / 8.);
-  NEAR(STEPS(1, .method = LOSSKIT_ADAGRAD), 1 - (2 / sqrt(4.1) + 1 / sqrt(5.1)) / 8);
-  NEAR(STEPS(1, .method = LOSSKIT_ADAGRAD, .initial_accumulator = FLOATS(0)), 1 - (1 + 1 / sqrt(5)) / 8);
-  NEAR(STEPS(4, .method = LOSSKIT_ADAM), 1 - (1 + 0.28 / 0.19 / sqrt(0.004996 / 0.001999)) / 8);
-  NEAR(STEPS(4, .method = LOSSKIT_ADAM, .betas = FLOATS(0, 0.75f), .epsilon = FLOATS(1)),
+  NEAR(STEPS(1, .method = LOSSKIT_METHOD_MOMENTUM, .momentum = 0.5f), 1 - (2 + 2) / 8.);
+  NEAR(STEPS(1, .method = LOSSKIT_METHOD_NESTEROV, .momentum = 0.5f), 1 - (3 + 2) / 8.);
+  NEAR(STEPS(1, .method = LOSSKIT_METHOD_ADAGRAD), 1 - (2 / sqrt(4.1) + 1 / sqrt(5.1)) / 8);
+  NEAR(STEPS(1, .method = LOSSKIT_METHOD_ADAGRAD, .initial_accumulator = FLOATS(0)),
+       1 - (1 + 1 / sqrt(5)) / 8);
+  NEAR(STEPS(4, .method = LOSSKIT_METHOD_ADAM), 1 - (1 + 0.28 / 0.19 / sqrt(0.004996 / 0.001999)) / 8);
+  NEAR(STEPS(4, .method = LOSSKIT_METHOD_ADAM, .betas = FLOATS(0, 0.75f), .epsilon = FLOATS(1)),
        1 - (0.5 + sqrt(0.4375) / 2) / 8);
 
   float parameter = 1, state[4] = {0};
-  losskit_optimizer adam = {.size = sizeof adam, .method = LOSSKIT_ADAM, .learning_rate = 1};
+  losskit_optimizer adam = {.size = sizeof adam, .method = LOSSKIT_METHOD_ADAM, .learning_rate = 1};
   REFUSED(LENGTH, "state: length is 3, expected 4",
           losskit_optimizer_update(&adam, &parameter, FLOATS(1), 1, state, 3, &error));
   EXPECT(losskit_optimizer_update(&adam, &parameter, FLOATS(NAN), 1, state, 4, NULL) != LOSSKIT_OK);

@@ -20,10 +20,11 @@ static int8_t quantized[12], out[12];
 static losskit_tally state[8];
 static const int32_t label = 3;
 static const losskit_batch batch = {.size = sizeof batch,
-                                    .logits = {quantized, LOSSKIT_I8, 2, {1, 12}, 0.5f, 0},
-                                    .labels = VECTOR(LOSSKIT_I32, &label, 1)};
+                                    .logits = {quantized, LOSSKIT_DTYPE_I8, 2, {1, 12}, 0.5f, 0},
+                                    .labels = VECTOR(LOSSKIT_DTYPE_I32, &label, 1)};
 static const losskit_outputs outputs = {.size = sizeof outputs, .loss = &loss, .grad = grad, .grad_len = 12};
-static const losskit_optimizer adam = {.size = sizeof adam, .method = LOSSKIT_ADAM, .learning_rate = 1};
+static const losskit_optimizer adam = {
+    .size = sizeof adam, .method = LOSSKIT_METHOD_ADAM, .learning_rate = 1};
 static const losskit_head head = {.size = sizeof head, .kind = LOSSKIT_HEAD_MULTI_CLASS, .dimension = 12};
 
 int main(void) {

@@ -19,7 +19,7 @@ __attribute__((section(".vectors"), used)) const struct {
 int main(void) {
   const int8_t quantized[4] = {8, 8, -128, -128};
   const losskit_tensor output = {
-      .data = quantized, .dtype = LOSSKIT_I8, .rank = 1, .shape = {4}, .scale = 0.125f, .zero_point = 0};
+      .data = quantized, .dtype = LOSSKIT_DTYPE_I8, .rank = 1, .shape = {4}, .scale = 0.125f, .zero_point = 0};
   int8_t scores[4];
   if (losskit_softmax_to_int8(&output, scores, 4, NULL) != LOSSKIT_OK) return 1;
   printf("int8 softmax: %d %d %d %d\n", scores[0], scores[1], scores[2], scores[3]);
