@@ -8,6 +8,7 @@
 
 mod adversarial;
 mod density;
+mod frames;
 mod heads;
 mod kernels;
 mod losses;
@@ -18,7 +19,7 @@ mod operands;
 mod tensor;
 
 use core::hint::black_box;
-use meter::{Meter, TARGET};
+use meter::{Calls, Meter, TARGET};
 
 firmware::program!(main);
 
@@ -28,9 +29,8 @@ type T = f32;
 type T = f64;
 
 fn main() -> losskit::Result<bool> {
-    type CallAll = fn(&mut Meter) -> losskit::Result<()>;
     // With the most stack that a call may take. A figure above the target is a known miss.
-    let parts: &[(_, _, CallAll)] = &[
+    let parts: &[(_, _, Calls)] = &[
         ("operands", TARGET, operands::call_all),
         ("kernel", TARGET, kernels::call_all),
         ("model", TARGET, model::call_all),
@@ -43,8 +43,7 @@ fn main() -> losskit::Result<bool> {
     ];
     let (mut meter, mut within) = (Meter::default(), true);
     for &(title, ceiling, call_all) in black_box(parts) {
-        call_all(&mut meter)?;
-        within &= meter.report(title, ceiling);
+        within &= meter.report(title, ceiling, call_all)?;
     }
     Ok(meter.is_sound() && within)
 }

@@ -1,9 +1,10 @@
 //! Runs calls and keeps the deepest stack.
 
+use crate::frames;
 use core::fmt::{self, Write};
 use core::hint::black_box;
 use firmware::{board, print_error, println};
-use losskit::Error;
+use losskit::{Error, Result};
 
 /// The bytes of stack that any call should fit in.
 pub const TARGET: usize = 1024;
@@ -33,10 +34,17 @@ macro_rules! call {
 }
 pub(crate) use call;
 
+pub type Calls = fn(&mut Meter) -> Result<()>;
+
 #[derive(Default)]
 pub struct Meter {
     /// Bytes and name, since the last report.
     deepest: (usize, &'static str),
+    /// Whether this round only prints the frames of the deepest call of the last.
+    tracing: bool,
+    /// The calls of this round so far, and the position of the deepest among them.
+    calls: usize,
+    position: usize,
     refused: bool,
 }
 
@@ -51,6 +59,18 @@ impl Meter {
     #[inline(never)]
     fn measure(&mut self, name: &'static str, call: &mut dyn FnMut() -> (usize, Option<Error>)) {
         let mut outcome = (0, None);
+        self.calls += 1;
+        if self.tracing {
+            if self.calls != self.position {
+                call();
+                return;
+            }
+            frames::record(&mut || outcome = call());
+            for (bytes, code) in frames::deepest(outcome.0) {
+                println!("frame {} {}", Decimal(bytes), Decimal(code));
+            }
+            return;
+        }
         let floor = board::stack_floor(&mut || outcome = call());
         let bytes = outcome.0.saturating_sub(floor);
         if let Some(error) = &outcome.1 {
@@ -60,19 +80,29 @@ impl Meter {
         if option_env!("EVERY_CALL").is_some() {
             println!("  {name}: {}", Decimal(bytes));
         }
-        self.deepest = self.deepest.max((bytes, name));
+        if bytes > self.deepest.0 {
+            (self.deepest, self.position) = ((bytes, name), self.calls);
+        }
         self.refused |= outcome.1.is_some();
     }
 
-    /// Prints the deepest stack since the last report, and returns whether it is within `ceiling`.
-    pub fn report(&mut self, title: &str, ceiling: usize) -> bool {
+    /// Prints the deepest stack of `calls`, with its frames if it misses the target, and returns
+    /// whether it is within `ceiling`.
+    pub fn report(&mut self, title: &str, ceiling: usize, calls: Calls) -> Result<bool> {
+        (self.calls, self.tracing) = (0, false);
+        calls(self)?;
         let (bytes, name) = core::mem::take(&mut self.deepest);
         let verdict = if bytes <= TARGET { "meets" } else { "MISSED" };
         println!("{title:14}{} bytes of stack ({name}): {verdict} {}", Decimal(bytes), Decimal(TARGET));
+        if bytes > TARGET {
+            (self.calls, self.tracing) = (0, true);
+            calls(self)?;
+            self.tracing = false;
+        }
         if bytes > ceiling {
             println!("  and has grown past {}", Decimal(ceiling));
         }
-        bytes <= ceiling
+        Ok(bytes <= ceiling)
     }
 
     /// Whether no call was refused, and a frame of known size reads correctly.
