@@ -104,10 +104,10 @@ impl<T: Real> ReducedPair<T> {
     /// # Errors
     /// If either loss refuses its operands.
     pub fn compute(
-        (mut real, real_loss, real_labels): (Scores<'_, T>, &dyn Loss<T>, Labels<'_, T>),
-        (mut generated, loss, labels): (Scores<'_, T>, &dyn Loss<T>, Labels<'_, T>),
+        mut real: (Scores<'_, T>, &dyn Loss<T>, Labels<'_, T>),
+        mut generated: (Scores<'_, T>, &dyn Loss<T>, Labels<'_, T>),
     ) -> Result<Self> {
-        Self::of_losses((&mut real, real_loss, &real_labels), (&mut generated, loss, &labels))
+        Self::of_losses((&mut real.0, real.1, &real.2), (&mut generated.0, generated.1, &generated.2))
     }
 
     /// [`compute`](Self::compute) without a copy of the operands on the stack.

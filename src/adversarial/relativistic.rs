@@ -63,13 +63,13 @@ impl<T: Real> Relativistic<T> {
         other: &Scores<'_, T>,
         other_formula: Verdict<T>,
     ) -> Result<Reduced<T>> {
-        let Scores { call, outputs } = own;
+        let Scores { logits, weights, outputs } = own;
         let reduced = {
             let mut direct =
                 Outputs { losses: outputs.losses.take(), upstream: outputs.upstream, ..Outputs::new() };
             direct.grad = outputs.grad.as_mut().map(reborrow);
             direct.weight_grad = outputs.weight_grad.as_mut().map(reborrow);
-            run_formula(formula, call, Source::Constant(T::ZERO), self.reduction, &mut direct)?
+            run_formula(formula, (logits, weights), Source::Constant(T::ZERO), self.reduction, &mut direct)?
         };
         if own.has_outputs() {
             let slope = -self.total_slope(other, other_formula)?;
@@ -87,7 +87,7 @@ impl<T: Real> Relativistic<T> {
             Some(upstream) => (Source::Real(upstream), Reduction::Sum),
             None => (Source::Constant(T::ONE), self.reduction),
         };
-        Ok(run_formula(Slope(formula), &scores.call, upstream, reduction, &mut Outputs::new())?.value())
+        Ok(run_formula(Slope(formula), (&scores.logits, &scores.weights), upstream, reduction, &mut Outputs::new())?.value())
     }
 }
 
@@ -124,7 +124,7 @@ where
 }
 
 fn mean<T: Real>(scores: &Scores<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<T> {
-    Ok(run_formula(Identity, &scores.call, Source::Constant(T::ZERO), Reduction::MeanByWeight, outputs)?
+    Ok(run_formula(Identity, (&scores.logits, &scores.weights), Source::Constant(T::ZERO), Reduction::MeanByWeight, outputs)?
         .value())
 }
 

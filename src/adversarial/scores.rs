@@ -25,21 +25,21 @@ use crate::operand::{Grad, Labels, Logits, Real, Reduction, Source, Weights, che
 /// ```
 #[must_use]
 pub struct Scores<'a, T> {
-    pub(super) call: Call<'a, T>,
+    pub(super) logits: Logits<'a, T>,
+    pub(super) weights: Weights<'a, T>,
     pub(super) outputs: Outputs<'a, T>,
 }
 
 impl<'a, T: Real> Scores<'a, T> {
     /// Scores or logits of any shape, unweighted and with no outputs.
     pub fn new(scores: impl Into<Logits<'a, T>>) -> Self {
-        let call = Call { logits: scores.into(), labels: Labels::NONE, weights: Weights::ONE };
-        Self { call, outputs: Outputs::new() }
+        Self { logits: scores.into(), weights: Weights::ONE, outputs: Outputs::new() }
     }
 
     /// The weights of this side's losses.
     #[doc(alias = "real_weights", alias = "generated_weights")]
     pub const fn weights(mut self, weights: Weights<'a, T>) -> Self {
-        self.call.weights = weights;
+        self.weights = weights;
         self
     }
 
@@ -65,7 +65,7 @@ impl<'a, T: Real> Scores<'a, T> {
 
     /// The scores, their weights and their outputs.
     pub fn into_parts(self) -> (Logits<'a, T>, Weights<'a, T>, Outputs<'a, T>) {
-        (self.call.logits, self.call.weights, self.outputs)
+        (self.logits, self.weights, self.outputs)
     }
 
     pub(super) fn has_outputs(&self) -> bool {
@@ -73,24 +73,24 @@ impl<'a, T: Real> Scores<'a, T> {
     }
 
     pub(super) fn run_loss(&mut self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<Reduced<T>> {
-        loss.run(&Call { labels: *labels, ..self.call }, &mut self.outputs)
+        loss.run(&Call { logits: &self.logits, labels, weights: &self.weights }, &mut self.outputs)
     }
 
     /// Finds every error of `run_loss`, and writes nothing.
     #[inline(never)]
     pub(super) fn rehearse(&self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<()> {
-        let reduced = loss.run(&Call { labels: *labels, ..self.call }, &mut Outputs::new())?;
+        let reduced = loss.run(&Call { logits: &self.logits, labels, weights: &self.weights }, &mut Outputs::new())?;
         self.check_outputs(reduced.count() as usize)
     }
 
     fn check_outputs(&self, losses: usize) -> Result<()> {
-        self.outputs.check_lengths(losses, self.call.logits.shape.count(), self.call.weights.shape.count())
+        self.outputs.check_lengths(losses, self.logits.shape.count(), self.weights.shape.count())
     }
 
     /// Finds every error that an elementwise term can have in these operands.
     fn check(&self) -> Result<()> {
-        let shape = &self.call.logits.shape;
-        self.call.weights.expand(shape, false)?;
+        let shape = &self.logits.shape;
+        self.weights.expand(shape, false)?;
         self.check_outputs(shape.count())
     }
 
@@ -105,13 +105,13 @@ impl<'a, T: Real> Scores<'a, T> {
     }
 
     fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
-        run_formula(formula, &self.call, Source::Constant(T::ZERO), reduction, &mut self.outputs)
+        run_formula(formula, (&self.logits, &self.weights), Source::Constant(T::ZERO), reduction, &mut self.outputs)
     }
 }
 
 impl<T: Real> core::fmt::Debug for Scores<'_, T> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        let Self { call: Call { logits, weights, .. }, outputs } = self;
+        let Self { logits, weights, outputs } = self;
         f.debug_tuple("Scores").field(logits).field(weights).field(outputs).finish()
     }
 }
@@ -119,12 +119,12 @@ impl<T: Real> core::fmt::Debug for Scores<'_, T> {
 #[inline(never)]
 pub(super) fn run_formula<T: Real>(
     formula: impl Formula<T>,
-    call: &Call<'_, T>,
+    (logits, weights): (&Logits<'_, T>, &Weights<'_, T>),
     labels: Source<'_, T>,
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
-    Elementwise { formula, call, labels, extra: None }.run(reduction, outputs)
+    Elementwise { formula, logits, weights, labels, extra: None }.run(reduction, outputs)
 }
 
 /// Checks the operands of two elementwise terms, so that neither can fail after the other wrote.
@@ -135,6 +135,7 @@ pub(super) fn check_both<T: Real>(real: &Scores<'_, T>, generated: &Scores<'_, T
 }
 
 /// Says which side an error about one side's operand is about.
+#[inline(always)]
 pub(super) fn of_real(error: Error) -> Error {
     renamed(
         error,
@@ -142,6 +143,7 @@ pub(super) fn of_real(error: Error) -> Error {
     )
 }
 
+#[inline(always)]
 pub(super) fn of_generated(error: Error) -> Error {
     renamed(
         error,
@@ -156,11 +158,15 @@ pub(super) fn of_generated(error: Error) -> Error {
     )
 }
 
-#[cold]
+#[inline(always)]
 fn renamed(error: Error, names: &[&'static str; 6]) -> Error {
-    const OPERANDS: [&str; 6] = ["logits", "weights", "grad", "weight_grad", "losses", "upstream"];
-    let name = OPERANDS.iter().zip(names).find(|&(&operand, _)| operand == error.operand());
-    name.map_or(error, |(_, name)| error.named(name))
+    #[cold]
+    #[inline(never)]
+    fn name(operand: &'static str, names: &[&'static str; 6]) -> &'static str {
+        const OPERANDS: [&str; 6] = ["logits", "weights", "grad", "weight_grad", "losses", "upstream"];
+        OPERANDS.iter().zip(names).find(|&(&plain, _)| plain == operand).map_or(operand, |(_, name)| name)
+    }
+    error.named(name(error.operand(), names))
 }
 
 /// One formula on the real scores and another on the generated ones.
@@ -176,7 +182,7 @@ pub(super) fn run_both<T: Real, F: Formula<T>>(
 }
 
 pub(super) fn check_same_shape<T: Real>(real: &Scores<'_, T>, generated: &Scores<'_, T>) -> Result<()> {
-    let (expected, found) = (real.call.logits.shape(), generated.call.logits.shape());
+    let (expected, found) = (real.logits.shape(), generated.logits.shape());
     if found == expected {
         return Ok(());
     }

@@ -88,7 +88,7 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
         weights: Weights<'_, T>,
         state: &mut [Tally<T>],
     ) -> Result<Reduced<T>> {
-        let call = Call { logits, labels, weights };
+        let call = Call { logits: &logits, labels: &labels, weights: &weights };
         open_mut(self, state, |body| {
             let loss = self.run(&call, &mut Outputs::new())?;
             self.fold(&call, &loss, body).map(|()| loss)

@@ -58,7 +58,7 @@ impl<T: Real> Columns<'_, T> {
         let logits =
             Logits { source: Source::Constant(T::ZERO), shape: self.logits.shape.with_last(self.width) };
         weights.expand(&split_classes(&logits.shape)?.0, false)?;
-        self.member.check(&Call { logits, labels: *labels, weights: *weights })
+        self.member.check(&Call { logits: &logits, labels, weights })
     }
 
     /// All chunks are equally long, so that equal rows give equal bits; the last overlaps the one
@@ -87,9 +87,9 @@ impl<T: Real> Columns<'_, T> {
             weights.copy_to(rows.start, expanded);
             expanded.iter_mut().take(repeated).for_each(|weight| *weight = T::ZERO);
             let call = Call {
-                logits: Logits { source, shape: Shape::matrix(len, self.width) },
-                labels: labels.rows(rows.clone(), &examples),
-                weights: Weights::per_example(View::vector(expanded)),
+                logits: &Logits { source, shape: Shape::matrix(len, self.width) },
+                labels: &labels.rows(rows.clone(), &examples),
+                weights: &Weights::per_example(View::vector(expanded)),
             };
             visit(&Chunk { call, rows, repeated })?;
             if end == count {

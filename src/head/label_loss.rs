@@ -19,7 +19,7 @@ impl<T: Real> Compute<T> for MeanOverClasses {
             labels: call.labels.per_element(&call.logits.shape)?,
             classes,
         };
-        drive(&terms, &Layout::rows(rows, classes), &call.weights, Reduction::Sum, outputs)
+        drive(&terms, &Layout::rows(rows, classes), call.weights, Reduction::Sum, outputs)
     }
 }
 

@@ -113,7 +113,7 @@ impl<'a, T: Real> MultiClass<'a, T> {
     fn examples<'c>(&self, call: &Call<'c, T>) -> Result<Classified<'c, T>> {
         Ok(Classified {
             ignored: self.ignored,
-            ..Classified::new(&call.logits, &call.labels, &call.weights)?
+            ..Classified::new(call.logits, call.labels, call.weights)?
         })
     }
 }

@@ -73,8 +73,8 @@ impl<'a, T: Real> Batch<'a, T> {
         Self { logits: logits.into(), labels, weights }
     }
 
-    fn call(&self) -> Call<'a, T> {
-        Call { logits: self.logits, labels: self.labels, weights: self.weights }
+    fn call(&self) -> Call<'_, T> {
+        Call { logits: &self.logits, labels: &self.labels, weights: &self.weights }
     }
 }
 
@@ -244,7 +244,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
         call: &Call<'_, T>,
         mut visit: impl FnMut(usize, &Columns<'_, T>, &Labels<'_, T>, &Weights<'_, T>) -> Result<()>,
     ) -> Result<()> {
-        let (logits, examples) = shaped(&call.logits, self.logits_dimension())?;
+        let (logits, examples) = shaped(call.logits, self.logits_dimension())?;
         let Given::PerHead(labels) = call.labels.given else {
             return Err(Error::new(
                 ErrorKind::Label,
@@ -254,7 +254,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
         };
         Error::check_length("labels", labels.len(), self.members.len())?;
         self.columns(&logits).zip(labels).enumerate().try_for_each(|(index, (columns, (labels, weights)))| {
-            visit(index, &columns, labels, &weights.unwrap_or(call.weights).over_examples(&examples))
+            visit(index, &columns, labels, &weights.unwrap_or(*call.weights).over_examples(&examples))
         })
     }
 }

@@ -102,41 +102,49 @@ impl<T: Real> Options<'_, T> {
         task: impl FnOnce(&Call<'_, T>) -> Result<R>,
     ) -> Result<R> {
         let (id_at, ids, fill, values);
-        let mut call = Call { ..*call };
-        self.reshape(&mut call, labelling)?;
+        let (mut logits, mut labels, mut weights) = (*call.logits, *call.labels, *call.weights);
+        self.reshape(&mut logits, &mut labels, &mut weights, labelling)?;
+        let call = Call { logits: &logits, labels: &labels, weights: &weights };
         // In a multi-label head a name says that its class is present; its id is not the label.
         let takes_names =
             labelling == Labelling::Classes || (labelling == Labelling::Dense && self.dimension == 1);
-        match call.labels.given {
+        match labels.given {
             Given::Names(names) if takes_names => {
                 self.check_names(names, &call)?;
                 let vocabulary = &self.names;
                 id_at = move |index| vocabulary.id_at(names, index).map_or(-1, |id| id as i64);
                 ids = ComputedIds(&id_at);
-                call.labels.given = Given::Values(Source::Integers(Ids::Computed(&ids, 0)));
+                labels.given = Given::Values(Source::Integers(Ids::Computed(&ids, 0)));
             }
             Given::Lists(lists, first) if labelling == Labelling::DenseOrLists => {
                 let lists = MultiHot { lists, first, names: &self.names, classes: self.dimension };
                 lists.check(&call)?;
                 fill = move |start, out: &mut [T]| lists.fill(start, out);
                 values = ComputedValues(&fill);
-                call.labels =
-                    Labels { given: Given::Values(Source::Computed(&values, 0)), shape: call.logits.shape };
+                labels =
+                    Labels { given: Given::Values(Source::Computed(&values, 0)), shape: logits.shape };
             }
             _ => {}
         }
-        task(&call)
+        task(&Call { logits: &logits, labels: &labels, weights: &weights })
     }
 
     #[inline(never)]
-    fn reshape(&self, call: &mut Call<'_, T>, labelling: Labelling) -> Result<()> {
-        let (logits, examples) = shaped(&call.logits, self.dimension)?;
-        (call.logits, call.weights) = (logits, call.weights.over_examples(&examples));
-        let one_each = call.labels.shape.squeezed_to(&examples) == examples;
+    fn reshape(
+        &self,
+        logits: &mut Logits<'_, T>,
+        labels: &mut Labels<'_, T>,
+        weights: &mut Weights<'_, T>,
+        labelling: Labelling,
+    ) -> Result<()> {
+        let examples;
+        (*logits, examples) = shaped(logits, self.dimension)?;
+        *weights = weights.over_examples(&examples);
+        let one_each = labels.shape.squeezed_to(&examples) == examples;
         if labelling != Labelling::Classes && self.dimension == 1 && one_each {
-            call.labels.shape = logits.shape;
+            labels.shape = logits.shape;
         }
-        if labelling == Labelling::DenseOrLists { call.example_weights().map(drop) } else { Ok(()) }
+        if labelling == Labelling::DenseOrLists { weights.expand(&examples, false).map(drop) } else { Ok(()) }
     }
 
     #[inline(never)]
@@ -191,7 +199,7 @@ impl<T: Real> Custom<'_, T> {
         // A loss over rows would take these integers for class ids.
         let fill = move |start: usize, out: &mut [T]| ids.slice(start..start + out.len()).widen(out);
         let values = ComputedValues(&fill);
-        let labels = Labels { given: Given::Values(Source::Computed(&values, 0)), ..call.labels };
+        let labels = &Labels { given: Given::Values(Source::Computed(&values, 0)), ..*call.labels };
         self.0.run(&Call { labels, ..*call }, outputs)
     }
 }

@@ -69,7 +69,7 @@ impl<T: Real> Compute<T> for CosineDistance<T> {
         let labels = dense_labels(call)?;
         let terms =
             Vectors { logits: &call.logits.source, labels, width: layout.width, stride: layout.group };
-        drive(&terms, &layout, &call.weights, self.reduction, outputs)
+        drive(&terms, &layout, call.weights, self.reduction, outputs)
     }
 
     fn takes_rows_alone(&self, rank: usize) -> bool {

@@ -4,11 +4,11 @@ use super::{Outputs, Reduced};
 use crate::error::Result;
 use crate::operand::{Grad, Labels, Logits, Real, Weights};
 
-/// The operands of one call.
+/// The operands of one call, borrowed because a copy in each layer would fill a small stack.
 pub(crate) struct Call<'a, T> {
-    pub(crate) logits: Logits<'a, T>,
-    pub(crate) labels: Labels<'a, T>,
-    pub(crate) weights: Weights<'a, T>,
+    pub(crate) logits: &'a Logits<'a, T>,
+    pub(crate) labels: &'a Labels<'a, T>,
+    pub(crate) weights: &'a Weights<'a, T>,
 }
 
 /// What a loss implements: check the options, then hand its terms to a driver.
@@ -53,7 +53,7 @@ pub trait Loss<T: Real>: Compute<T> {
         weights: Weights<'_, T>,
         mut outputs: Outputs<'_, T>,
     ) -> Result<Reduced<T>> {
-        self.run(&Call { logits, labels, weights }, &mut outputs)
+        self.run(&Call { logits: &logits, labels: &labels, weights: &weights }, &mut outputs)
     }
 
     /// The reduced loss.
@@ -69,7 +69,7 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.compute(logits.into(), labels, weights, Outputs::new())
+        self.run(&Call { logits: &logits.into(), labels: &labels, weights: &weights }, &mut Outputs::new())
     }
 
     /// The reduced loss and, fused with it, its gradient with respect to the logits.
@@ -86,7 +86,7 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.compute(logits.into(), labels, weights, Outputs::new().grad(grad))
+        self.run(&Call { logits: &logits.into(), labels: &labels, weights: &weights }, &mut Outputs::new().grad(grad))
     }
 
     /// Writes each weighted loss `wᵢ·lᵢ` to `losses`: TensorFlow's reduction `NONE`. The reduced
@@ -105,7 +105,7 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.compute(logits.into(), labels, weights, Outputs::new().losses(losses))
+        self.run(&Call { logits: &logits.into(), labels: &labels, weights: &weights }, &mut Outputs::new().losses(losses))
     }
 }
 

@@ -59,7 +59,7 @@ impl<T: Real> Compute<T> for KlDivergence<T> {
         let (shape, classes) = split_classes(&call.logits.shape)?;
         let (student, teacher) = (&call.logits.source, dense_labels(call)?);
         let terms = Divergences { student, teacher, classes, sharpness: T::from(2.0) / self.temperature };
-        drive(&terms, &Layout::rows(shape, classes), &call.weights, self.reduction, outputs)
+        drive(&terms, &Layout::rows(shape, classes), call.weights, self.reduction, outputs)
     }
 }
 

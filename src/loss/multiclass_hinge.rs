@@ -44,7 +44,7 @@ impl<T: Real> Compute<T> for MulticlassHinge<T> {
         let ids = call.labels.class_ids(&call.logits.shape, &shape)?;
         let terms = Margins { logits: &call.logits.source, ids, classes };
         let layout = Layout { allow_trailing_one: true, ..Layout::rows(shape, classes) };
-        drive(&terms, &layout, &call.weights, self.reduction, outputs)
+        drive(&terms, &layout, call.weights, self.reduction, outputs)
     }
 }
 

@@ -63,7 +63,7 @@ impl<T: Real> Compute<T> for PairwiseSquaredError<T> {
             check_mask(call.weights.values.values(), outputs)?;
             Weights::ONE
         } else {
-            Weights { shape: Shape::vector(call.weights.shape.count()), ..call.weights }
+            Weights { shape: Shape::vector(call.weights.shape.count()), ..*call.weights }
         };
         let layout = Layout { reweighs: terms.masked, ..Layout::rows(Shape::vector(examples), terms.width) };
         drive(&terms, &layout, &weights, self.reduction, outputs)

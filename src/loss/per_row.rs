@@ -87,7 +87,7 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> f
             }
         }
         let layout = Layout { allow_trailing_one: ids.is_some(), ..Layout::rows(shape, width) };
-        drive(&terms, &layout, &call.weights, self.reduction, outputs)
+        drive(&terms, &layout, call.weights, self.reduction, outputs)
     }
 }
 

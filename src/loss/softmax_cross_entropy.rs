@@ -63,6 +63,17 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
 
 impl<T: Real> Compute<T> for SoftmaxCrossEntropy<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        match self.terms(call) {
+            // Borrowed where they lie: `?` would keep a second copy on the stack.
+            Ok((ref terms, ref layout)) => drive(terms, layout, call.weights, self.reduction, outputs),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl<T: Real> SoftmaxCrossEntropy<'_, T> {
+    #[cfg_attr(not(simd), inline(never))]
+    fn terms<'a>(&'a self, call: &Call<'a, T>) -> Result<(SoftmaxTerms<'a, T>, Layout)> {
         check_fraction("label_smoothing", self.smoothing)?;
         let (shape, classes) = split_classes(&call.logits.shape)?;
         if let Some(weights) = self.class_weights {
@@ -87,7 +98,7 @@ impl<T: Real> Compute<T> for SoftmaxCrossEntropy<'_, T> {
             classes,
             smoothing: self.smoothing,
         };
-        drive(&SoftmaxTerms { options: self, batch }, &layout, &call.weights, self.reduction, outputs)
+        Ok((SoftmaxTerms { options: self, batch }, layout))
     }
 }
 

@@ -44,7 +44,7 @@ impl<'a, T: Real> Examples<'a, T> {
     }
 
     pub(crate) fn of(call: &Call<'a, T>) -> Result<Self> {
-        Self::new(&call.logits, &call.labels, &call.weights)
+        Self::new(call.logits, call.labels, call.weights)
     }
 
     /// With scores and labels checked to be in [0, 1].

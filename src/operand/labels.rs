@@ -103,6 +103,7 @@ impl<'a, T: Real> Labels<'a, T> {
     }
 
     /// One label for each element of `shape`.
+    #[cfg_attr(not(simd), inline(never))]
     pub(crate) fn per_element(&self, shape: &Shape) -> Result<Source<'a, T>> {
         let problem = match self.given {
             Given::Values(constant @ Source::Constant(_)) => return Ok(constant),

@@ -71,7 +71,7 @@ impl<T: Real> Compute<T> for GradientPenalty<T> {
         check_hollow("gradients", &call.logits.shape, batch)?;
         let floor = if self.one_sided { T::ZERO } else { -T::INFINITY };
         let slopes = Slopes { source: call.logits.source, width, epsilon, target, floor };
-        drive(&slopes, &Layout::rows(Shape::vector(batch), width), &call.weights, self.reduction, outputs)
+        drive(&slopes, &Layout::rows(Shape::vector(batch), width), call.weights, self.reduction, outputs)
     }
 
     fn takes_rows_alone(&self, rank: usize) -> bool {
