@@ -178,7 +178,11 @@ pub(super) fn run_both<T: Real, F: Formula<T>>(
     reduction: Reduction<T>,
 ) -> Result<ReducedPair<T>> {
     check_both(real, generated)?;
-    Ok(ReducedPair::new(real.run(on_real, reduction)?, generated.run(on_generated, reduction)?))
+    match real.run(on_real, reduction) {
+        // Borrowed where it lies: `?` would keep a second copy on the stack.
+        Ok(ref real) => generated.run(on_generated, reduction).map(|generated| ReducedPair::new(*real, generated)),
+        Err(error) => Err(error),
+    }
 }
 
 pub(super) fn check_same_shape<T: Real>(real: &Scores<'_, T>, generated: &Scores<'_, T>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The categorical distribution.
 
 use crate::error::Result;
-use crate::loss::{Loss, Outputs, SoftmaxCrossEntropy};
+use crate::loss::{Call, Compute, Outputs, SoftmaxCrossEntropy};
 use crate::operand::{Grad, Labels, Logits, Real, Weights};
 
 /// One distribution per row, over the classes of the last axis: `log p(k) = log softmax(logits)ₖ`.
@@ -32,7 +32,7 @@ impl<'a, T: Real> Categorical<'a, T> {
     /// # Errors
     /// If a shape or length is wrong, or an id is out of range.
     pub fn log_prob(&self, values: Labels<'_, T>, out: &mut [T]) -> Result<()> {
-        self.compute(values, Outputs::new().losses(out))
+        self.compute(&values, &mut Outputs::new().losses(out))
     }
 
     /// The gradient with respect to the logits: `upstream · (one_hot - softmax(logits))`.
@@ -40,10 +40,11 @@ impl<'a, T: Real> Categorical<'a, T> {
     /// # Errors
     /// If a shape or length is wrong, or an id is out of range.
     pub fn logits_grad(&self, values: Labels<'_, T>, upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
-        self.compute(values, Outputs::new().upstream(upstream).grad(grad))
+        self.compute(&values, &mut Outputs::new().upstream(upstream).grad(grad))
     }
 
-    fn compute(&self, values: Labels<'_, T>, outputs: Outputs<'_, T>) -> Result<()> {
-        SoftmaxCrossEntropy::new().compute(self.logits, values, Weights::scalar(-T::ONE), outputs).map(drop)
+    fn compute(&self, labels: &Labels<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<()> {
+        let call = Call { logits: &self.logits, labels, weights: &Weights::scalar(-T::ONE) };
+        SoftmaxCrossEntropy::new().run(&call, outputs).map(drop)
     }
 }

@@ -71,11 +71,23 @@ pub(super) fn open_mut<T: Real, R>(
     state: &mut [Tally<T>],
     task: impl FnOnce(&mut [Tally<T>]) -> Result<R>,
 ) -> Result<R> {
+    let (signature, own, body) = unlock(head, state)?;
+    let result = task(body);
+    if result.is_ok() {
+        *own = signature;
+    }
+    result
+}
+
+/// The head's signature, the place for it, and the body.
+#[inline(never)]
+fn unlock<'a, T: Real>(
+    head: &(impl Head<T> + ?Sized),
+    state: &'a mut [Tally<T>],
+) -> Result<(Tally<T>, &'a mut Tally<T>, &'a mut [Tally<T>])> {
     open(head, state)?;
     let ([own, ..], body) = state.split_first_chunk_mut::<HEADER>().ok_or(FOREIGN)?;
-    let result = task(body)?;
-    *own = Signature::of(head)?;
-    Ok(result)
+    Ok((Signature::of(head)?, own, body))
 }
 
 /// The state of a [`Head`]'s evaluation, to merge, clear or, with the `serde` feature, save.

@@ -90,8 +90,10 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
     ) -> Result<Reduced<T>> {
         let call = Call { logits: &logits, labels: &labels, weights: &weights };
         open_mut(self, state, |body| {
-            let loss = self.run(&call, &mut Outputs::new())?;
-            self.fold(&call, &loss, body).map(|()| loss)
+            match self.run(&call, &mut Outputs::new()) {
+                Ok(ref loss) => self.fold(&call, loss, body).map(|()| *loss),
+                Err(error) => Err(error),
+            }
         })
     }
 

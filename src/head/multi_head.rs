@@ -239,6 +239,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
     }
 
     /// Calls `visit` with each member's index, place, labels and weights.
+    #[inline(always)]
     fn each_joined(
         &self,
         call: &Call<'_, T>,
@@ -253,9 +254,10 @@ impl<'a, T: Real> MultiHead<'a, T> {
             ));
         };
         Error::check_length("labels", labels.len(), self.members.len())?;
-        self.columns(&logits).zip(labels).enumerate().try_for_each(|(index, (columns, (labels, weights)))| {
-            visit(index, &columns, labels, &weights.unwrap_or(*call.weights).over_examples(&examples))
-        })
+        for (index, (columns, (labels, weights))) in self.columns(&logits).zip(labels).enumerate() {
+            visit(index, &columns, labels, &weights.as_ref().unwrap_or(call.weights).over_examples(&examples))?;
+        }
+        Ok(())
     }
 }
 

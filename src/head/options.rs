@@ -40,6 +40,7 @@ pub(super) enum Labelling {
 }
 
 /// The logits with `dimension` on a last axis, and the shape of the examples.
+#[inline(never)]
 pub(super) fn shaped<'a, T: Real>(
     logits: &Logits<'a, T>,
     dimension: usize,
@@ -57,8 +58,8 @@ pub(super) fn shaped<'a, T: Real>(
 
 impl<T: Real> Weights<'_, T> {
     /// As a head reads them: along the leading axes, and without a last axis of 1.
-    pub(super) fn over_examples(self, examples: &Shape) -> Self {
-        Self { shape: self.shape.squeezed_to(examples), leading: true, ..self }
+    pub(super) fn over_examples(&self, examples: &Shape) -> Self {
+        Self { shape: self.shape.squeezed_to(examples), leading: true, ..*self }
     }
 }
 

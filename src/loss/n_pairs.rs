@@ -1,6 +1,6 @@
 //! The n-pairs loss for metric learning.
 
-use super::{Loss, Outputs, Precomputed, Reduced};
+use super::{Call, Compute, Outputs, Precomputed, Reduced};
 use crate::error::{Error, Result};
 use crate::kernel::softmax_cross_entropy_in_place;
 use crate::math::sweep;
@@ -145,14 +145,19 @@ impl<T: Real> NPairs<T> {
 
         // The derivative of the result in each loss does not depend on the losses. Knowing it first
         // lets one visit of each row of similarities serve both the loss and the gradients.
-        let chain = Outputs { upstream: outputs.upstream, ..Outputs::new().grad(Grad::overwrite(factors)) };
-        self.mean.compute((&*given).into(), Labels::NONE, weights, chain)?;
+        let mut chain = Outputs { upstream: outputs.upstream, ..Outputs::new().grad(Grad::overwrite(factors)) };
+        self.reduce(given, &weights, &mut chain)?;
 
         let lambda = self.regularization.unwrap_or(T::nearest(0.002));
         let batch = Batch { embeddings: [anchors.data, positives.data], ids, width, given, factors, lambda };
         let mut grads = [outputs.grad.take().unwrap_or(Grad::none()), positive_grad.unwrap_or(Grad::none())];
         batch.evaluate(losses, similarities, targets, &mut grads);
-        self.mean.compute((&*losses).into(), Labels::NONE, weights, outputs)
+        self.reduce(losses, &weights, &mut outputs)
+    }
+
+    #[inline(never)]
+    fn reduce(&self, losses: &[T], weights: &Weights<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        self.mean.run(&Call { logits: &losses.into(), labels: &Labels::NONE, weights }, outputs)
     }
 }
 

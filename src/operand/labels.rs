@@ -89,6 +89,7 @@ impl<'a, T: Real> Labels<'a, T> {
     }
 
     /// The labels of some of these examples, as a matrix. Their shape is known to fit.
+    #[cfg_attr(not(simd), inline(never))]
     pub(crate) fn rows(&self, rows: Range<usize>, examples: &Shape) -> Self {
         let last = self.shape.split_last().filter(|(leading, _)| leading == examples);
         let width = last.map_or(1, |(_, last)| last);

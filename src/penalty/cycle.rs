@@ -1,7 +1,7 @@
 //! CycleGAN's cycle consistency.
 
 use crate::error::{Error, Result};
-use crate::loss::{AbsoluteDifference, Loss, Outputs};
+use crate::loss::{AbsoluteDifference, Call, Compute, Outputs};
 use crate::operand::{Grad, Labels, Logits, Real, View, Weights};
 
 /// Data that went through both generators, beside the original. See [`cycle_consistency_loss`].
@@ -37,10 +37,11 @@ impl<'a, T: Real> Reconstruction<'a, T> {
         self.grad.as_ref().map_or(Ok(()), |grad| grad.check_length(self.original.data.len()))
     }
 
-    fn half_loss(self) -> Result<T> {
-        let outputs = Outputs { grad: self.grad, ..Outputs::new() };
-        let (labels, half) = (Labels::dense(self.original), Weights::scalar(T::from(0.5)));
-        Ok(AbsoluteDifference::new().compute(self.reconstructed, labels, half, outputs)?.value())
+    fn half_loss(&mut self) -> Result<T> {
+        let outputs = &mut Outputs { grad: self.grad.take(), ..Outputs::new() };
+        let (labels, weights) = (&Labels::dense(self.original), &Weights::scalar(T::from(0.5)));
+        let call = Call { logits: &self.reconstructed, labels, weights };
+        AbsoluteDifference::new().run(&call, outputs).map(|loss| loss.value())
     }
 }
 
@@ -58,7 +59,7 @@ impl<'a, T: Real> Reconstruction<'a, T> {
 /// assert_eq!(grad, [-0.25, 0.25]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
-pub fn cycle_consistency_loss<T: Real>(x: Reconstruction<'_, T>, y: Reconstruction<'_, T>) -> Result<T> {
+pub fn cycle_consistency_loss<T: Real>(mut x: Reconstruction<'_, T>, mut y: Reconstruction<'_, T>) -> Result<T> {
     x.check("reconstructed x")?;
     y.check("reconstructed y")?;
     Ok(x.half_loss()? + y.half_loss()?)

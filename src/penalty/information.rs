@@ -2,9 +2,9 @@
 
 use crate::density::{Categorical, Normal, Part};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loss::{Loss, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
+use crate::loss::{Call, Compute, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
 use crate::math::Operand;
-use crate::operand::{Given, Grad, Labels, Real, Reduction, Shape, Source, View, Weights};
+use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Shape, Source, View, Weights};
 
 const MAX_CODES: usize = 32;
 
@@ -66,7 +66,7 @@ impl<'a, T: Real> Code<'a, T> {
             Kind::Categorical(Categorical { logits }, code) => {
                 check("grad", &self.grad, Some(&logits.shape))?;
                 check("scale_grad", &self.scale_grad, None)?;
-                Ok(SoftmaxCrossEntropy::new().forward(*logits, *code, Weights::ONE)?.value())
+                cross_entropy(logits, code, T::ONE, None)
             }
             Kind::Normal(normal, code) => {
                 check("grad", &self.grad, normal.shape_of(Part::Loc))?;
@@ -86,18 +86,24 @@ impl<'a, T: Real> Code<'a, T> {
             let grad = grad.slice(0..grad.out.len());
             match &self.kind {
                 Kind::Categorical(Categorical { logits }, code) => {
-                    SoftmaxCrossEntropy::new().forward_backward(
-                        *logits,
-                        *code,
-                        Weights::scalar(factor),
-                        grad,
-                    )?;
+                    cross_entropy(logits, code, factor, Some(grad))?;
                 }
                 Kind::Normal(normal, code) => normal_mean(normal, code, part, factor, grad)?,
             }
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn cross_entropy<T: Real>(
+    logits: &Logits<'_, T>,
+    labels: &Labels<'_, T>,
+    weight: T,
+    grad: Option<Grad<'_, T>>,
+) -> Result<T> {
+    let call = Call { logits, labels, weights: &Weights::scalar(weight) };
+    SoftmaxCrossEntropy::new().run(&call, &mut Outputs { grad, ..Outputs::new() }).map(|loss| loss.value())
 }
 
 /// `-factor` times the mean of `part` over the code.
@@ -141,7 +147,7 @@ pub fn mutual_information_penalty<T: Real>(
     codes: &mut [Code<'_, T>],
     weights: Weights<'_, T>,
     reduction: Reduction<T>,
-    outputs: Outputs<'_, T>,
+    mut outputs: Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
     if outputs.grad.is_some() {
         return Err(Error::new(
@@ -163,9 +169,21 @@ pub fn mutual_information_penalty<T: Real>(
             other => other?,
         };
     }
-    let outputs = Outputs { grad: Some(Grad::overwrite(&mut *factors)), ..outputs };
-    let reduced =
-        Precomputed::new().reduction(reduction).compute((&*means).into(), Labels::NONE, weights, outputs)?;
+    let reduced = combine(means, &weights, reduction, &mut outputs, factors)?;
     codes.iter_mut().zip(factors).try_for_each(|(code, factor)| code.backward(*factor))?;
     Ok(reduced)
+}
+
+/// Reduces the codes' means, and writes the derivative in each to `factors`.
+#[inline(never)]
+fn combine<T: Real>(
+    means: &[T],
+    weights: &Weights<'_, T>,
+    reduction: Reduction<T>,
+    outputs: &mut Outputs<'_, T>,
+    factors: &mut [T],
+) -> Result<Reduced<T>> {
+    let outputs = &mut Outputs { grad: Some(Grad::overwrite(factors)), ..core::mem::take(outputs) };
+    let call = Call { logits: &means.into(), labels: &Labels::NONE, weights };
+    Precomputed::new().reduction(reduction).run(&call, outputs)
 }
