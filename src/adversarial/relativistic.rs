@@ -87,7 +87,14 @@ impl<T: Real> Relativistic<T> {
             Some(upstream) => (Source::Real(upstream), Reduction::Sum),
             None => (Source::Constant(T::ONE), self.reduction),
         };
-        Ok(run_formula(Slope(formula), (&scores.logits, &scores.weights), upstream, reduction, &mut Outputs::new())?.value())
+        Ok(run_formula(
+            Slope(formula),
+            (&scores.logits, &scores.weights),
+            upstream,
+            reduction,
+            &mut Outputs::new(),
+        )?
+        .value())
     }
 }
 
@@ -124,8 +131,14 @@ where
 }
 
 fn mean<T: Real>(scores: &Scores<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<T> {
-    Ok(run_formula(Identity, (&scores.logits, &scores.weights), Source::Constant(T::ZERO), Reduction::MeanByWeight, outputs)?
-        .value())
+    Ok(run_formula(
+        Identity,
+        (&scores.logits, &scores.weights),
+        Source::Constant(T::ZERO),
+        Reduction::MeanByWeight,
+        outputs,
+    )?
+    .value())
 }
 
 /// A formula's derivative times the label, as a value to sum. Its own derivative is never used.

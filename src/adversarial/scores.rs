@@ -79,7 +79,8 @@ impl<'a, T: Real> Scores<'a, T> {
     /// Finds every error of `run_loss`, and writes nothing.
     #[inline(never)]
     pub(super) fn rehearse(&self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<()> {
-        let reduced = loss.run(&Call { logits: &self.logits, labels, weights: &self.weights }, &mut Outputs::new())?;
+        let reduced =
+            loss.run(&Call { logits: &self.logits, labels, weights: &self.weights }, &mut Outputs::new())?;
         self.check_outputs(reduced.count() as usize)
     }
 
@@ -105,7 +106,13 @@ impl<'a, T: Real> Scores<'a, T> {
     }
 
     fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
-        run_formula(formula, (&self.logits, &self.weights), Source::Constant(T::ZERO), reduction, &mut self.outputs)
+        run_formula(
+            formula,
+            (&self.logits, &self.weights),
+            Source::Constant(T::ZERO),
+            reduction,
+            &mut self.outputs,
+        )
     }
 }
 
@@ -180,7 +187,9 @@ pub(super) fn run_both<T: Real, F: Formula<T>>(
     check_both(real, generated)?;
     match real.run(on_real, reduction) {
         // Borrowed where it lies: `?` would keep a second copy on the stack.
-        Ok(ref real) => generated.run(on_generated, reduction).map(|generated| ReducedPair::new(*real, generated)),
+        Ok(ref real) => {
+            generated.run(on_generated, reduction).map(|generated| ReducedPair::new(*real, generated))
+        }
         Err(error) => Err(error),
     }
 }

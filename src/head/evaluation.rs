@@ -71,7 +71,8 @@ pub(super) fn open_mut<T: Real, R>(
     state: &mut [Tally<T>],
     task: impl FnOnce(&mut [Tally<T>]) -> Result<R>,
 ) -> Result<R> {
-    let (signature, own, body) = unlock(head, state)?;
+    let signature = signature_for(head, state)?;
+    let ([own, ..], body) = state.split_first_chunk_mut::<HEADER>().ok_or(FOREIGN)?;
     let result = task(body);
     if result.is_ok() {
         *own = signature;
@@ -79,15 +80,11 @@ pub(super) fn open_mut<T: Real, R>(
     result
 }
 
-/// The head's signature, the place for it, and the body.
+/// The head's signature, if `state` may take it.
 #[inline(never)]
-fn unlock<'a, T: Real>(
-    head: &(impl Head<T> + ?Sized),
-    state: &'a mut [Tally<T>],
-) -> Result<(Tally<T>, &'a mut Tally<T>, &'a mut [Tally<T>])> {
+fn signature_for<T: Real>(head: &(impl Head<T> + ?Sized), state: &[Tally<T>]) -> Result<Tally<T>> {
     open(head, state)?;
-    let ([own, ..], body) = state.split_first_chunk_mut::<HEADER>().ok_or(FOREIGN)?;
-    Ok((Signature::of(head)?, own, body))
+    Signature::of(head)
 }
 
 /// The state of a [`Head`]'s evaluation, to merge, clear or, with the `serde` feature, save.

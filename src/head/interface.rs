@@ -89,11 +89,9 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
         state: &mut [Tally<T>],
     ) -> Result<Reduced<T>> {
         let call = Call { logits: &logits, labels: &labels, weights: &weights };
-        open_mut(self, state, |body| {
-            match self.run(&call, &mut Outputs::new()) {
-                Ok(ref loss) => self.fold(&call, loss, body).map(|()| *loss),
-                Err(error) => Err(error),
-            }
+        open_mut(self, state, |body| match self.run(&call, &mut Outputs::new()) {
+            Ok(ref loss) => self.fold(&call, loss, body).map(|()| *loss),
+            Err(error) => Err(error),
         })
     }
 

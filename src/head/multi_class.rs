@@ -111,10 +111,7 @@ impl<'a, T: Real> MultiClass<'a, T> {
 
     #[inline(never)]
     fn examples<'c>(&self, call: &Call<'c, T>) -> Result<Classified<'c, T>> {
-        Ok(Classified {
-            ignored: self.ignored,
-            ..Classified::new(call.logits, call.labels, call.weights)?
-        })
+        Ok(Classified { ignored: self.ignored, ..Classified::new(call.logits, call.labels, call.weights)? })
     }
 }
 

@@ -255,7 +255,12 @@ impl<'a, T: Real> MultiHead<'a, T> {
         };
         Error::check_length("labels", labels.len(), self.members.len())?;
         for (index, (columns, (labels, weights))) in self.columns(&logits).zip(labels).enumerate() {
-            visit(index, &columns, labels, &weights.as_ref().unwrap_or(call.weights).over_examples(&examples))?;
+            visit(
+                index,
+                &columns,
+                labels,
+                &weights.as_ref().unwrap_or(call.weights).over_examples(&examples),
+            )?;
         }
         Ok(())
     }

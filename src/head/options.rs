@@ -122,8 +122,7 @@ impl<T: Real> Options<'_, T> {
                 lists.check(&call)?;
                 fill = move |start, out: &mut [T]| lists.fill(start, out);
                 values = ComputedValues(&fill);
-                labels =
-                    Labels { given: Given::Values(Source::Computed(&values, 0)), shape: logits.shape };
+                labels = Labels { given: Given::Values(Source::Computed(&values, 0)), shape: logits.shape };
             }
             _ => {}
         }

@@ -86,7 +86,10 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.run(&Call { logits: &logits.into(), labels: &labels, weights: &weights }, &mut Outputs::new().grad(grad))
+        self.run(
+            &Call { logits: &logits.into(), labels: &labels, weights: &weights },
+            &mut Outputs::new().grad(grad),
+        )
     }
 
     /// Writes each weighted loss `wᵢ·lᵢ` to `losses`: TensorFlow's reduction `NONE`. The reduced
@@ -105,7 +108,10 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.run(&Call { logits: &logits.into(), labels: &labels, weights: &weights }, &mut Outputs::new().losses(losses))
+        self.run(
+            &Call { logits: &logits.into(), labels: &labels, weights: &weights },
+            &mut Outputs::new().losses(losses),
+        )
     }
 }
 

@@ -145,7 +145,8 @@ impl<T: Real> NPairs<T> {
 
         // The derivative of the result in each loss does not depend on the losses. Knowing it first
         // lets one visit of each row of similarities serve both the loss and the gradients.
-        let mut chain = Outputs { upstream: outputs.upstream, ..Outputs::new().grad(Grad::overwrite(factors)) };
+        let mut chain =
+            Outputs { upstream: outputs.upstream, ..Outputs::new().grad(Grad::overwrite(factors)) };
         self.reduce(given, &weights, &mut chain)?;
 
         let lambda = self.regularization.unwrap_or(T::nearest(0.002));
@@ -156,7 +157,12 @@ impl<T: Real> NPairs<T> {
     }
 
     #[inline(never)]
-    fn reduce(&self, losses: &[T], weights: &Weights<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn reduce(
+        &self,
+        losses: &[T],
+        weights: &Weights<'_, T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
         self.mean.run(&Call { logits: &losses.into(), labels: &Labels::NONE, weights }, outputs)
     }
 }

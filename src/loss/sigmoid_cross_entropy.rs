@@ -78,7 +78,10 @@ impl<T: Real> Compute<T> for SigmoidCrossEntropy<'_, T> {
         }
         let extra =
             Broadcast::new(&sizes, shape).map(|layout| Expanded { values: Operand::each(values), layout });
-        Elementwise { extra: extra.as_ref(), ..Elementwise::new(Logistic { smoothing: self.smoothing }, call)? }
-            .run(self.reduction, outputs)
+        Elementwise {
+            extra: extra.as_ref(),
+            ..Elementwise::new(Logistic { smoothing: self.smoothing }, call)?
+        }
+        .run(self.reduction, outputs)
     }
 }

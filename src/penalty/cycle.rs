@@ -59,7 +59,10 @@ impl<'a, T: Real> Reconstruction<'a, T> {
 /// assert_eq!(grad, [-0.25, 0.25]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
-pub fn cycle_consistency_loss<T: Real>(mut x: Reconstruction<'_, T>, mut y: Reconstruction<'_, T>) -> Result<T> {
+pub fn cycle_consistency_loss<T: Real>(
+    mut x: Reconstruction<'_, T>,
+    mut y: Reconstruction<'_, T>,
+) -> Result<T> {
     x.check("reconstructed x")?;
     y.check("reconstructed y")?;
     Ok(x.half_loss()? + y.half_loss()?)

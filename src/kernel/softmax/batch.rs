@@ -49,6 +49,9 @@ fn row_by_row<T: Real, V: Step<T>>(
     losses: &mut [T],
     mut grad: Grad<'_, T>,
 ) {
+    if V::LANES == 1 {
+        return super::one_lane_batch::cross_entropy(batch, rows, weights, losses, grad);
+    }
     let (len, mut buffer) = (batch.classes, Buffer::new());
     let smoothing = Smoothing::new(batch.smoothing, len);
     // The logarithms of a vector's worth of rows are taken together.

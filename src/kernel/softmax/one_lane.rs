@@ -9,7 +9,7 @@ use crate::operand::{Grad, Real};
 use core::ops::Range;
 
 /// Terms summed plainly before their sum is banked, which bounds the error of a long row.
-const RUN: usize = 32;
+pub(super) const RUN: usize = 32;
 
 /// The sums over one row. `DENSE` says whether there are labels beside it.
 struct Sums<T, const DENSE: bool> {
