@@ -3,7 +3,7 @@
 use super::{Detail, Dims, Error, Size};
 use defmt::{Format, Formatter, write};
 
-/// Logs the message of `Display` without linking `core::fmt`.
+/// Logs the message of `Display`, and leaves its numbers for the host to print.
 ///
 /// ```
 /// fn report(error: losskit::Error) {
