@@ -35,11 +35,11 @@ fn main() -> losskit::Result<bool> {
         ("kernel", TARGET, kernels::call_all),
         ("model", TARGET, model::call_all),
         ("tensor", TARGET, tensor::call_all),
-        ("density", 1952, density::call_all),
-        ("metric", 1896, metrics::call_all),
-        ("loss, penalty", 2584, losses::call_all),
-        ("adversarial", 2528, adversarial::call_all),
-        ("head", 3936, heads::call_all),
+        ("density", 1600, density::call_all),
+        ("metric", 1600, metrics::call_all),
+        ("loss, penalty", 2048, losses::call_all),
+        ("adversarial", 1920, adversarial::call_all),
+        ("head", 3328, heads::call_all),
     ];
     let (mut meter, mut within) = (Meter::default(), true);
     for &(title, ceiling, call_all) in black_box(parts) {
