@@ -122,28 +122,50 @@ pub(crate) fn compute(
     batch: *const Batch,
     outputs: *const LossOutputs,
 ) -> Result<()> {
-    match Batch::read(memory, batch) {
-        // Borrowed where it lies: `?` would keep two more copies on the stack.
-        Ok(ref batch) => memory
-            .growable(&"outputs", outputs)?
-            .fill(memory, |outputs| loss.compute(batch.logits, batch.labels, batch.weights, outputs)),
+    // Borrowed where they lie: `?` would keep two more copies of each on the stack.
+    let batch = Batch::read(memory, batch);
+    let batch = batch.as_ref().map_err(|fault| *fault)?;
+    match LossOutputs::read(memory, outputs) {
+        Ok(ref mut to) => to.fill(|outputs| loss.compute(batch.logits, batch.labels, batch.weights, outputs)),
         Err(fault) => Err(fault),
     }
 }
 
-impl LossOutputs {
-    /// Claims every output before `compute` writes any.
+/// Every output of a call, claimed before any is written.
+pub(crate) struct Destinations<'a> {
+    loss: &'a mut [f32],
+    divisor: &'a mut [f32],
+    arrays: Outputs<'a, f32>,
+}
+
+impl Destinations<'_> {
     pub(crate) fn fill(
-        &self,
-        memory: &Memory,
+        &mut self,
         compute: impl FnOnce(Outputs<'_, f32>) -> losskit::Result<Reduced<f32>>,
     ) -> Result<()> {
-        let loss = memory.optional_output(&"loss", self.loss, 1)?;
-        let divisor = memory.optional_output(&"divisor", self.divisor, 1)?;
-        let reduced = compute(self.arrays(memory)?)?;
-        loss.unwrap_or_default().fill(reduced.value());
-        divisor.unwrap_or_default().fill(reduced.divisor());
-        Ok(())
+        match compute(core::mem::take(&mut self.arrays)) {
+            Ok(ref reduced) => {
+                self.loss.fill(reduced.value());
+                self.divisor.fill(reduced.divisor());
+                Ok(())
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl LossOutputs {
+    #[inline(never)]
+    fn read(memory: &Memory, outputs: *const Self) -> Result<Destinations<'_>> {
+        memory.growable(&"outputs", outputs)?.claim(memory)
+    }
+
+    pub(crate) fn claim<'a>(&self, memory: &'a Memory) -> Result<Destinations<'a>> {
+        Ok(Destinations {
+            loss: memory.optional_output(&"loss", self.loss, 1)?.unwrap_or_default(),
+            divisor: memory.optional_output(&"divisor", self.divisor, 1)?.unwrap_or_default(),
+            arrays: self.arrays(memory)?,
+        })
     }
 
     #[inline(never)]

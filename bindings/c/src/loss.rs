@@ -251,9 +251,8 @@ pub unsafe extern "C" fn losskit_loss_n_pairs(
                 .then(|| to.gradient(memory, &"positives_grad", positives_grad, len))
                 .transpose()?;
             let scratch = memory.output(&"scratch", scratch, scratch_len)?;
-            to.fill(memory, |outputs| {
-                loss.compute([anchors, positives], labels, weights, outputs, grad, scratch)
-            })
+            to.claim(memory)?
+                .fill(|outputs| loss.compute([anchors, positives], labels, weights, outputs, grad, scratch))
         })
     }
 }

@@ -1,10 +1,11 @@
-/* Prints the stack that typical calls take on Cortex-M, by painting it beforehand. */
+/* Measures the stack that typical calls take on Cortex-M, by painting it beforehand. */
 #include "expect.h"
 #include <stdio.h>
 
-enum { WORDS = 4096, PAINT = 0x5AC3A53C };
+enum { WORDS = 4096, PAINT = 0x5AC3A53C, TARGET = 1024 };
 
-#define MEASURE(name, ...)                                       \
+/* A ceiling above the target is a known miss, which must not grow. */
+#define MEASURE(ceiling, name, ...)                              \
   do {                                                           \
     volatile int* top;                                           \
     int depth;                                                   \
@@ -12,8 +13,16 @@ enum { WORDS = 4096, PAINT = 0x5AC3A53C };
     for (depth = WORDS; depth > 0; depth--) top[-depth] = PAINT; \
     if (name(__VA_ARGS__, NULL) != LOSSKIT_OK) return 1;         \
     for (depth = WORDS; top[-depth] == PAINT;) depth--;          \
-    printf("stack of " #name ": %d\n", 4 * depth);               \
+    report(#name, 4 * depth, ceiling);                           \
   } while (0)
+
+static int grown;
+
+static void report(const char* name, int bytes, int ceiling) {
+  printf("stack of %s: %d, %s %d\n", name, bytes, bytes <= TARGET ? "meets" : "MISSED", TARGET);
+  if (bytes > ceiling) printf("  and has grown past %d\n", ceiling);
+  grown |= bytes > ceiling;
+}
 
 static float x[12], grad[12], loss, moments[26];
 static int8_t quantized[12], out[12];
@@ -28,11 +37,11 @@ static const losskit_optimizer adam = {
 static const losskit_head head = {.size = sizeof head, .kind = LOSSKIT_HEAD_MULTI_CLASS, .dimension = 12};
 
 int main(void) {
-  MEASURE(losskit_weighted_sum, x, x, 12, &loss);
-  MEASURE(losskit_sparse_softmax_cross_entropy, x, label, 12, &loss, grad);
-  MEASURE(losskit_softmax_to_int8, &batch.logits, out, 12);
-  MEASURE(losskit_loss_softmax_cross_entropy, &batch, NULL, &outputs);
-  MEASURE(losskit_optimizer_update, &adam, x, grad, 12, moments, 26);
-  MEASURE(losskit_head_evaluate, &head, &batch, state, 8, &loss);
-  return 0;
+  MEASURE(TARGET, losskit_weighted_sum, x, x, 12, &loss);
+  MEASURE(TARGET, losskit_sparse_softmax_cross_entropy, x, label, 12, &loss, grad);
+  MEASURE(TARGET, losskit_softmax_to_int8, &batch.logits, out, 12);
+  MEASURE(2240, losskit_loss_softmax_cross_entropy, &batch, NULL, &outputs);
+  MEASURE(TARGET, losskit_optimizer_update, &adam, x, grad, 12, moments, 26);
+  MEASURE(2624, losskit_head_evaluate, &head, &batch, state, 8, &loss);
+  return grown;
 }
