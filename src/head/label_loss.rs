@@ -1,7 +1,7 @@
 //! The loss of a multi-label head.
 
 use crate::error::Result;
-use crate::kernel::{Elements, Logistic, weighted_terms};
+use crate::kernel::{Elements, PlainLogistic, weighted_terms};
 use crate::loss::driver::{Layout, Span, Terms, drive, split_classes};
 use crate::loss::{Call, Compute, Outputs, Reduced};
 use crate::math::{Operand, Total, spans};
@@ -49,12 +49,7 @@ impl<T: Real> LabelTerms<'_, T> {
             let place = origin + range.start..origin + range.end;
             let logits = self.logits.read(place.clone(), logits).values();
             let elements = Elements::new(logits, self.labels.read(place, labels), shares);
-            sum = sum.merge(weighted_terms(
-                Logistic { smoothing: T::ZERO },
-                &elements,
-                &mut [],
-                grad.slice(range),
-            ));
+            sum = sum.merge(weighted_terms(PlainLogistic, &elements, &mut [], grad.slice(range)));
         }
         sum
     }

@@ -1,7 +1,7 @@
 //! The fused loop of every elementwise loss: formula, mask, gradient and sum in one pass.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::math::{Operand, Total, sweep};
+use crate::math::{At, Operand, Total, sweep};
 use crate::operand::{Grad, Real};
 use crate::simd::{Lanes, Step, dispatch};
 
@@ -12,6 +12,13 @@ pub(crate) trait Formula<T: Real>: Copy + Sync {
 
     /// Whether the formula is slow enough that fetching ahead pays for its instructions.
     const PREFETCH: bool = Self::BINARY_LABELS;
+
+    /// The first half of a long formula, which then gets the result as `extra`. It runs one step
+    /// ahead of the second half, since a CPU does not look far enough to overlap whole steps.
+    #[inline(always)]
+    fn begin<V: Lanes<T>>(self, _x: V) -> Option<V> {
+        None
+    }
 
     /// The loss of prediction `x` for label `y`, and its derivative in `x`. `extra` is a third
     /// operand for the losses that have one. Must be `#[inline(always)]`.
@@ -56,7 +63,7 @@ pub(crate) fn weighted_terms<T: Real>(
     losses: &mut [T],
     grad: Grad<'_, T>,
 ) -> Total<T> {
-    dispatch!(T, elements.len, weighted_terms_lanes(formula, *elements, losses, grad))
+    dispatch!(T, elements.len, registers = 4, weighted_terms_lanes(formula, *elements, losses, grad))
 }
 
 #[inline(always)]
@@ -67,14 +74,27 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
     losses: &mut [T],
     Grad { out, scale, accumulate }: Grad<'_, T>,
 ) -> Total<T> {
+    // A slot for this step and one for the next. Kept in a register, the first half would be moved
+    // back down to its use by the compiler.
+    let mut begun = [formula.begin(At::new(zero, 0, V::LANES).load_either(logits, out)).unwrap_or(zero); 2];
+    let mut turn = 0;
     let [total] = sweep(
         zero,
         len,
         out,
         #[inline(always)]
         |at, old| {
-            let (loss, slope) =
-                formula.evaluate(at.load_either(logits, old), at.read(labels), at.read(extra));
+            let following = at.following().filter(|_| V::LANES > 1);
+            let extra = match formula.begin(following.unwrap_or(at).load_either(logits, old)) {
+                Some(next) if following.is_some() => {
+                    turn += 1;
+                    begun[turn % 2] = next;
+                    begun[(turn + 1) % 2]
+                }
+                Some(own) => own,
+                None => at.read(extra),
+            };
+            let (loss, slope) = formula.evaluate(at.load_either(logits, old), at.read(labels), extra);
             let weight = at.read(weights);
             if F::PREFETCH {
                 for stream in [logits, labels.values(), weights.values(), old] {
@@ -103,7 +123,7 @@ pub(crate) fn check_unit_labels<T: Real>(
     // Without vectors the plain search is as fast, and is less code.
     if cfg!(simd)
         && in_range(labels.get(0))
-        && dispatch!(T, values.len(), all_unit_or_absent(values, weights))
+        && dispatch!(T, values.len(), registers = 4, all_unit_or_absent(values, weights))
     {
         return Ok(());
     }
@@ -129,7 +149,8 @@ fn all_unit_or_absent<T: Real, V: Step<T>>(zero: V, labels: &[T], weights: Opera
             #[inline(always)]
             |at, _| {
                 let label = at.load(labels);
-                let distance = (label - label.at_least(zero).at_most(zero.constant(1.0))).abs();
+                // Negative or NaN outside [0, 1], and 0 inside.
+                let distance = (label * (zero.constant(1.0) - label)).at_most(zero);
                 strays = strays + distance.zero_if(at.read(weights).is_zero());
                 (zero, [])
             },

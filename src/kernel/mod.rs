@@ -32,6 +32,6 @@ pub use sums::{count_nonzero, safe_divide, safe_mean, sum, weighted_sum};
 pub(crate) use elementwise::{Elements, Formula, Identity, check_unit_labels, weighted_terms};
 pub(crate) use fold::fold;
 pub(crate) use pass::{Loaded, Row};
-pub(crate) use sigmoid_cross_entropy::Logistic;
+pub(crate) use sigmoid_cross_entropy::{Logistic, PlainLogistic};
 pub(crate) use softmax::batch::SoftmaxRows;
 pub(crate) use sums::{tally, total};

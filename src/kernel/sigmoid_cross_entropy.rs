@@ -2,9 +2,33 @@
 
 use super::elementwise::{Elements, Formula, check_unit_labels, weighted_terms};
 use crate::error::{Error, Result};
-use crate::math::{Operand, exp_nonpositive, log1p_unit};
+use crate::math::{Operand, exp_clamped, exp_nonpositive, log1p_unit};
 use crate::operand::{Grad, Real};
 use crate::simd::Lanes;
+
+/// `y · softplus(-x) + (1 - y) · softplus(x)`: [`Logistic`] without its options, and a fifth faster.
+#[derive(Clone, Copy)]
+pub(crate) struct PlainLogistic;
+
+impl<T: Real> Formula<T> for PlainLogistic {
+    const BINARY_LABELS: bool = true;
+
+    #[inline(always)]
+    fn begin<V: Lanes<T>>(self, x: V) -> Option<V> {
+        Some(exp_clamped(-x.abs()))
+    }
+
+    #[inline(always)]
+    fn evaluate<V: Lanes<T>>(self, x: V, y: V, small: V) -> (V, V) {
+        // Comparisons would compete with the multiplications, so the sign is moved as a bit.
+        let (sign, half) = (x.and_bits(x.constant(-0.0)), x.constant(0.5));
+        // How far the label is from the logit's side, 0 or 1. It has the sign of `x`.
+        let miss = half + half.add_bits(sign) - y;
+        // No miss costs nothing even at infinity: `at_least` ignores that product's NaN.
+        let loss = log1p_unit(small) + x.constant(0.0).at_least(x * miss);
+        (loss, miss - (small / (x.constant(1.0) + small)).add_bits(sign))
+    }
+}
 
 /// `positive · softplus(-x) + negative · softplus(x)`, where `positive` is the smoothed label
 /// times the extra operand and `negative` is its smoothed complement.
@@ -103,5 +127,5 @@ fn run<T: Real>(
     let (labels, weights) = (Operand::each(labels), weights.map_or(Operand::all(T::ONE), Operand::each));
     check_unit_labels(0, len, labels, weights)?;
     let elements = Elements { len, ..Elements::new(logits, labels, weights) };
-    Ok(weighted_terms(Logistic { smoothing: T::ZERO }, &elements, &mut [], grad).value())
+    Ok(weighted_terms(PlainLogistic, &elements, &mut [], grad).value())
 }

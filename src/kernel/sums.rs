@@ -72,7 +72,7 @@ pub(crate) fn total<T: Real>(values: &[T], weights: Operand<'_, T>) -> Total<T> 
         );
         return first.merge(second);
     }
-    dispatch!(T, values.len(), total_lanes(values, weights))
+    dispatch!(T, values.len(), registers = 4, total_lanes(values, weights))
 }
 
 #[inline(always)]
@@ -102,7 +102,7 @@ pub(crate) fn tally<T: Real>(weights: Operand<'_, T>, len: usize) -> (Total<T>, 
     // Counting in floats is exact over spans this short.
     for range in spans(0..len, 1 << 20) {
         let values = weights.slice(range).values();
-        let [part, zeros] = dispatch!(T, values.len(), tally_lanes(values));
+        let [part, zeros] = dispatch!(T, values.len(), registers = 4, tally_lanes(values));
         sum = sum.merge(if part.is_finite() { part } else { total(values, Operand::all(T::ONE)) });
         nonzero += values.len() - zeros.value().to_single() as usize;
     }

@@ -3,7 +3,7 @@
 use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::{Error, MAX_RANK, Result};
-use crate::kernel::Logistic;
+use crate::kernel::{Logistic, PlainLogistic};
 use crate::math::Operand;
 use crate::operand::{Broadcast, Expanded, Real, Reduction, check_factors, check_fraction};
 
@@ -63,6 +63,9 @@ impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
 impl<T: Real> Compute<T> for SigmoidCrossEntropy<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
+        if self.smoothing == T::ZERO && self.positive_weight == T::ONE && self.positive_weights.is_none() {
+            return Elementwise::new(PlainLogistic, call)?.run(self.reduction, outputs);
+        }
         let (shape, mut sizes) = (&call.logits.shape, [1; MAX_RANK]);
         let values = self.positive_weights.unwrap_or(core::slice::from_ref(&self.positive_weight));
         check_factors("positive_weight", values)?;

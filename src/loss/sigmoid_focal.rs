@@ -3,7 +3,7 @@
 use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
-use crate::kernel::{Formula, Logistic};
+use crate::kernel::{Formula, PlainLogistic};
 use crate::math::{exp_nonpositive, log};
 use crate::operand::{Real, Reduction, check_factors, check_fraction};
 use crate::simd::Lanes;
@@ -59,10 +59,10 @@ impl<T: Real> Formula<T> for SigmoidFocal<T> {
     #[inline(always)]
     fn evaluate<V: Lanes<T>>(self, x: V, y: V, _: V) -> (V, V) {
         let (zero, one) = (x.constant(0.0), x.constant(1.0));
-        let (entropy, entropy_slope) = Logistic { smoothing: T::ZERO }.evaluate(x, y, one);
+        let (below, small) = (x.less(zero), exp_nonpositive(-x.abs()));
+        let (entropy, entropy_slope) = PlainLogistic.evaluate(x, y, small);
 
         // 1 - pₜ as a sum of positive terms, so that it stays accurate when tiny.
-        let (below, small) = (x.less(zero), exp_nonpositive(-x.abs()));
         let scaled_miss = V::select(below, one - y, y).mul_add(small, V::select(below, y, one - y));
         let miss = scaled_miss / (one + small);
         let log_miss_slope =

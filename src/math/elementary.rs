@@ -3,8 +3,20 @@
 use super::Float;
 use crate::simd::Lanes;
 
-/// Of five terms or more, the highest power first. Horner's rule in `x²` over linear pairs halves
-/// the chain of dependent instructions.
+/// Of five terms or more, the highest power first, in the fewest instructions.
+#[inline(always)]
+fn horner<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
+    // Five are all that `exp` has in `f32`; a build for size would not unroll them.
+    let &[a, b, c, d, e, ref rest @ ..] = coefficients else { return x.splat(T::NAN) };
+    let mut sum = linear(x, &[a, b]).mul_add(x, x.splat(c)).mul_add(x, x.splat(d)).mul_add(x, x.splat(e));
+    for &coefficient in rest {
+        sum = sum.mul_add(x, x.splat(coefficient));
+    }
+    sum
+}
+
+/// For long polynomials: Horner's rule in `x²` over linear pairs halves the chain of dependent
+/// instructions.
 #[inline(always)]
 fn polynomial<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
     let (lead, pairs) = match coefficients.as_rchunks() {
@@ -12,11 +24,8 @@ fn polynomial<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
         (_, [lead, pairs @ ..]) => (linear(x, lead), pairs),
         _ => return x.splat(T::NAN),
     };
-    // Two pairs are all that `exp` has in `f32`; a build for size would not unroll them.
-    let [first, second, rest @ ..] = pairs else { return x.splat(T::NAN) };
-    let square = x * x;
-    let mut sum = lead.mul_add(square, linear(x, first)).mul_add(square, linear(x, second));
-    for pair in rest {
+    let (square, mut sum) = (x * x, lead);
+    for pair in pairs {
         sum = sum.mul_add(square, linear(x, pair));
     }
     sum
@@ -40,10 +49,10 @@ fn exp_parts<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
     let n = biased - rounder(x);
     let r = n.mul_add(x.splat(-T::LN_2[1]), n.mul_add(x.splat(-T::LN_2[0]), x));
     let one = x.constant(1.0);
-    (polynomial(r, T::EXP).mul_add(r * r, r) + one, biased)
+    (horner(r, T::EXP).mul_add(r, one).mul_add(r, one), biased)
 }
 
-/// `exp(x)` for `EXP_MIN <= x <= 0`.
+/// `exp(x)` for `|x| <= -EXP_MIN`.
 #[inline(always)]
 pub(crate) fn exp_normal<T: Float, V: Lanes<T>>(x: V) -> V {
     let (mantissa, biased) = exp_parts(x);
@@ -54,6 +63,14 @@ pub(crate) fn exp_normal<T: Float, V: Lanes<T>>(x: V) -> V {
 #[inline(always)]
 pub(crate) fn exp_nonpositive<T: Float, V: Lanes<T>>(x: V) -> V {
     exp_normal(x).zero_if(x.less(x.splat(T::EXP_MIN)))
+}
+
+/// As [`exp_nonpositive`] without a mask, which competes with the multiplications. Results down
+/// to √½ of the least normal number are kept.
+#[inline(always)]
+pub(crate) fn exp_clamped<T: Float, V: Lanes<T>>(x: V) -> V {
+    // Here the power of two has the exponent field, and so the value, 0.
+    exp_normal(x.at_least(x.splat(-T::EXPONENT_BIAS * T::LN_2[0])))
 }
 
 /// `exp(x)`. Results that would be subnormal are 0.

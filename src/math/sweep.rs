@@ -71,6 +71,16 @@ impl<V: Copy> At<V> {
         Self { zero, window: Window { start, len } }
     }
 
+    /// The step that ends a slice of `len`, and covers what whole steps leave of it.
+    #[inline(always)]
+    pub(crate) fn tail<T: Float>(zero: V, len: usize) -> Self
+    where
+        V: Step<T>,
+    {
+        let tail_len = (len % V::LANES).max(V::MIN_LEN);
+        Self::new(zero, len.wrapping_sub(tail_len), tail_len)
+    }
+
     /// Zeros if `values` is empty.
     #[inline(always)]
     pub(crate) fn load<T: Float>(self, values: &[T]) -> V
@@ -100,6 +110,16 @@ impl<V: Copy> At<V> {
         self.zero.load(operand.values, self.window).unwrap_or(self.zero.splat(operand.constant))
     }
 
+    /// The step after this one, which may be beyond the slice. `None` for a tail.
+    #[inline(always)]
+    pub(crate) fn following<T: Float>(self) -> Option<Self>
+    where
+        V: Step<T>,
+    {
+        let Window { start, len } = self.window;
+        (len == V::LANES).then_some(Self::new(self.zero, start.wrapping_add(len), len))
+    }
+
     /// Starts fetching the elements `distance` ahead of this position.
     #[inline(always)]
     pub(crate) fn prefetch<T: Float>(self, values: &[T], distance: usize)
@@ -117,6 +137,39 @@ impl<V: Copy> At<V> {
     {
         value.store(out, self.window);
     }
+
+    /// `value` with a zero for element `index`, if this step covers it.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn without<T: Float>(self, value: V, index: usize) -> V
+    where
+        V: Step<T>,
+    {
+        const LONGEST_STEP: usize = 4 * WIDEST;
+        let Window { start, len } = self.window;
+        let offset = index.wrapping_sub(start);
+        if offset >= len {
+            return value;
+        }
+        let ones_around_zero: &[T; 2 * LONGEST_STEP] = &const {
+            let mut factors = [T::ONE; 2 * LONGEST_STEP];
+            factors[LONGEST_STEP] = T::ZERO;
+            factors
+        };
+        value * Self::new(self.zero, LONGEST_STEP - offset, len).load(ones_around_zero)
+    }
+
+    /// Changes `values` in place, if they reach this far.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn update<T: Float>(self, values: &mut [T], change: impl FnOnce(V) -> V)
+    where
+        V: Step<T>,
+    {
+        if let Some(old) = self.zero.load(values, self.window) {
+            self.store(values, change(old));
+        }
+    }
 }
 
 /// Visits `0..len`, where `len` is 0 or at least `V::MIN_LEN`. `step` gets the position and the
@@ -133,8 +186,7 @@ pub(crate) fn sweep<T: Float, V: Step<T>, const SUMS: usize>(
     mut step: impl FnMut(At<V>, &[T]) -> (V, [V; SUMS]),
 ) -> [Total<T>; SUMS] {
     let (steps, rest) = (len / V::LANES, len % V::LANES);
-    let tail_len = rest.max(V::MIN_LEN);
-    let tail_at = At::new(zero, len.wrapping_sub(tail_len), tail_len);
+    let tail_at = At::tail(zero, len);
     let (mut tail, mut sums) = (zero, [zero; SUMS]);
     if V::LANES > 1 && rest > 0 {
         (tail, sums) = step(tail_at, out);

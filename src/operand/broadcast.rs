@@ -153,6 +153,20 @@ impl<'a, T: Real> Expanded<'a, T> {
             (*digit, rest) = if rest < size.get() { (rest, 0) } else { (rest % size, rest / size) };
         }
         while !out.is_empty() {
+            if cfg!(simd) && skip == 0 && inner.get() <= SHORT {
+                // All runs but the last along the next group, which need no odometer.
+                while digits[0] + 1 < outer[0].get()
+                    && let Some(wide) = out.first_chunk_mut::<SHORT>()
+                {
+                    match self.values.values().get(first..).and_then(<[T]>::first_chunk) {
+                        _ if !inner_kept => *wide = [self.values.get(first); SHORT],
+                        Some(values) => *wide = *values,
+                        None => break,
+                    }
+                    (out, digits[0]) = (&mut out[inner.get()..], digits[0] + 1);
+                    first += usize::from(!inner_kept);
+                }
+            }
             let len = out.len().min(inner.get() - skip);
             let from = first + if inner_kept { skip } else { 0 };
             match out.first_chunk_mut::<SHORT>().filter(|_| cfg!(simd) && len <= SHORT) {

@@ -188,13 +188,16 @@ impl Engine {
 
 /// `dispatch!(T, len, function(arguments))` calls `function(zero, arguments)`, where `zero` is a
 /// [`Step`](super::Step) of the widest backend with `MIN_LEN <= len`. Short slices thus need no
-/// padding, and a longer one ends with a step that overlaps the one before. A step has four
-/// registers unless `registers = 2` is given; on AVX-512, always two.
+/// padding, and a longer one ends with a step that overlaps the one before. A step has
+/// `registers = 2` or `4`; by default four, but two on AVX-512, which halves its code.
 macro_rules! dispatch {
     ($t:ty, $len:expr, $function:ident $arguments:tt) => {
-        $crate::simd::dispatch!($t, $len, registers = 4, $function $arguments)
+        $crate::simd::dispatch!($t, $len, [4, 2], $function $arguments)
     };
-    ($t:ty, $len:expr, registers = $n:literal, $function:ident($($argument:expr),* $(,)?)) => {{
+    ($t:ty, $len:expr, registers = $n:literal, $function:ident $arguments:tt) => {
+        $crate::simd::dispatch!($t, $len, [$n, $n], $function $arguments)
+    };
+    ($t:ty, $len:expr, [$n:literal, $widest:literal], $function:ident($($argument:expr),* $(,)?)) => {{
         #[cfg(simd)]
         use $crate::simd::{Element, Group, Register};
         match $crate::simd::Engine::fitting::<$t>($len) {
@@ -213,7 +216,7 @@ macro_rules! dispatch {
             $crate::simd::Engine::Avx512(proof) => fearless_simd::Simd::vectorize(
                 proof,
                 #[inline(always)]
-                || $function(Group::<_, 2>::of(<$t as Element>::Avx512::zero(proof)), $($argument),*),
+                || $function(Group::<_, $widest>::of(<$t as Element>::Avx512::zero(proof)), $($argument),*),
             ),
         }
     }};

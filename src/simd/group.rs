@@ -109,6 +109,7 @@ impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
         fn less(other: Self) -> Self::Mask;
         fn less_equal(other: Self) -> Self::Mask;
         fn equal(other: Self) -> Self::Mask;
+        fn is_zero() -> Self::Mask;
         fn zero_if(mask: Self::Mask) -> Self;
         fn only_if(mask: Self::Mask) -> Self;
         fn and_bits(other: Self) -> Self;

@@ -68,7 +68,6 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
 #[derive(Clone, Copy)]
 pub(crate) struct Window {
     pub(crate) start: usize,
-    #[cfg_attr(not(simd), expect(dead_code, reason = "one lane has no tail"))]
     pub(crate) len: usize,
 }
 

@@ -44,6 +44,15 @@ macro_rules! register {
                     fn less(self, other: Self) -> Self::Mask { self.0.simd_lt(other.0) }
                     fn less_equal(self, other: Self) -> Self::Mask { self.0.simd_le(other.0) }
                     fn equal(self, other: Self) -> Self::Mask { self.0.simd_eq(other.0) }
+                    // The compiler can invert a comparison of integers into a mask register, but not of floats.
+                    fn is_zero(self) -> Self::Mask {
+                        let zero = self.constant(0.0);
+                        if size_of::<Self::Mask>() == size_of::<Self>() {
+                            self.equal(zero)
+                        } else {
+                            self.abs().0.bitcast::<Bits>().simd_eq(zero.0.bitcast::<Bits>())
+                        }
+                    }
                     fn any(mask: Self::Mask) -> bool { mask.any_true() }
                     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self { Self(mask.select(yes.0, no.0)) }
                     // Without mask registers a blend with zero costs an instruction more than `and`.

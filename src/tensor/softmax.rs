@@ -165,6 +165,12 @@ fn by_rows<T: Real>(function: Function, source: &Source<'_, T>, reduce: &Reduce,
             forward(function, source, reduce, Grad::overwrite(out))
         );
     }
+    #[cfg(simd)]
+    if let (Function::Softmax, &Source::Real(logits)) = (function, source)
+        && reduce.results > 1
+    {
+        return kernel::softmax::relay::probabilities(logits, len, out);
+    }
     let width = if function == Function::LogSumExp { 1 } else { len };
     for index in 0..reduce.results {
         let row = Row { source: *source, start: index * len, len, beside: Operand::all(T::ZERO) };

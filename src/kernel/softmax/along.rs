@@ -5,7 +5,7 @@
 
 use super::formula::{Slope, Smoothing, excess, exponential, gap, half_cost, shift};
 use crate::kernel::pass::{Loaded, Row};
-use crate::math::{At, exp_nonpositive};
+use crate::math::{At, exp_nonpositive, exp_normal};
 use crate::operand::{Buffer, Grad, Real};
 use crate::simd::Step;
 
@@ -30,11 +30,9 @@ pub(super) fn measure<T: Real, V: Step<T>>(
 
 /// Multiplies parked exponentials by `factor`.
 #[inline(always)]
-fn scale<T: Real, V: Step<T>>(zero: V, parked: &mut [T], factor: V) {
+pub(super) fn scale<T: Real, V: Step<T>>(zero: V, parked: &mut [T], factor: V) {
     let rest = parked.len() % V::LANES;
-    let tail_len = rest.max(V::MIN_LEN);
-    let (tail_at, at) =
-        (At::new(zero, parked.len().wrapping_sub(tail_len), tail_len), At::new(zero, 0, V::LANES));
+    let (tail_at, at) = (At::tail(zero, parked.len()), At::new(zero, 0, V::LANES));
     let tail = tail_at.load(parked) * factor;
     for step in parked.chunks_exact_mut(V::LANES) {
         at.store(step, at.load(step) * factor);
@@ -55,6 +53,9 @@ pub(super) fn probabilities<T: Real, V: Step<T>>(
     scale(zero, out, zero.splat(T::ONE / (T::ONE + excess)));
 }
 
+/// Within this of 0, no exponential of a short row, their sum or a quotient leaves the normal range.
+const MODERATE: f32 = 40.0;
+
 /// The softmax of a row that one step holds, without passing through memory. Returns whether it
 /// did. Empty `logits` are read from `out`.
 #[inline(always)]
@@ -64,8 +65,13 @@ pub(super) fn short_probabilities<T: Real, V: Step<T>>(zero: V, logits: &[T], ou
     }
     let at = At::new(zero, 0, out.len());
     let x = at.load_either(logits, out);
-    // A NaN may spoil the maximum, but then it spoils every result anyway.
-    let e = exp_nonpositive(gap(x, zero.splat(shift(x.max_lane()))));
+    // Moderate logits need no shift, and a predicted branch is quicker than finding the maximum.
+    // A NaN may spoil that, but then it spoils every result anyway.
+    let e = if V::any(zero.constant(MODERATE).less(x.abs())) {
+        exp_nonpositive(gap(x, zero.splat(shift(x.max_lane()))))
+    } else {
+        exp_normal(x)
+    };
     at.store(out, e / zero.splat(e.keep_last(out.len()).sum_lanes()));
     true
 }

@@ -1,9 +1,9 @@
 //! The cross-entropy of many rows.
 
-#[cfg(simd)]
-use super::across;
 use super::along::{class_terms, dense_terms};
 use super::formula::Smoothing;
+#[cfg(simd)]
+use super::{across, relay::Labelled};
 use crate::kernel::pass::Row;
 use crate::math::{At, Operand};
 use crate::operand::{Buffer, Grad, Real, Source, Targets};
@@ -36,6 +36,15 @@ impl<T: Real> SoftmaxRows<'_, T> {
             use across::cross_entropy;
             return dispatch!(T, usize::MAX, cross_entropy(self, rows, weights, losses, grad));
         }
+        #[cfg(simd)]
+        if let (Source::Real(logits), Targets::Classes(ids)) = (self.logits, self.targets)
+            && self.smoothing == T::ZERO
+            && !grad.accumulate
+        {
+            let logits = logits.get(rows.start * self.classes..).unwrap_or_default();
+            return Labelled { logits, len: self.classes, ids: ids.slice(rows), weights }
+                .cross_entropy(losses, grad);
+        }
         dispatch!(T, self.classes, row_by_row(self, rows, weights, losses, grad));
     }
 }
@@ -57,7 +66,10 @@ fn row_by_row<T: Real, V: Step<T>>(
     // The logarithms of a vector's worth of rows are taken together.
     let (mut staged, whole) = ([[T::ZERO; 2 * WIDEST]; 3], At::new(zero, 0, V::LANES));
     for (group, losses) in losses.chunks_mut(V::LANES).enumerate() {
-        for lane in 0..losses.len().min(V::LANES) {
+        let [costs, label_sums, excesses] = &mut staged;
+        for (lane, ((cost, label_sum), excess)) in
+            costs.iter_mut().zip(label_sums).zip(excesses).take(losses.len()).enumerate()
+        {
             let offset = group * V::LANES + lane;
             let (index, weight) = (rows.start + offset, weights.get(offset));
             let mut grad = grad.slice(offset * len..(offset + 1) * len).scale(weight);
@@ -66,7 +78,7 @@ fn row_by_row<T: Real, V: Step<T>>(
                 continue;
             }
             let row = Row { source: batch.logits, start: index * len, len, beside: Operand::all(T::ZERO) };
-            [staged[0][lane], staged[1][lane], staged[2][lane]] = match batch.targets {
+            [*cost, *label_sum, *excess] = match batch.targets {
                 Targets::Classes(ids) => match ids.class(index, len) {
                     Some(class) => class_terms(zero, &row, &mut buffer, class, smoothing, grad),
                     None => [T::NAN; 3],

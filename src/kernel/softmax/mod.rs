@@ -14,3 +14,5 @@ pub(super) mod normalize;
 mod one_lane;
 mod one_lane_batch;
 pub(super) mod quantized;
+#[cfg(simd)]
+pub(crate) mod relay;

@@ -35,7 +35,9 @@ impl<T: Real> Part<'_, T> {
         // Halves that start on a cache line share none, and leave the row groups whole.
         let half = if range.len() >= 128 { range.len() / 128 * 64 } else { range.len() / 2 };
         let half = half - half % layout.group;
-        let cut = if range.len() * cost > LEAF { half } else { 0 };
+        // Neighbouring long rows overlap their passes, so a few are kept together.
+        let leaf = if range.len() < 16 { 8 * LEAF } else { LEAF };
+        let cut = if range.len() * cost > leaf { half } else { 0 };
         let (first_losses, losses) = losses.split_at_mut(cut.min(losses.len()));
         let (first_out, out) = out.split_at_mut((cut * layout.width).min(out.len()));
         let middle = range.start + cut;
