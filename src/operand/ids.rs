@@ -2,6 +2,7 @@
 
 use super::{ComputedIds, Real};
 use core::ops::Range;
+use num_traits::ToPrimitive;
 
 /// An integer type for class ids: `i64`, `i32`, `u32`, `u8` or `usize`. Sealed.
 ///
@@ -36,7 +37,7 @@ macro_rules! ids {
                 }
                 #[inline(always)]
                 fn widen(self) -> i64 {
-                    i64::try_from(self).unwrap_or(i64::MAX)
+                    self.to_i64().unwrap_or(i64::MAX)
                 }
             }
         )*
