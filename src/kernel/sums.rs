@@ -85,7 +85,11 @@ fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Operand<'_, 
                 values.len(),
                 &mut [],
                 #[inline(always)]
-                |at, _| (zero, [(at.load(values) * zero.splat(scale)).weighted(at.read(weights))]),
+                |at, _| {
+                    at.prefetch(values, 512);
+                    at.prefetch(weights.values(), 512);
+                    (zero, [(at.load(values) * zero.splat(scale)).weighted(at.read(weights))])
+                },
             );
             total
         },

@@ -65,6 +65,12 @@ impl<T: Float> Total<T> {
         Self { sum, error, ..self }
     }
 
+    /// With one rounding, for a factor of at most `2^64`.
+    pub(crate) fn times(self, factor: T) -> Self {
+        let total = if (self.rounded() * factor).is_finite() { self } else { self.shrink() };
+        Self { sum: total.rounded() * factor, error: T::ZERO, ..total }
+    }
+
     fn shrink(self) -> Self {
         let factor = if self.shrunk { T::ONE } else { T::from(SHRINK) };
         Self { sum: self.sum * factor, error: self.error * factor, shrunk: true }

@@ -153,16 +153,19 @@ impl<'a, T: Real> Expanded<'a, T> {
             (*digit, rest) = if rest < size.get() { (rest, 0) } else { (rest % size, rest / size) };
         }
         while !out.is_empty() {
+            let wide_run = |first: usize| match self.values.values().get(first..).and_then(<[T]>::first_chunk)
+            {
+                _ if !inner_kept => [self.values.get(first); SHORT],
+                Some(&values) => values,
+                None => core::array::from_fn(|offset| self.values.get(first + offset)),
+            };
             if cfg!(simd) && skip == 0 && inner.get() <= SHORT {
                 // All runs but the last along the next group, which need no odometer.
+                let repeated = inner_kept.then(|| wide_run(first));
                 while digits[0] + 1 < outer[0].get()
-                    && let Some(wide) = out.first_chunk_mut::<SHORT>()
+                    && let Some(wide) = out.first_chunk_mut()
                 {
-                    match self.values.values().get(first..).and_then(<[T]>::first_chunk) {
-                        _ if !inner_kept => *wide = [self.values.get(first); SHORT],
-                        Some(values) => *wide = *values,
-                        None => break,
-                    }
+                    *wide = repeated.unwrap_or_else(|| [self.values.get(first); SHORT]);
                     (out, digits[0]) = (&mut out[inner.get()..], digits[0] + 1);
                     first += usize::from(!inner_kept);
                 }
@@ -170,13 +173,7 @@ impl<'a, T: Real> Expanded<'a, T> {
             let len = out.len().min(inner.get() - skip);
             let from = first + if inner_kept { skip } else { 0 };
             match out.first_chunk_mut::<SHORT>().filter(|_| cfg!(simd) && len <= SHORT) {
-                Some(wide) if !inner_kept => *wide = [self.values.get(from); SHORT],
-                Some(wide) => match self.values.values().get(from..).and_then(<[T]>::first_chunk) {
-                    Some(values) => *wide = *values,
-                    None => {
-                        (from..).zip(wide).take(len).for_each(|(index, slot)| *slot = self.values.get(index))
-                    }
-                },
+                Some(wide) => *wide = wide_run(from),
                 None => self.run(from, len).copy_to(&mut out[..len]),
             }
             (out, skip) = (&mut out[len..], 0);

@@ -36,9 +36,13 @@ impl<R: Copy> Tile<R> {
             (padded.as_flattened(), WIDEST)
         };
         let mut tile = [any; WIDEST];
-        for_each_lane!(row < R::WIDTH, {
-            tile[row] = any.read(rows.get(row * stride..).unwrap_or_default());
-        });
+        'rows: {
+            for_each_lane!(row < R::WIDTH, {
+                // Never taken; a branch costs less than selecting a fallback.
+                let Some(values) = rows.get(row * stride..row * stride + R::WIDTH) else { break 'rows };
+                tile[row] = any.read(values);
+            });
+        }
         Self(tile)
     }
 
@@ -57,7 +61,8 @@ impl<R: Copy> Tile<R> {
             (staged.insert([[T::default(); WIDEST]; WIDEST]).as_flattened_mut(), WIDEST)
         };
         for_each_lane!(row < R::WIDTH, {
-            self.0[row].write(out.get_mut(row * step..).unwrap_or_default());
+            let Some(slots) = out.get_mut(row * step..row * step + R::WIDTH) else { return };
+            self.0[row].write(slots);
         });
         for (row, values) in staged.iter().flatten().take(R::WIDTH).enumerate() {
             let out = rows.get_mut(row * stride..).unwrap_or_default();

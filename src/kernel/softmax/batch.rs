@@ -39,7 +39,6 @@ impl<T: Real> SoftmaxRows<'_, T> {
         #[cfg(simd)]
         if let (Source::Real(logits), Targets::Classes(ids)) = (self.logits, self.targets)
             && self.smoothing == T::ZERO
-            && !grad.accumulate
         {
             let logits = logits.get(rows.start * self.classes..).unwrap_or_default();
             return Labelled { logits, len: self.classes, ids: ids.slice(rows), weights }

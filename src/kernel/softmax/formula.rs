@@ -4,7 +4,7 @@
 //! *excess* apart from that 1 is what keeps a confident prediction's tiny loss and gradient
 //! accurate: `log Σ eⱼ = log1p(excess)`, and `1 - p_top = excess / (1 + excess)`.
 
-use crate::math::{exp_nonpositive, log1p};
+use crate::math::{exp_clamped, log1p};
 use crate::operand::Real;
 use crate::simd::Lanes;
 
@@ -23,7 +23,7 @@ pub(crate) fn gap<T: Real, V: Lanes<T>>(x: V, max: V) -> V {
 /// `e`, and its part in the two sums that [`excess`] needs: all terms, and those below the top.
 #[inline(always)]
 pub(crate) fn exponential<T: Real, V: Lanes<T>>(x: V, max: V) -> (V, [V; 2]) {
-    let e = exp_nonpositive(gap(x, max));
+    let e = exp_clamped(gap(x, max));
     (e, [e, e.zero_if(x.equal(max))])
 }
 

@@ -1,7 +1,7 @@
 //! Softmax and its cross-entropy.
 //!
 //! `formula` is the mathematics. `along` applies it with vectors along one row, `across` with one
-//! row per lane, and `batch` picks between them. `one_lane` and `one_lane_batch` are `along` for
+//! row per lane, `relay` along overlapping rows, and `batch` picks between them. `one_lane` and `one_lane_batch` are `along` for
 //! CPUs without vectors. The other modules are the public functions.
 
 #[cfg(simd)]

@@ -156,24 +156,10 @@ pub fn log_sum_exp<'a, T: Real>(logits: impl Into<Logits<'a, T>>) -> T {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn log_sum_exp_backward<T: Real>(logits: &[T], grad: Grad<'_, T>) -> Result<()> {
-    #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, max: T, share: T, grad: Grad<'_, T>) {
-        row.pass(
-            zero,
-            &mut Buffer::new(),
-            grad.out,
-            #[inline(always)]
-            |Loaded { logit, old, .. }| {
-                let gradient = exp_nonpositive(gap(logit, zero.splat(max))) * zero.splat(share);
-                (if grad.accumulate { gradient + old } else { gradient }, [])
-            },
-        );
-    }
     grad.check_length(logits.len())?;
     let row = Row::of(logits);
     let (max, excess) = row.measure();
-    let share = grad.scale / (T::ONE + excess);
-    dispatch!(T, row.len, lanes(&row, max, share, grad));
+    row.exponentials(max, grad.scale / (T::ONE + excess), grad);
     Ok(())
 }
 
@@ -226,5 +212,24 @@ impl<T: Real> Row<'_, T> {
     /// The shift and the excess of a row that is not in place.
     pub(crate) fn measure(&self) -> (T, T) {
         dispatch!(T, self.len, measure(self, &mut Buffer::new(), &mut []))
+    }
+
+    /// Writes or adds `share · exp(logit - max)`, leaving out the scale of `grad`.
+    #[inline(never)]
+    pub(super) fn exponentials(&self, max: T, share: T, grad: Grad<'_, T>) {
+        #[inline(always)]
+        fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, max: T, share: T, grad: Grad<'_, T>) {
+            row.pass(
+                zero,
+                &mut Buffer::new(),
+                grad.out,
+                #[inline(always)]
+                |Loaded { logit, old, .. }| {
+                    let gradient = exp_nonpositive(gap(logit, zero.splat(max))) * zero.splat(share);
+                    (if grad.accumulate { gradient + old } else { gradient }, [])
+                },
+            );
+        }
+        dispatch!(T, self.len, lanes(self, max, share, grad));
     }
 }

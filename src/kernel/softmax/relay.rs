@@ -139,8 +139,7 @@ pub(super) struct Labelled<'a, T> {
 }
 
 impl<T: Real> Labelled<'_, T> {
-    /// As `SoftmaxRows::cross_entropy` without smoothing, for at most a block of `losses` and a
-    /// `grad` that overwrites.
+    /// As `SoftmaxRows::cross_entropy` without smoothing, for at most a block of `losses`.
     pub(super) fn cross_entropy(&self, losses: &mut [T], grad: Grad<'_, T>) {
         let mut others = Buffer::<T>::new();
         let others = others.take(losses.len());
@@ -167,16 +166,22 @@ fn class_terms<T: Real, V: Step<T>>(
     for (index, (class_gap, others)) in gaps.iter_mut().zip(others).enumerate() {
         let (out, weight) = (outs.next().unwrap_or_default(), rows.weights.get(index));
         if weight.is_zero() {
-            out.fill(T::ZERO);
+            Grad { out, ..grad }.zero();
             continue;
         }
         // The row after the last is another call's first, which then finds it in the cache.
         let next = (index + 1..count).find(|&next| !rows.weights.get(next).is_zero()).unwrap_or(count);
         let (logits, class) = (rows.row(index), rows.ids.class(index, rows.len).unwrap_or(usize::MAX));
-        let (max, sum) = relay.advance(zero, [logits, rows.row(next)], Some(class), out);
+        let (parked, added) = if grad.accumulate { (&mut [][..], out) } else { (out, &mut [][..]) };
+        let (max, sum) = relay.advance(zero, [logits, rows.row(next)], Some(class), parked);
         (*class_gap, *others) = (logits.get(class).map_or(T::NAN, |&logit| gap(logit, max)), sum);
         relay.factor = grad.scale * weight / (sum + Operand::each(relay.parked).get(class));
         relay.exception = (class, -sum * relay.factor);
+        if let Some(&before) = added.get(class) {
+            let factor = grad.scale * weight / (sum + exp_clamped(*class_gap));
+            Row::of(logits).exponentials(max, factor, Grad::accumulate(added));
+            added[class] = before - sum * factor;
+        }
     }
     relay.finish(zero);
 }

@@ -177,6 +177,20 @@ impl<T: Real> Job<'_, T> {
     /// Checks the labels. Returns the sum of the weights and how many are not zero.
     #[inline(always)]
     fn survey(&self) -> Result<(Total<T>, usize)> {
+        // Broadcast weights need expanding only to see whether they mask a bad label.
+        if cfg!(simd) && !self.layout.reweighs && self.weights.span_limit() == BLOCK {
+            let unweighted = Job { weights: Weights::ONE.expand(&self.layout.shape, false)?, ..*self };
+            if self.layout.shape.count() > BLOCK && unweighted.survey_each().is_ok() {
+                let (kept, repeats) = (self.weights.layout.count(true), self.weights.layout.count(false));
+                let (sum, nonzero) = tally(self.weights.values, kept);
+                return Ok((sum.times(T::from_count(repeats as u64)), nonzero * repeats));
+            }
+        }
+        self.survey_each()
+    }
+
+    #[cfg_attr(not(simd), inline(always))]
+    fn survey_each(&self) -> Result<(Total<T>, usize)> {
         let whole = Part { range: 0..self.layout.shape.count(), losses: &mut [], grad: Grad::none() };
         let survey_part = |part: Part<'_, T>| {
             let (mut sum, mut nonzero, mut buffer) = (Total::ZERO, 0, Buffer::new());
