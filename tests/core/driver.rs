@@ -128,3 +128,20 @@ proptest! {
         Tolerance::mixed(1e-14).check_all("grad", &grad, &expected);
     }
 }
+
+#[test]
+fn broadcast_weights_mask_a_bad_label_only_where_they_are_zero() {
+    let (logits, mut labels) = ([0.0_f32; 600], [1.0; 600]);
+    labels[301] = 2.0;
+    let run = |weights: &[[f32; 3]; 1]| {
+        let [logits, labels] = [&logits, &labels].map(|values| View::new(values, &[200, 3]).unwrap());
+        SigmoidCrossEntropy::new().forward(
+            logits,
+            Labels::dense(labels),
+            Weights::broadcast(View::matrix(weights)),
+        )
+    };
+    let masked = run(&[[1.0, 0.0, 2.0]]).unwrap();
+    assert_eq!((masked.nonzero_count(), masked.weight_sum()), (400, 600.0));
+    assert!(run(&[[0.0, 1.0, 2.0]]).unwrap_err().to_string().contains("301"));
+}

@@ -196,3 +196,22 @@ proptest! {
               &|grad| kernel::sparse_softmax_cross_entropy_fused(&x, len / 2, grad).map(drop));
     }
 }
+
+fn short_softmax<T: Number>(x: &[f64]) {
+    let mut out = narrow::<T>(x);
+    kernel::softmax_in_place(&mut out);
+    // These exponentials all fit in `f64`, and need no rounded shift.
+    let sum = reference::sum(x.iter().map(|x| x.exp()));
+    let expected: Vec<f64> = x.iter().map(|x| x.exp() / sum).collect();
+    Tolerance::epsilons::<T>(8.0).check_all("softmax", &out, &expected);
+}
+
+#[test]
+fn a_short_softmax_is_right_on_both_sides_of_needing_a_shift() {
+    for (low, high) in [(-40.0, 40.0), (-40.5, 40.0), (-40.0, -39.0), (-100.0, -95.0), (85.0, 100.0)] {
+        for len in [4, 12, 32] {
+            let x: Vec<f64> = (0..len).map(|index| if index % 4 == 1 { low } else { high }).collect();
+            everywhere!(short_softmax(&x));
+        }
+    }
+}

@@ -124,6 +124,38 @@ fn hard_rows_match_in_any_lane() {
     }
 }
 
+/// Row `i` is sure of class `i`, so its loss and gradient show whether that class alone was left
+/// out of the sum. Every third row is masked and NaN, which must not reach its neighbours.
+fn confident_long_rows<T: Number>(classes: usize, accumulate: bool) {
+    let mut x = uniform(7, classes * classes, -1.0, 1.0);
+    let ids: Vec<usize> = (0..classes).collect();
+    let w: Vec<f64> = ids.iter().map(|row| f64::from((row + usize::from(accumulate)) % 3 != 0)).collect();
+    let (mut losses, mut slopes) = (Vec::new(), Vec::new());
+    for (row, x) in x.chunks_mut(classes).enumerate() {
+        x.iter_mut().for_each(|x| *x = (*x * 64.0).round() / 64.0);
+        x[row] = if w[row] == 0.0 { f64::NAN } else { 30.0 };
+        let (loss, gradient) = reference::softmax_cross_entropy(x, &reference::one_hot(row, classes), 0.0);
+        losses.push(reference::weigh(w[row], loss));
+        slopes.extend(gradient.into_iter().map(|slope| reference::weigh(w[row], slope)));
+    }
+    let (logits, weights) = (narrow::<T>(&x), narrow::<T>(&w));
+    let (mut each, mut out) = (weights.clone(), vec![T::of(f64::from(!accumulate)); x.len()]);
+    let grad = if accumulate { Grad::accumulate(&mut out) } else { Grad::overwrite(&mut out) };
+    let (logits, outputs) =
+        (View::new(&logits, &[classes; 2]).unwrap().into(), Outputs::new().losses(&mut each).grad(grad));
+    let loss = SoftmaxCrossEntropy::new().reduction(Reduction::Sum);
+    loss.compute(logits, Labels::classes(&ids), Weights::per_example(&weights), outputs).unwrap();
+    Tolerance::epsilons::<T>(16.0).check_all("losses", &each, &losses);
+    Tolerance::epsilons::<T>(16.0).check_all("grad", &out, &slopes);
+}
+
+#[test]
+fn a_confident_class_keeps_its_accuracy_at_every_place_of_a_long_row() {
+    for (classes, accumulate) in [(131, false), (131, true), (171, false)] {
+        everywhere!(confident_long_rows(classes, accumulate));
+    }
+}
+
 #[test]
 fn every_id_type_gives_the_same_loss() {
     fn loss<I: ClassId>(ids: &[I; 2]) -> losskit::Result<f32> {
