@@ -1,0 +1,188 @@
+//! Saved metric state, in JSON and in postcard. What loads can be read, merged and saved again.
+
+use crate::{Damage, capped, damage};
+use arbitrary::Arbitrary;
+use losskit::head::{Evaluation, Head, MultiClass};
+use losskit::metric::{
+    Accuracy, Auc, ClassDistribution, ConfusionMatrix, Mean, Perplexity, PrecisionRecall, Tally, TopKAccuracy,
+};
+use losskit::{Labels, Weights};
+use losskit_fuzz::input::Float;
+use serde::{Serialize, de::DeserializeOwned};
+use std::fmt::Debug;
+
+#[derive(Arbitrary, Debug)]
+pub struct Case {
+    json: bool,
+    kind: Kind,
+    lie: Option<Lie>,
+    setting: Float,
+    tallies: Vec<Entry<Float>>,
+    damage: Vec<Damage>,
+}
+
+#[derive(Arbitrary, Clone, Copy, Debug)]
+enum Lie {
+    Version(u32),
+    Kind(Kind),
+    Length(u64),
+    Precision(u8),
+    Count(u8),
+}
+
+/// The format, written out a second time so that it can hold what no metric would save.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct Record {
+    format_version: u32,
+    kind: Kind,
+    length: u64,
+    precision: u8,
+    setting: Option<f32>,
+    tallies: Vec<Entry<f32>>,
+}
+
+#[derive(Arbitrary, Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Head,
+    Mean,
+    Perplexity,
+    Accuracy,
+    TopKAccuracy,
+    PrecisionRecall,
+    Auc,
+    ConfusionMatrix,
+    ClassDistribution,
+}
+
+#[derive(Arbitrary, Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry<F> {
+    Zero,
+    Sum(F, F),
+    Scaled(F, F),
+    Infinity,
+    NegativeInfinity,
+    Nan,
+}
+
+impl Entry<Float> {
+    fn get(self) -> Entry<f32> {
+        let single = |value: Float| value.get::<f32>() as f32;
+        match self {
+            Self::Zero => Entry::Zero,
+            Self::Sum(sum, error) => Entry::Sum(single(sum), single(error)),
+            Self::Scaled(sum, error) => Entry::Scaled(single(sum), single(error)),
+            Self::Infinity => Entry::Infinity,
+            Self::NegativeInfinity => Entry::NegativeInfinity,
+            Self::Nan => Entry::Nan,
+        }
+    }
+}
+
+const HEAD: MultiClass<f32> = MultiClass::new(2).with_confusion_matrix();
+type Tallies = Vec<Tally<f32>>;
+
+/// The first tally of `HEAD`'s state.
+fn signature() -> Entry<f32> {
+    let mut state = HEAD.evaluation().unwrap();
+    HEAD.evaluate(&[0.0; 2], Labels::classes(&[0]), Weights::ONE, &mut state).unwrap();
+    Entry::Sum(serde_json::to_value(state).unwrap()["tallies"][0]["sum"][0].as_f64().unwrap() as f32, 0.0)
+}
+
+impl Case {
+    pub fn check(&self) {
+        macro_rules! check {
+            ($len:expr, $kind:ty, |$metric:ident| $read:expr) => {
+                self.check_as::<$kind>($len, |$metric| {
+                    drop(format!("{:?}", $read));
+                    assert_eq!(format!("{:?}", $metric.merge(&$metric.clone())).find("Err"), None);
+                    drop(format!("{:?}", $read));
+                })
+            };
+        }
+        match self.kind {
+            Kind::Head => check!(HEAD.state_len(), Evaluation<f32, Tallies>, |state| {
+                (HEAD.report(state).map(|report| report.to_string()), HEAD.confusion_matrix(state).is_ok())
+            }),
+            Kind::Mean => check!(2, Mean<f32>, |metric| metric.value()),
+            Kind::Perplexity => check!(2, Perplexity<f32>, |metric| metric.value()),
+            Kind::Accuracy => check!(2, Accuracy<f32>, |metric| metric.value()),
+            Kind::TopKAccuracy => check!(2, TopKAccuracy<f32>, |metric| metric.value()),
+            Kind::PrecisionRecall => check!(4, PrecisionRecall<f32>, |metric| {
+                [metric.precision(), metric.recall(), metric.accuracy_baseline()]
+            }),
+            Kind::Auc => check!(400, Auc<f32>, |metric| metric.roc()),
+            Kind::ConfusionMatrix => check!(9, ConfusionMatrix<f32, Tallies>, |matrix| matrix.to_string()),
+            Kind::ClassDistribution => check!(3, ClassDistribution<f32, [Tally<f32>; 3]>, |metric| {
+                metric.probabilities(&mut [0.0; 3])
+            }),
+        }
+    }
+
+    fn save(&self, value: &impl Serialize) -> Vec<u8> {
+        if self.json { serde_json::to_vec(value).unwrap() } else { postcard::to_allocvec(value).unwrap() }
+    }
+
+    fn load<M: DeserializeOwned>(&self, bytes: &[u8]) -> Result<M, String> {
+        capped(bytes.len(), || match self.json {
+            true => serde_json::from_slice(bytes).map_err(|error| error.to_string()),
+            false => postcard::from_bytes(bytes).map_err(|error| error.to_string()),
+        })
+    }
+
+    /// The record, and whether it is valid.
+    fn record(&self, len: usize) -> (Record, bool) {
+        let mut tallies: Vec<_> = self.tallies.iter().map(|entry| entry.get()).collect();
+        if self.kind == Kind::Head {
+            tallies.insert(0, signature());
+        }
+        tallies.resize(len, Entry::Zero);
+        let value = self.setting.get::<f32>() as f32;
+        let (setting, valid) = match self.kind {
+            Kind::TopKAccuracy => {
+                (Some(value), value.fract() == 0.0 && (1.0..=16_777_216.0).contains(&value))
+            }
+            Kind::PrecisionRecall => (Some(value), value > 0.0 && value < 1.0),
+            Kind::ClassDistribution => (Some(value), value > 0.0 && value.is_finite()),
+            _ => (None, true),
+        };
+        let well_formed = tallies.iter().all(|entry| match *entry {
+            Entry::Sum(sum, error) | Entry::Scaled(sum, error) => {
+                sum.is_finite() && error.abs() <= sum.abs() * f32::EPSILON
+            }
+            _ => true,
+        });
+        let honest = Record {
+            format_version: 1,
+            kind: self.kind,
+            length: len as u64,
+            precision: 32,
+            setting,
+            tallies,
+        };
+        let mut record = honest.clone();
+        match self.lie {
+            Some(Lie::Version(version)) => record.format_version = version,
+            Some(Lie::Kind(kind)) => record.kind = kind,
+            Some(Lie::Length(length)) => record.length = length,
+            Some(Lie::Precision(bits)) => record.precision = bits,
+            Some(Lie::Count(count)) => record.tallies.resize(count.into(), Entry::Zero),
+            None => {}
+        }
+        let valid = valid && well_formed && record == honest;
+        (record, valid)
+    }
+
+    fn check_as<M: Debug + Serialize + DeserializeOwned>(&self, len: usize, exercise: fn(&mut M)) {
+        let (record, valid) = self.record(len);
+        let loaded = self.load::<M>(&damage(self.save(&record), &self.damage));
+        assert!(!self.damage.is_empty() || loaded.is_ok() == valid, "{record:?} gave {loaded:?}");
+        let Ok(mut metric) = loaded else { return };
+        exercise(&mut metric);
+        let saved = self.save(&metric);
+        let again =
+            self.load::<M>(&saved).unwrap_or_else(|error| panic!("{metric:?} does not load: {error}"));
+        assert_eq!(self.save(&again), saved);
+    }
+}

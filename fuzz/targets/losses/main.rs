@@ -1,0 +1,31 @@
+//! Kernels and losses in both precisions, against the `f64` reference on every backend.
+#![no_main]
+
+mod call;
+mod kernels;
+mod kind;
+
+use arbitrary::Arbitrary;
+
+#[derive(Arbitrary, Debug)]
+struct Input {
+    double: bool,
+    case: Case,
+}
+
+#[derive(Arbitrary, Debug)]
+enum Case {
+    Loss(Box<call::Case>),
+    Kernel(kernels::Case),
+}
+
+libfuzzer_sys::fuzz_target!(|input: Input| match (input.case, input.double) {
+    (Case::Loss(case), false) => case.check::<f32>(),
+    (Case::Loss(case), true) => case.check::<f64>(),
+    (Case::Kernel(case), false) => case.check::<f32>(),
+    (Case::Kernel(case), true) => case.check::<f64>(),
+});
+
+fn on_every_backend(mut check: impl FnMut()) {
+    losskit::Backend::available().for_each(|backend| backend.run(&mut check).unwrap());
+}
