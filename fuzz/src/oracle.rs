@@ -224,7 +224,10 @@ pub fn kl_divergence(x: &[f64], y: &[f64], temperature: f64) -> Term {
         slopes.push(Bound::new((q - p) / temperature, 2.0 * ROW, (rough_q + rough_p) / temperature));
     }
     let farthest = student.logs.iter().chain(&teacher.logs).copied().filter(|log| log.is_finite());
-    let loss = Bound::new(sum(terms), 2.0 * ROW, size).magnified(largest(farthest));
+    // A class that only the student masks.
+    let missed = y[teacher.top].is_finite() && x.iter().zip(y).any(|(&x, y)| x == f64::NEG_INFINITY && y.is_finite());
+    let loss = if missed { Bound::exact(f64::INFINITY) } else { Bound::new(sum(terms), 2.0 * ROW, size) };
+    let loss = loss.magnified(largest(farthest));
     let slopes = slopes.into_iter().map(|slope| slope.reaching(1.0 / temperature)).collect();
     Term { loss, slopes }.magnified(x.len() as f64 * (4.0 + 4.0 / temperature))
 }

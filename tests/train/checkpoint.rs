@@ -111,6 +111,26 @@ fn foreign_files_and_absurd_sizes_are_named() {
     }
 }
 
+/// The files are sparse and as long as they claim, so that only the limits can refuse them.
+#[test]
+#[cfg(all(unix, target_pointer_width = "64"))]
+fn a_file_above_a_limit_is_refused_within_16_kib_of_memory() {
+    let path = directory("limits").join("model");
+    let data = (4_u64 << 30) + 4;
+    let tensor = format!(r#""x":{{"dtype":"F32","shape":[{}],"data_offsets":[0,{data}]}}"#, data / 4);
+    let header = format!(r#"{{"__metadata__":{{"losskit.checkpoint":"1"}},{tensor}}}"#);
+    for (header_size, data, message) in [
+        (header.len() as u64, data, "tensors of 4294967300 bytes, above the limit of 4294967296"),
+        ((16 << 20) + 1, 0, "a header of 16777217 bytes, above the limit of 16777216"),
+    ] {
+        fs::write(&path, [&header_size.to_le_bytes(), header.as_bytes()].concat()).unwrap();
+        fs::File::options().write(true).open(&path).unwrap().set_len(8 + header_size + data).unwrap();
+        let error = crate::allocations::capped(16 << 10, || read_checkpoint(&path)).unwrap_err();
+        fs::remove_file(&path).unwrap();
+        assert!(error.to_string().ends_with(message), "{error}");
+    }
+}
+
 #[test]
 fn reserved_names_are_refused() {
     let path = directory("reserved").join("model");

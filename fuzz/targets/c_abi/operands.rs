@@ -19,11 +19,11 @@ pub fn floats(values: &Values, len: usize, low: f64, high: f64) -> Vec<f32> {
 /// The code and the divisor.
 pub fn reduction(mean: Mean) -> (u32, f32) {
     match mean.get::<f32>() {
-        Reduction::Sum => (LOSSKIT_SUM, 0.0),
-        Reduction::MeanByWeight => (LOSSKIT_MEAN_BY_WEIGHT, 0.0),
-        Reduction::MeanByNonzero => (LOSSKIT_MEAN_BY_NONZERO, 0.0),
-        Reduction::DivideBy(divisor) => (LOSSKIT_DIVIDE_BY, divisor),
-        _ => (LOSSKIT_MEAN_BY_COUNT, 0.0),
+        Reduction::Sum => (LOSSKIT_REDUCTION_SUM, 0.0),
+        Reduction::MeanByWeight => (LOSSKIT_REDUCTION_MEAN_BY_WEIGHT, 0.0),
+        Reduction::MeanByNonzero => (LOSSKIT_REDUCTION_MEAN_BY_NONZERO, 0.0),
+        Reduction::DivideBy(divisor) => (LOSSKIT_REDUCTION_DIVIDE_BY, divisor),
+        _ => (LOSSKIT_REDUCTION_MEAN_BY_COUNT, 0.0),
     }
 }
 
@@ -79,20 +79,20 @@ impl Owned {
 
     pub fn lend(&self, arena: &Arena) -> Tensor {
         let (dtype, data, scale, zero_point) = match &self.data {
-            Data::F32(values) => (LOSSKIT_F32, arena.input(values).cast(), 0.0, 0),
-            Data::I32(values) => (LOSSKIT_I32, arena.input(values).cast(), 0.0, 0),
-            Data::I64(values) => (LOSSKIT_I64, arena.input(values).cast(), 0.0, 0),
-            Data::F16(values) => (LOSSKIT_F16, arena.input(values).cast(), 0.0, 0),
-            Data::Bf16(values) => (LOSSKIT_BF16, arena.input(values).cast(), 0.0, 0),
-            Data::I8(values, scale, zero) => (LOSSKIT_I8, arena.input(values).cast(), *scale, (*zero).into()),
-            Data::U8(values, scale, zero) => (LOSSKIT_U8, arena.input(values).cast(), *scale, (*zero).into()),
+            Data::F32(values) => (LOSSKIT_DTYPE_F32, arena.input(values).cast(), 0.0, 0),
+            Data::I32(values) => (LOSSKIT_DTYPE_I32, arena.input(values).cast(), 0.0, 0),
+            Data::I64(values) => (LOSSKIT_DTYPE_I64, arena.input(values).cast(), 0.0, 0),
+            Data::F16(values) => (LOSSKIT_DTYPE_F16, arena.input(values).cast(), 0.0, 0),
+            Data::Bf16(values) => (LOSSKIT_DTYPE_BF16, arena.input(values).cast(), 0.0, 0),
+            Data::I8(values, scale, zero) => (LOSSKIT_DTYPE_I8, arena.input(values).cast(), *scale, (*zero).into()),
+            Data::U8(values, scale, zero) => (LOSSKIT_DTYPE_U8, arena.input(values).cast(), *scale, (*zero).into()),
             Data::Absent => return Tensor::default(),
         };
         // Any rank then covers no more elements than there are.
         let mut shape = [usize::from(self.len() > 0); 6];
         shape.iter_mut().zip(&self.shape).for_each(|(slot, &size)| *slot = arena.len(size));
         let rank = if self.len() > 0 { arena.code(self.shape.len() as u32) } else { self.shape.len() as u32 };
-        let dtype = Some(arena.code(dtype)).filter(|code| !(1..=LOSSKIT_I64).contains(code)).unwrap_or(dtype);
+        let dtype = Some(arena.code(dtype)).filter(|code| !(1..=LOSSKIT_DTYPE_I64).contains(code)).unwrap_or(dtype);
         Tensor { data, dtype, rank, shape, scale, zero_point: arena.code(zero_point as u32) as i32 }
     }
 
