@@ -70,9 +70,10 @@ impl<R: Copy> Tile<R> {
                 let value = self.0[0].read(values);
                 (if accumulate { value + value.read(out) } else { value }).write(out);
             } else {
-                out.iter_mut()
-                    .zip(values)
-                    .for_each(|(slot, &value)| *slot = value + slot.only_if(accumulate));
+                // Adding a zero instead would lose the sign of -0, but only in these last rows.
+                for (slot, &value) in out.iter_mut().zip(values) {
+                    *slot = if accumulate { value + *slot } else { value };
+                }
             }
         }
     }

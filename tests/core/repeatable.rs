@@ -93,3 +93,13 @@ fn a_chosen_backend_lasts_for_its_task() {
     let foreign = if cfg!(target_arch = "aarch64") { Backend::Avx2 } else { Backend::Neon };
     assert_eq!(foreign.run(|| ()), None);
 }
+
+#[test]
+fn a_zero_gradient_has_the_same_sign_in_every_row() {
+    let (logits, mut grad) = (View::matrix(&[[0.0, f32::NEG_INFINITY]; 37]), [1.0; 74]);
+    on_every_backend(|| {
+        let (labels, out) = (Labels::classes(&[0; 37]), Grad::overwrite(&mut grad).scale(-1.0));
+        SoftmaxCrossEntropy::new().forward_backward(logits, labels, Weights::ONE, out).unwrap();
+        assert!(grad.map(f32::to_bits).chunks(2).all(|row| row == [grad[0].to_bits(), grad[1].to_bits()]));
+    });
+}
