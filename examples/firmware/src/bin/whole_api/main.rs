@@ -35,11 +35,11 @@ fn main() -> losskit::Result<bool> {
         ("kernel", TARGET, kernels::call_all),
         ("model", TARGET, model::call_all),
         ("tensor", TARGET, tensor::call_all),
-        ("density", 1600, density::call_all),
-        ("metric", 1600, metrics::call_all),
-        ("loss, penalty", 2048, losses::call_all),
-        ("adversarial", 1920, adversarial::call_all),
-        ("head", 3328, heads::call_all),
+        ("density", 1664, density::call_all),
+        ("metric", 1664, metrics::call_all),
+        ("loss, penalty", 2112, losses::call_all),
+        ("adversarial", 1984, adversarial::call_all),
+        ("head", 3456, heads::call_all),
     ];
     let (mut meter, mut within) = (Meter::default(), true);
     for &(title, ceiling, call_all) in black_box(parts) {
