@@ -49,6 +49,12 @@ fn exp_parts<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
     let n = biased - rounder(x);
     let r = n.mul_add(x.splat(-T::LN_2[1]), n.mul_add(x.splat(-T::LN_2[0]), x));
     let one = x.constant(1.0);
+    // A Cortex-M4F's multiply-add overwrites its addend, so Horner's rule would copy each constant.
+    if let (true, &[a, b, c, d, e]) = (size_of::<V>() == size_of::<T>(), T::EXP) {
+        let square = r * r;
+        let curve = r.splat(a).mul_add(square, linear(r, &[b, c])).mul_add(square, linear(r, &[d, e]));
+        return (curve.mul_add(square, r) + one, biased);
+    }
     (horner(r, T::EXP).mul_add(r, one).mul_add(r, one), biased)
 }
 
