@@ -11,13 +11,13 @@ use workloads::Inputs;
 
 /// Instructions per element on AVX2, about 10% above what Rust 1.95 gives.
 const BUDGETS: [(&str, f64); 7] = [
-    ("sigmoid", 0.0),
-    ("squared-error", 0.0),
-    ("hinge", 0.0),
-    ("softmax-10", 0.0),
-    ("softmax-1000", 0.0),
-    ("probabilities-12", 0.0),
-    ("weighted-sum", 0.0),
+    ("sigmoid", 15.2),
+    ("squared-error", 3.3),
+    ("hinge", 6.0),
+    ("softmax-10", 20.0),
+    ("softmax-1000", 6.1),
+    ("probabilities-12", 14.2),
+    ("weighted-sum", 1.6),
 ];
 
 /// The instructions of a process that makes the named call `repeats` times.

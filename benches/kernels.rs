@@ -1,6 +1,6 @@
 //! The two cross-entropies, forward and backward, beside a plain scalar loop over `libm`.
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput};
 use losskit::loss::{SigmoidCrossEntropy, SoftmaxCrossEntropy};
 use losskit::{Backend, Grad, Labels, Loss, View, Weights};
 use std::hint::black_box;
@@ -83,5 +83,9 @@ fn softmax(criterion: &mut Criterion) {
     race(criterion, "softmax-256x1000", x.len(), |grad| plain_softmax(&x, &ids, grad), ours);
 }
 
-criterion_group!(benches, sigmoid, softmax);
-criterion_main!(benches);
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
+    sigmoid(&mut criterion);
+    softmax(&mut criterion);
+    criterion.final_summary();
+}

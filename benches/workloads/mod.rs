@@ -9,7 +9,7 @@ use std::hint::black_box;
 use support::{narrow, uniform};
 
 /// A call that writes into the buffer it is given.
-pub(crate) type Call<'a> = Box<dyn Fn(&mut [f32]) + 'a>;
+pub(crate) type Call<'a> = Box<dyn Fn(&mut [f32]) + Sync + 'a>;
 
 pub(crate) struct Inputs {
     pub(crate) logits: Vec<f32>,
@@ -30,7 +30,7 @@ impl Inputs {
     /// Forward and backward, from element `skip` on, with weights of this shape.
     pub(crate) fn elementwise<'a>(
         &'a self,
-        loss: impl Loss<f32> + 'a,
+        loss: impl Loss<f32> + Sync + 'a,
         skip: usize,
         shape: &[usize],
         weights: &[usize],
