@@ -26,7 +26,8 @@ fn elementary<T: Number>() {
         T::LARGEST.ln() - 1e-4,
     ]);
     let x = narrow::<T>(&x);
-    let check = |name, ours: &dyn Fn(&[T], &mut [T]) -> Result<()>, exact: fn(f64) -> f64| {
+    type Kernel<'a, T> = &'a dyn Fn(&[T], &mut [T]) -> Result<()>;
+    let check = |name, ours: Kernel<'_, T>, exact: fn(f64) -> f64| {
         let mut out = x.clone();
         ours(&x, &mut out).unwrap();
         let expected: Vec<T> = widen(&x).into_iter().map(|x| T::of(exact(x))).collect();

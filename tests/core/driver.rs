@@ -25,7 +25,7 @@ fn against_reference<T: Number>(seed: u64, shape: &[usize], weight_shape: &[usiz
     let (mut x, y) = (uniform(seed + 1, len, -5.0, 5.0), uniform(seed + 2, len, 0.0, 1.0));
     (0..len).filter(|&i| w[i] == 0.0 && i % 2 == 0).for_each(|i| x[i] = f64::NAN);
     let (smoothing, positive) = ([0.0, 0.25][(seed / 5 % 2) as usize], uniform(seed + 3, classes, 0.5, 2.0));
-    let upstream = (seed / 10 % 3 == 0).then(|| uniform(seed + 4, len, -1.0, 1.0));
+    let upstream = (seed / 10).is_multiple_of(3).then(|| uniform(seed + 4, len, -1.0, 1.0));
 
     let (losses, slopes): (Vec<f64>, Vec<f64>) = (0..len)
         .map(|i| reference::sigmoid_cross_entropy(x[i], y[i], smoothing, positive[i % classes]))
