@@ -101,7 +101,7 @@ impl Length {
     }
 }
 
-/// Up to six axes and 1100 elements.
+/// Up to six axes and 2200 elements.
 #[derive(Arbitrary, Clone, Copy, Debug)]
 pub struct Shape {
     rank: u8,
@@ -111,7 +111,7 @@ pub struct Shape {
 impl Shape {
     pub fn get(self) -> Vec<usize> {
         let rank = [2, 2, 2, 2, 1, 1, 3, 3, 0, 4, 5, 6][usize::from(self.rank % 12)];
-        let mut room = 1100;
+        let mut room = 2200;
         let fit = |size: &Length| {
             let size = size.get().min(room);
             room /= size.max(1);
