@@ -2,7 +2,7 @@
 
 use crate::everywhere;
 use crate::support::{Number, Tolerance, boundary_lengths, config, narrow, reference, uniform};
-use losskit::loss::SigmoidCrossEntropy;
+use losskit::loss::{Precomputed, SigmoidCrossEntropy};
 use losskit::{Grad, Labels, Loss, Outputs, Reduced, Reduction, View, Weights};
 use proptest::prelude::*;
 
@@ -144,4 +144,19 @@ fn broadcast_weights_mask_a_bad_label_only_where_they_are_zero() {
     let masked = run(&[[1.0, 0.0, 2.0]]).unwrap();
     assert_eq!((masked.nonzero_count(), masked.weight_sum()), (400, 600.0));
     assert!(run(&[[0.0, 1.0, 2.0]]).unwrap_err().to_string().contains("301"));
+}
+
+#[test]
+fn the_last_positive_weight_given_replaces_those_before() {
+    let loss = SigmoidCrossEntropy::new().positive_weights(&[5.0, 7.0]).positive_weight(2.0);
+    let mean = loss.forward(&[0.0_f32; 2], Labels::constant(1.0), Weights::ONE).unwrap();
+    Tolerance::epsilons::<f32>(4.0).check("mean", mean.value(), 2.0 * std::f64::consts::LN_2);
+}
+
+/// With so many losses even the survey of the weights is split.
+#[test]
+fn the_parts_of_a_large_call_add_their_weights_and_counts() {
+    let weights = [0.0_f32, 2.0, 0.5].repeat(50_000);
+    let mean = Precomputed::new().forward(&weights, Labels::NONE, Weights::per_example(&weights)).unwrap();
+    assert_eq!((mean.nonzero_count(), mean.weight_sum(), mean.value()), (100_000, 125_000.0, 2.125));
 }

@@ -166,3 +166,16 @@ fn bad_input_is_named_and_writes_nothing() {
     let empty = [View::new(&[], &[0, 3]).unwrap(); 2];
     assert_eq!(loss.forward(empty, Labels::classes(&[0; 0]), one, &mut []).unwrap().value(), 0.0);
 }
+
+#[test]
+fn a_zero_upstream_keeps_a_nan_anchor_out_of_both_gradients() {
+    let gradients = |first_anchor: f32| {
+        let (anchors, mut grads) = ([[first_anchor], [0.5]], [[9.0; 2]; 2]);
+        let [own, other] = grads.each_mut().map(|out| Grad::overwrite(out));
+        let views = [View::matrix(&anchors), View::matrix(&[[1.0], [-2.0]])];
+        let (ids, outputs) = (Labels::classes(&[0, 1]), Outputs::new().grad(own).upstream(&[0.0, 1.0]));
+        NPairs::new().compute(views, ids, Weights::ONE, outputs, Some(other), &mut [0.0; 10]).unwrap();
+        grads
+    };
+    assert_eq!(gradients(f32::NAN), gradients(3.0));
+}

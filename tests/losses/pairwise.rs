@@ -108,3 +108,11 @@ fn an_outlier_costs_the_gradient_no_accuracy_wherever_it_stands() {
         }
     }
 }
+
+#[test]
+fn weights_per_example_may_have_the_rank_of_the_predictions() {
+    let logits = View::matrix(&[[1.0, 2.0], [0.0, 3.0]]);
+    let weights = Weights::broadcast(View::matrix(&[[2.0], [0.5]]));
+    let sum = PairwiseSquaredError::new().forward(logits, Labels::constant(0.0), weights).unwrap();
+    assert_eq!(sum.value(), 2.0 * 1.0 + 0.5 * 9.0);
+}

@@ -229,7 +229,7 @@ fn nothing_to_average_gives_zero() {
 #[test]
 fn a_mean_of_finite_terms_is_finite() {
     fn check<T: Number>(entry: &Entry<T>) {
-        let problems = (0..).map(|seed| Problem::new(entry, seed, 5, 7).repeating_first());
+        let problems = (0..1000).map(|seed| Problem::new(entry, seed, 5, 7).repeating_first());
         let (mut problem, each) = (problems.map(|problem| (problem.solve(entry).value, problem)))
             .find_map(|(each, problem)| (each.abs() > 0.5).then_some((problem, each)))
             .unwrap();
