@@ -191,3 +191,13 @@ proptest! {
         Tolerance::mixed(1e-7).check_all("weights", &weight_grad, &finite_differences(&w, |w| run(&x, w, Outputs::new())));
     }
 }
+
+#[test]
+fn an_ignored_row_hides_its_upstream_from_the_weight_gradient() {
+    let (logits, mut weight_grad) = (View::matrix(&[[0.0_f32; 2]; 3]), [9.0]);
+    let outputs = Outputs::new().weight_grad(Grad::overwrite(&mut weight_grad));
+    let outputs = outputs.upstream(&[f32::NAN, f32::INFINITY, 1.0]);
+    let loss = SoftmaxCrossEntropy::new().ignore_label(-1).class_weights(&[0.0, 1.0]);
+    loss.compute(logits.into(), Labels::classes(&[-1, 0, 1]), Weights::ONE, outputs).unwrap();
+    Tolerance::epsilons::<f32>(4.0).check_all("weight_grad", &weight_grad, &[std::f64::consts::LN_2]);
+}

@@ -26,7 +26,7 @@ impl<T: Real> Job<'_, T> {
             self.terms.evaluate(Span { range: range.clone(), weights, losses: terms, grad: Grad::none() });
             let given = self.weights.read(range, &mut given);
             for (offset, (term, &factor)) in terms.iter_mut().zip(&*factors).enumerate() {
-                let absent = given.get(offset).is_zero() && !term.is_finite();
+                let absent = factor.is_zero() || (given.get(offset).is_zero() && !term.is_finite());
                 *term = chain.apply(start + offset, *term - mean.weighted(factor)).zero_if(absent);
             }
         };
