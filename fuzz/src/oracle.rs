@@ -225,7 +225,8 @@ pub fn kl_divergence(x: &[f64], y: &[f64], temperature: f64) -> Term {
     }
     let farthest = student.logs.iter().chain(&teacher.logs).copied().filter(|log| log.is_finite());
     // A class that only the student masks.
-    let missed = y[teacher.top].is_finite() && x.iter().zip(y).any(|(&x, y)| x == f64::NEG_INFINITY && y.is_finite());
+    let missed =
+        y[teacher.top].is_finite() && x.iter().zip(y).any(|(&x, y)| x == f64::NEG_INFINITY && y.is_finite());
     let loss = if missed { Bound::exact(f64::INFINITY) } else { Bound::new(sum(terms), 2.0 * ROW, size) };
     let loss = loss.magnified(largest(farthest));
     let slopes = slopes.into_iter().map(|slope| slope.reaching(1.0 / temperature)).collect();

@@ -84,15 +84,20 @@ impl Owned {
             Data::I64(values) => (LOSSKIT_DTYPE_I64, arena.input(values).cast(), 0.0, 0),
             Data::F16(values) => (LOSSKIT_DTYPE_F16, arena.input(values).cast(), 0.0, 0),
             Data::Bf16(values) => (LOSSKIT_DTYPE_BF16, arena.input(values).cast(), 0.0, 0),
-            Data::I8(values, scale, zero) => (LOSSKIT_DTYPE_I8, arena.input(values).cast(), *scale, (*zero).into()),
-            Data::U8(values, scale, zero) => (LOSSKIT_DTYPE_U8, arena.input(values).cast(), *scale, (*zero).into()),
+            Data::I8(values, scale, zero) => {
+                (LOSSKIT_DTYPE_I8, arena.input(values).cast(), *scale, (*zero).into())
+            }
+            Data::U8(values, scale, zero) => {
+                (LOSSKIT_DTYPE_U8, arena.input(values).cast(), *scale, (*zero).into())
+            }
             Data::Absent => return Tensor::default(),
         };
         // Any rank then covers no more elements than there are.
         let mut shape = [usize::from(self.len() > 0); 6];
         shape.iter_mut().zip(&self.shape).for_each(|(slot, &size)| *slot = arena.len(size));
         let rank = if self.len() > 0 { arena.code(self.shape.len() as u32) } else { self.shape.len() as u32 };
-        let dtype = Some(arena.code(dtype)).filter(|code| !(1..=LOSSKIT_DTYPE_I64).contains(code)).unwrap_or(dtype);
+        let dtype =
+            Some(arena.code(dtype)).filter(|code| !(1..=LOSSKIT_DTYPE_I64).contains(code)).unwrap_or(dtype);
         Tensor { data, dtype, rank, shape, scale, zero_point: arena.code(zero_point as u32) as i32 }
     }
 
