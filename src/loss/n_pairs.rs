@@ -16,8 +16,9 @@ use crate::simd::{Step, dispatch};
 /// integers will do (a `usize` counts as at most `i64::MAX`). A pair of weight zero is absent, also
 /// as a rival of the others.
 ///
-/// It has two inputs and couples the batch, so it is not a [`Loss`], and the losses of shards do
-/// not add up to that of the whole. It takes time in `pairs² · width` and scratch memory in `pairs`.
+/// It has two inputs and couples the batch, so it is not a [`Loss`](super::Loss), and the losses of
+/// shards do not add up to that of the whole. It takes time in `pairs² · width` and scratch memory
+/// in `pairs`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, View, Weights, loss::NPairs};
@@ -105,8 +106,8 @@ impl<T: Real> NPairs<T> {
         )
     }
 
-    /// As [`Loss::compute`], where [`Outputs::grad`] is that of the anchors. The gradient of a zero
-    /// weight takes its pair's loss as 0.
+    /// As [`Loss::compute`](super::Loss::compute), where [`Outputs::grad`] is that of the anchors. The
+    /// gradient of a zero weight takes its pair's loss as 0.
     ///
     /// # Errors
     /// If a shape, length or option is wrong. Only `scratch` may then have been written.
