@@ -75,7 +75,7 @@ fn single(head: &dyn Head<f32>, member: &Member, batch: &Batch, cut: usize) {
     for state in [whole, first] {
         // Whatever state can be reached must also travel.
         let state: State = postcard::from_bytes(&postcard::to_allocvec(&state).unwrap()).unwrap();
-        head.results(&state, &mut |key, value| definitions::check(&key, value, expected(key.metric())))
+        head.results(&state, &mut |key, value| definitions::check(key, value, expected(key.metric())))
             .unwrap();
     }
     let (losses, slopes) = member.terms(batch);
@@ -113,11 +113,7 @@ fn joined(members: [&Member; 2], batches: [&Batch; 2]) {
         }
         let expected = [0, 1].map(|index| members[index].metrics(batches[index]));
         let mut visit = |key: losskit::head::Key<'_, f32>, value| {
-            definitions::check(
-                &key,
-                value,
-                expected[usize::from(key.head() == Some(names[1]))](key.metric()),
-            );
+            definitions::check(key, value, expected[usize::from(key.head() == Some(names[1]))](key.metric()));
         };
         head.results(&state, &mut visit).unwrap();
         let [first, second] = [0, 1].map(|index| members[index].terms(batches[index]).1);

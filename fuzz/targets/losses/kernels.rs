@@ -10,6 +10,10 @@ use losskit_fuzz::oracle::{self, ROW, Softmax, Term};
 use losskit_fuzz::reference::{self, sigmoid, sum, weigh};
 use std::collections::BTreeMap;
 
+type Map<'a, T> = &'a dyn Fn(&[T], &mut [T]) -> Result<()>;
+type Backward<T> = fn(&[T], &[T], Grad<'_, T>) -> Result<()>;
+type Fused<'a, T> = &'a dyn Fn(&[T], Grad<'_, T>) -> Result<T>;
+
 #[derive(Arbitrary, Debug)]
 pub struct Case {
     family: Family,
@@ -84,13 +88,7 @@ impl Case {
 
 /// Checks what `function` writes, and that equal logits give equal bits if `alike`.
 #[track_caller]
-fn check_map<T: Number>(
-    name: &str,
-    x: &[f64],
-    expected: &[Bound],
-    alike: bool,
-    function: &dyn Fn(&[T], &mut [T]) -> Result<()>,
-) {
+fn check_map<T: Number>(name: &str, x: &[f64], expected: &[Bound], alike: bool, function: Map<'_, T>) {
     on_every_backend(|| {
         let (mut out, mut seen) = (vec![T::of(0.75); x.len()], BTreeMap::new());
         function(&narrow(x), &mut out).unwrap();
@@ -132,7 +130,7 @@ fn sums<T: Number>(x: &[f64], w: &[f64], divisor: f64) {
 }
 
 fn elementary<T: Number>(x: &[f64]) {
-    let check = |name, ulps: f64, exact: fn(f64) -> f64, function: &dyn Fn(&[T], &mut [T]) -> Result<()>| {
+    let check = |name, ulps: f64, exact: fn(f64) -> f64, function: Map<'_, T>| {
         let bound = |&x: &f64| match exact(x) {
             value if T::of(value).into().is_finite() => {
                 let power_of_two = f64::from_bits(value.to_bits() & 0x7ff << 52);
@@ -179,7 +177,7 @@ fn softmax<T: Number>(x: &[f64]) {
 }
 
 fn backward<T: Number>(x: &[f64], upstream: &[f64]) {
-    let check = |name, expected: &[Bound], function: fn(&[T], &[T], Grad<'_, T>) -> Result<()>| {
+    let check = |name, expected: &[Bound], function: Backward<T>| {
         check_map(name, x, expected, false, &|x, out| function(x, &narrow(upstream), Grad::overwrite(out)));
     };
     let slope =
@@ -219,8 +217,6 @@ fn sigmoid_entropy<T: Number>(x: &[f64], y: &[f64], w: &[f64]) -> Option<Term> {
     let loss = Bound::total(&losses);
     Some(Term { loss: loss.reaching(loss.value), slopes })
 }
-
-type Fused<'a, T> = &'a dyn Fn(&[T], Grad<'_, T>) -> Result<T>;
 
 /// The three forms of a cross-entropy, which must all refuse if nothing is `expected`.
 fn entropy<T: Number>(
