@@ -71,14 +71,15 @@ impl Bound {
     pub fn times<T: Number>(self, factors: &[f64]) -> Self {
         let gains: f64 = factors.iter().copied().map(gain).product();
         let least: f64 = factors.iter().map(|factor| factor.abs().min(1.0)).product();
-        let vanishes = !self.value.is_finite() && least < T::TINY;
+        let inherited = !self.value.is_finite() || factors.iter().any(|factor| factor.is_nan());
+        // Factors whose product underflows may act as a zero weight.
+        let vanishes = inherited && least < T::TINY;
         if self.is_any() || vanishes || factors.iter().any(|factor| factor.is_infinite()) {
             return Self::ANY;
         }
         let product: f64 = factors.iter().product();
         let value = self.value * product;
         if !value.is_finite() {
-            let inherited = !self.value.is_finite() || factors.iter().any(|factor| factor.is_nan());
             return if inherited { Self::exact(value).reaching(gains) } else { Self::ANY };
         }
         Self {
