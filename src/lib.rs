@@ -49,6 +49,10 @@ pub use simd::Backend;
 #[doc = include_str!("../docs/heads.md")]
 struct HeadsManual;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedded.md")]
+struct EmbeddedManual;
+
 #[cfg(all(doctest, feature = "ndarray", feature = "defmt"))]
 #[doc = include_str!("../docs/ecosystem.md")]
 struct EcosystemManual;

@@ -6,7 +6,7 @@ use crate::math::{Operand, exp_clamped, exp_nonpositive, log1p_unit};
 use crate::operand::{Grad, Real};
 use crate::simd::Lanes;
 
-/// `y · softplus(-x) + (1 - y) · softplus(x)`: [`Logistic`] without its options, and a fifth faster.
+/// `y · softplus(-x) + (1 - y) · softplus(x)`: [`Logistic`] without the cost of its options.
 #[derive(Clone, Copy)]
 pub(crate) struct PlainLogistic;
 
@@ -24,8 +24,7 @@ impl<T: Real> Formula<T> for PlainLogistic {
         let (sign, half) = (x.and_bits(x.constant(-0.0)), x.constant(0.5));
         // How far the label is from the logit's side, 0 or 1. It has the sign of `x`.
         let miss = half + half.add_bits(sign) - y;
-        // No miss costs nothing even at infinity: `at_least` ignores that product's NaN.
-        let loss = log1p_unit(small) + x.constant(0.0).at_least(x * miss);
+        let loss = log1p_unit(small) + x.weighted(miss);
         (loss, miss - (small / (x.constant(1.0) + small)).add_bits(sign))
     }
 }

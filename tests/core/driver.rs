@@ -160,3 +160,17 @@ fn the_parts_of_a_large_call_add_their_weights_and_counts() {
     let mean = Precomputed::new().forward(&weights, Labels::NONE, Weights::per_example(&weights)).unwrap();
     assert_eq!((mean.nonzero_count(), mean.weight_sum(), mean.value()), (100_000, 125_000.0, 2.125));
 }
+
+#[test]
+fn a_masked_bad_label_gives_its_weight_tensorflows_gradient() {
+    for (label, expected) in [(f64::NAN, 0.0), (255.0, 2.0 - 510.0 + (-2.0_f64).exp().ln_1p())] {
+        // The second has an option, and so another formula.
+        for loss in [SigmoidCrossEntropy::new(), SigmoidCrossEntropy::new().positive_weights(&[1.0; 2])] {
+            let (labels, mut grad) = ([1.0, label], [9.0; 2]);
+            let outputs = Outputs::new().weight_grad(Grad::overwrite(&mut grad));
+            let (logits, weights) = (View::vector(&[2.0; 2]).into(), Weights::per_example(&[1.0, 0.0]));
+            loss.reduction(Reduction::Sum).compute(logits, Labels::dense(&labels), weights, outputs).unwrap();
+            Tolerance::epsilons::<f64>(8.0).check("weight gradient", grad[1], expected);
+        }
+    }
+}
