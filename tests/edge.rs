@@ -81,7 +81,9 @@ fn cross_entropies_match(rows: usize, classes: usize) {
 
 #[test]
 fn cross_entropies_take_every_narrow_type() {
-    for (rows, classes) in [(1, 1), (3, 2), (1, 12), (37, 10), (17, 64), (2, 65), (2, 300), (260, 3)] {
+    for (rows, classes) in
+        [(1, 1), (3, 2), (1, 12), (37, 10), (17, 64), (2, 65), (2, 300), (260, 3), (9, 1000), (2, 4097)]
+    {
         on_every_backend(|| cross_entropies_match(rows, classes));
     }
 }

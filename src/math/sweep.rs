@@ -90,6 +90,16 @@ impl<V: Copy> At<V> {
         self.zero.load(values, self.window).unwrap_or(self.zero)
     }
 
+    /// `None` if `values` do not reach this far.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn get<T: Float>(self, values: &[T]) -> Option<V>
+    where
+        V: Step<T>,
+    {
+        self.zero.load(values, self.window)
+    }
+
     /// From `values`, or from `fallback` if that is empty: how one body also serves in place.
     #[inline(always)]
     pub(crate) fn load_either<T: Float>(self, values: &[T], fallback: &[T]) -> V
@@ -166,7 +176,7 @@ impl<V: Copy> At<V> {
     where
         V: Step<T>,
     {
-        if let Some(old) = self.zero.load(values, self.window) {
+        if let Some(old) = self.get(values) {
             self.store(values, change(old));
         }
     }

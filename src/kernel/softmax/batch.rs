@@ -6,9 +6,15 @@ use super::formula::Smoothing;
 use super::{across, relay::Labelled};
 use crate::kernel::pass::Row;
 use crate::math::{At, Operand};
+#[cfg(simd)]
+use crate::operand::Ids;
 use crate::operand::{Buffer, Grad, Real, Source, Targets};
 use crate::simd::{Step, WIDEST, dispatch};
 use core::ops::Range;
+
+/// Narrow logits that are widened at once, on the stack. Longer rows are widened anew in each pass.
+#[cfg(simd)]
+const WIDENED: usize = 4096;
 
 /// A batch of `rows` rows of `classes` logits, with their labels.
 pub(crate) struct SoftmaxRows<'a, T> {
@@ -37,14 +43,39 @@ impl<T: Real> SoftmaxRows<'_, T> {
             return dispatch!(T, usize::MAX, cross_entropy(self, rows, weights, losses, grad));
         }
         #[cfg(simd)]
-        if let (Source::Real(logits), Targets::Classes(ids)) = (self.logits, self.targets)
-            && self.smoothing == T::ZERO
-        {
-            let logits = logits.get(rows.start * self.classes..).unwrap_or_default();
-            return Labelled { logits, len: self.classes, ids: ids.slice(rows), weights }
-                .cross_entropy(losses, grad);
+        if let (Targets::Classes(ids), true) = (self.targets, self.smoothing == T::ZERO) {
+            let (len, ids) = (self.classes, ids.slice(rows.clone()));
+            if let Source::Real(logits) = self.logits {
+                let logits = logits.get(rows.start * len..).unwrap_or_default();
+                return Labelled { logits, len, ids, weights }.cross_entropy(losses, grad);
+            } else if (across::MAX_CLASSES + 1..=WIDENED).contains(&len) {
+                return self.widened(rows.start, ids, weights, losses, grad);
+            }
         }
         dispatch!(T, self.classes, row_by_row(self, rows, weights, losses, grad));
+    }
+
+    /// Widens a few whole rows at a time, and then treats them as native ones.
+    #[cfg(simd)]
+    #[inline(never)]
+    fn widened(
+        &self,
+        first: usize,
+        ids: Ids<'_>,
+        weights: Operand<'_, T>,
+        losses: &mut [T],
+        mut grad: Grad<'_, T>,
+    ) {
+        let (len, mut buffer) = (self.classes.max(1), Buffer::<T, WIDENED>::new());
+        let at_once = (WIDENED / len).max(1);
+        for (group, losses) in losses.chunks_mut(at_once).enumerate() {
+            let rows = group * at_once..group * at_once + losses.len();
+            let logits = buffer.take(rows.len() * len);
+            self.logits.copy_to((first + rows.start) * len, logits);
+            let grad = grad.slice(rows.start * len..rows.end * len);
+            Labelled { logits, len, ids: ids.slice(rows.clone()), weights: weights.slice(rows) }
+                .cross_entropy(losses, grad);
+        }
     }
 }
 

@@ -61,13 +61,17 @@ impl<'a, T: Real> Relay<'a, T> {
             |at, out| {
                 at.prefetch(next, LEAD);
                 at.prefetch(out, LEAD);
-                next_max = next_max.at_least(at.load(next));
+                // Both are always there. Loading them with a fallback would cost 7%.
+                let Some((logits, next)) = at.get(logits).zip(at.get(next)) else {
+                    return (factor, [factor]);
+                };
+                next_max = next_max.at_least(next);
                 at.update(
                     steps,
                     #[inline(always)]
                     |e| e * factor,
                 );
-                let e = exp_clamped(at.load(logits) - zero.splat(top));
+                let e = exp_clamped(logits - zero.splat(top));
                 (
                     e,
                     [except.map_or(
@@ -78,10 +82,11 @@ impl<'a, T: Real> Relay<'a, T> {
                 )
             },
         );
+        self.max = known.then_some(next_max.max_lane());
         tail_at.store(self.parked, tail);
         self.write_exception();
         let sum = if top.is_finite() { sum.value() } else { at_infinity(logits, top, except, out) };
-        (self.max, self.parked) = (known.then_some(next_max.max_lane()), out);
+        self.parked = out;
         (shift(top), sum)
     }
 
