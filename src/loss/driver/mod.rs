@@ -202,7 +202,8 @@ impl<T: Real> Job<'_, T> {
             }
             Ok((sum, nonzero))
         };
-        whole.reduce(self.layout, 1, &survey_part, |first, second| {
+        // A row's id and weight are surveyed in short spans, at the cost of several elements.
+        whole.reduce(self.layout, self.layout.width.clamp(1, 4), &survey_part, |first, second| {
             let (first, second) = (first?, second?);
             Ok((first.0.merge(second.0), first.1 + second.1))
         })
