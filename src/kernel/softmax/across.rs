@@ -39,6 +39,12 @@ pub(super) fn cross_entropy<T: Real, V: Step<T>>(
         // Rows beyond the group are never kept, and reading on saves padding its last ones.
         let end = if batch.logits.native().is_some() { batch.rows } else { first + count };
         V::load_columns(batch.logits.read(first * classes..end * classes, &mut widened).values(), logits);
+        // Transposing reads and writes in bursts, too short for the CPU to fetch ahead by itself.
+        for step in 0..classes {
+            let ahead = (2 * classes + step) * V::LANES;
+            zero.prefetch(batch.logits.native().map_or(&[], Operand::values), first * classes + ahead);
+            zero.prefetch(grad.out, offset * classes + ahead);
+        }
         let weight = match weights.as_constant() {
             None if count < V::LANES => {
                 weights.slice(offset..offset + count).copy_to(&mut staged);
