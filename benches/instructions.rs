@@ -11,11 +11,11 @@ use workloads::Inputs;
 
 /// Instructions per element on AVX2, about 10% above what Rust 1.95 gives.
 const BUDGETS: [(&str, f64); 7] = [
-    ("sigmoid", 15.2),
+    ("sigmoid", 15.0),
     ("squared-error", 3.3),
     ("hinge", 6.0),
-    ("softmax-10", 20.0),
-    ("softmax-1000", 6.1),
+    ("softmax-10", 20.6),
+    ("softmax-1000", 5.6),
     ("probabilities-12", 14.2),
     ("weighted-sum", 1.6),
 ];

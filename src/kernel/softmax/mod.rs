@@ -1,8 +1,8 @@
 //! Softmax and its cross-entropy.
 //!
 //! `formula` is the mathematics. `along` applies it with vectors along one row, `across` with one
-//! row per lane, `relay` along overlapping rows, and `batch` picks between them. `one_lane` and `one_lane_batch` are `along` for
-//! CPUs without vectors. The other modules are the public functions.
+//! row per lane, `relay` along overlapping rows, and `batch` picks between them. `one_lane` and
+//! `one_lane_batch` are `along` for CPUs without vectors. The other modules are the public functions.
 
 #[cfg(simd)]
 mod across;
