@@ -54,14 +54,14 @@ PROBLEMS = [
         terms={"f32": 8, "f64": 20},
     ),
     Problem(
-        name="LOG1P_UNIT",
-        doc="`log(1 + x) = x + x² P(x)` for `0 ≤ x ≤ 1`",
-        function=mp.log1p,
-        head=lambda x: x,
-        power=2,
+        name="ATANH",
+        doc="`2 atanh(√x) / √x = 2 + x P(x)` for `0 ≤ x ≤ 1/9`",
+        function=lambda x: 2 * mp.atanh(mp.sqrt(x)) / mp.sqrt(x),
+        head=lambda x: mp.mpf(2),
+        power=1,
         low=mp.mpf(0),
-        high=mp.mpf(1),
-        terms={"f32": 9, "f64": 21},
+        high=mp.mpf(1) / 9,
+        terms={"f32": 4, "f64": 10},
     ),
 ]
 
@@ -90,17 +90,6 @@ def extremes(errors: list[mp.mpf]) -> list[int]:
     return [max(run, key=lambda i: abs(errors[i])) for _, run in runs]
 
 
-def carry_rounding(coefficients: list[mp.mpf], kind: str) -> list[mp.mpf]:
-    """Rounds each and hands what it loses to the next power, so that nothing is lost at x = 1."""
-    rounded: list[mp.mpf] = []
-    lost = mp.mpf(0)
-    for coefficient in reversed(coefficients):
-        with mp.workprec({"f32": 24, "f64": 53}[kind]):
-            rounded.insert(0, coefficient + lost)
-        lost += coefficient - rounded[0]
-    return rounded
-
-
 def literal(value: float, kind: str) -> str:
     """The shortest decimal that gives `value` rounded to that type."""
     code = {"f32": "f", "f64": "d"}[kind]
@@ -113,8 +102,6 @@ def main() -> None:
     for problem in PROBLEMS:
         for kind, terms in problem.terms.items():
             coefficients, error = remez(problem, terms)
-            if problem.high == 1:
-                coefficients = carry_rounding(coefficients, kind)
             print(f"\n/// {problem.doc}, within {float(error):.1e}.")
             print(f"#[rustfmt::skip]\npub(super) const {problem.name}_{kind.upper()}: &[{kind}] = &[")
             for coefficient in coefficients:

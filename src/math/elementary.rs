@@ -3,12 +3,12 @@
 use super::Float;
 use crate::simd::Lanes;
 
-/// Of five terms or more, the highest power first, in the fewest instructions.
+/// Of four terms or more, the highest power first, in the fewest instructions.
 #[inline(always)]
 fn horner<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
-    // Five are all that `exp` has in `f32`; a build for size would not unroll them.
-    let &[a, b, c, d, e, ref rest @ ..] = coefficients else { return x.splat(T::NAN) };
-    let mut sum = linear(x, &[a, b]).mul_add(x, x.splat(c)).mul_add(x, x.splat(d)).mul_add(x, x.splat(e));
+    // These leave at most one in `f32`; a build for size would not unroll them.
+    let &[a, b, c, d, ref rest @ ..] = coefficients else { return x.splat(T::NAN) };
+    let mut sum = linear(x, &[a, b]).mul_add(x, x.splat(c)).mul_add(x, x.splat(d));
     for &coefficient in rest {
         sum = sum.mul_add(x, x.splat(coefficient));
     }
@@ -126,12 +126,16 @@ pub(crate) fn log1p<T: Float, V: Lanes<T>>(x: V) -> V {
     with_log_limits(sum, log_normal(sum, x.constant(0.0), (x - (sum - one)) / sum))
 }
 
-/// `log(1 + x)` for `x` in [0, 1], without a division or a range reduction.
+/// `log(1 + x)` for `x` in [0, 1], as `2 atanh(t)` with `t = x / (2 + x)`. The division has a unit
+/// of its own, and halves the polynomial.
 #[inline(always)]
 pub(crate) fn log1p_unit<T: Float, V: Lanes<T>>(x: V) -> V {
-    // x² would be subnormal, and slow, long before x is; by then that term no longer counts.
-    let safe = x.at_least(x.splat(T::ONE / (T::INTEGERS * T::from(16.0))));
-    (polynomial(safe, T::LOG1P_UNIT) * safe).mul_add(x, x)
+    // Powers of a tiny `t` would be subnormal, and slow. They do not count, so it is rounded to 0.
+    let coarse = x.constant(1.0 / 256.0);
+    let t = (x + coarse - coarse) / (x.constant(2.0) + x);
+    let square = t * t;
+    // `2t` is written as `x - t x`, so that the error of `t` stays out of the leading term.
+    horner(square, T::ATANH).mul_add(square, -x).mul_add(t, x)
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! The constants and conversions that differ between `f32` and `f64`.
 
-use super::coefficients::{EXP_F32, EXP_F64, LOG_F32, LOG_F64, LOG1P_UNIT_F32, LOG1P_UNIT_F64};
+use super::coefficients::{ATANH_F32, ATANH_F64, EXP_F32, EXP_F64, LOG_F32, LOG_F64};
 use crate::simd::Element;
 use core::{f32, f64};
 
@@ -14,7 +14,7 @@ pub(crate) trait Float: Element {
 
     const EXP: &'static [Self];
     const LOG: &'static [Self];
-    const LOG1P_UNIT: &'static [Self];
+    const ATANH: &'static [Self];
     const LOG2_E: Self;
     /// ln 2 in two parts; the first is short enough that its product with an exponent is exact.
     const LN_2: [Self; 2];
@@ -101,7 +101,7 @@ float! {
     f32,
     const EXP: &'static [f32] = EXP_F32;
     const LOG: &'static [f32] = LOG_F32;
-    const LOG1P_UNIT: &'static [f32] = LOG1P_UNIT_F32;
+    const ATANH: &'static [f32] = ATANH_F32;
     const LN_2: [f32; 2] = [22_713.0 / 32_768.0, 1.428_606_8e-6];
     const EXP_MIN: f32 = -87.336_54;
     const EXP_MAX: f32 = 89.0;
@@ -111,7 +111,7 @@ float! {
     f64,
     const EXP: &'static [f64] = EXP_F64;
     const LOG: &'static [f64] = LOG_F64;
-    const LOG1P_UNIT: &'static [f64] = LOG1P_UNIT_F64;
+    const ATANH: &'static [f64] = ATANH_F64;
     const LN_2: [f64; 2] = [2_977_044_471.0 / 4_294_967_296.0, 1.908_214_929_270_587_7e-10];
     const EXP_MIN: f64 = -708.396_418_532_264_1;
     const EXP_MAX: f64 = 710.0;
