@@ -11,7 +11,7 @@ use workloads::Inputs;
 
 /// Instructions per element on AVX2, about 10% above what Rust 1.95 gives.
 const BUDGETS: [(&str, f64); 7] = [
-    ("sigmoid", 15.0),
+    ("sigmoid", 13.7),
     ("squared-error", 3.3),
     ("hinge", 6.0),
     ("softmax-10", 20.6),
