@@ -277,10 +277,10 @@ losskit_status losskit_loss_cosine_distance(const struct losskit_batch *batch,
                                             const struct losskit_loss_options *options,
                                             const struct losskit_outputs *outputs,
                                             struct losskit_error *error);
-losskit_status losskit_loss_multiclass_hinge(const struct losskit_batch *batch,
-                                             const struct losskit_loss_options *options,
-                                             const struct losskit_outputs *outputs,
-                                             struct losskit_error *error);
+losskit_status losskit_loss_multi_class_hinge(const struct losskit_batch *batch,
+                                              const struct losskit_loss_options *options,
+                                              const struct losskit_outputs *outputs,
+                                              struct losskit_error *error);
 losskit_status losskit_loss_kl_divergence(const struct losskit_batch *batch,
                                           float temperature,
                                           const struct losskit_loss_options *options,

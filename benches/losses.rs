@@ -2,7 +2,7 @@
 
 use criterion::{Criterion, Throughput};
 use losskit::loss::{
-    AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MulticlassHinge,
+    AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MultiClassHinge,
     NPairs, PairwiseSquaredError, PerRow, Precomputed, SigmoidCrossEntropy, SigmoidFocal,
     SoftmaxCrossEntropy, SquaredError,
 };
@@ -55,7 +55,7 @@ fn losses(criterion: &mut Criterion) {
         ("sigmoid_focal_any_gamma", &SigmoidFocal::new().gamma(1.5), x, bits),
         ("softmax_cross_entropy", &SoftmaxCrossEntropy::new(), x, ids),
         ("kl_divergence", &KlDivergence::new().temperature(2.0), x, y),
-        ("multiclass_hinge", &MulticlassHinge::new(), x, ids),
+        ("multi_class_hinge", &MultiClassHinge::new(), x, ids),
         ("cosine_last_axis", &CosineDistance::new(), x, y),
         ("cosine_first_axis", &CosineDistance::new().axis(0), x, y),
         ("pairwise_squared_error", &PairwiseSquaredError::new(), x, y),

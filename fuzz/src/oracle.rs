@@ -233,7 +233,7 @@ pub fn kl_divergence(x: &[f64], y: &[f64], temperature: f64) -> Term {
     Term { loss, slopes }.magnified(x.len() as f64 * (4.0 + 4.0 / temperature))
 }
 
-pub fn multiclass_hinge(x: &[f64], class: usize) -> Term {
+pub fn multi_class_hinge(x: &[f64], class: usize) -> Term {
     let rivals = || (0..x.len()).filter(|&j| j != class);
     let best = rivals().map(|j| x[j]).fold(f64::NEG_INFINITY, f64::max);
     let margin = sum([best, -x[class], 1.0]);

@@ -3,7 +3,7 @@
 use crate::case::{Answer, Case, Verdict};
 use crate::support::reference;
 use losskit::loss::{
-    AbsoluteDifference, CosineDistance, Hinge, Huber, LogLoss, LogPoisson, MulticlassHinge, NPairs,
+    AbsoluteDifference, CosineDistance, Hinge, Huber, LogLoss, LogPoisson, MultiClassHinge, NPairs,
     PairwiseSquaredError, SquaredError,
 };
 use losskit::{ErrorKind, Grad, Labels, Loss, View, Weights};
@@ -33,7 +33,7 @@ pub(crate) fn check(case: &Case) -> Option<Verdict> {
             dense(&LogPoisson::new().full(case.params["compute_full_loss"] == true), "log_input", "targets")
         }
         "sparse_multiclass_hinge_loss" => {
-            with_ids(case, |ids| case.run(&MulticlassHinge::new().reduction(case.reduction()), "logits", ids))
+            with_ids(case, |ids| case.run(&MultiClassHinge::new().reduction(case.reduction()), "logits", ids))
         }
         "npairs_loss" => with_ids(case, |ids| n_pairs(case, ids)),
         "mean_pairwise_squared_error" => return Some(pairwise(case)),

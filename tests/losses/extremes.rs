@@ -4,7 +4,7 @@ use crate::support::reference::sigmoid;
 use crate::support::{Number, Tolerance, narrow, on_every_backend, uniform};
 use crate::table::{focal, full_poisson};
 use losskit::loss::{
-    AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MulticlassHinge,
+    AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MultiClassHinge,
     PerRow, Precomputed, SigmoidFocal, SquaredError,
 };
 use losskit::metric::Mean;
@@ -162,7 +162,7 @@ fn two_classes<T: Number>(loss: &dyn Loss<T>, ids: bool, expected: f64, classes:
 }
 
 fn row_limits<T: Number>() {
-    let (hinge, divergence, max) = (MulticlassHinge::<T>::new(), KlDivergence::<T>::new(), T::LARGEST);
+    let (hinge, divergence, max) = (MultiClassHinge::<T>::new(), KlDivergence::<T>::new(), T::LARGEST);
     let margin = |expected, own, rival, slope: f64| {
         two_classes(&hinge, true, expected, [[own, 0.0, -slope], [rival, 0.0, slope]]);
     };
@@ -213,7 +213,7 @@ fn rivals_that_tie_with_the_right_class_share_the_gradient() {
         expected[1] = -1.0;
         on_every_backend(|| {
             let labels = Labels::classes(View::new(&[1], &[]).unwrap());
-            let (losses, grad) = evaluate(&MulticlassHinge::new(), View::vector(&vec![2.0; len]), labels);
+            let (losses, grad) = evaluate(&MultiClassHinge::new(), View::vector(&vec![2.0; len]), labels);
             assert_eq!((losses, grad), (vec![1.0], expected.clone()));
         });
     }

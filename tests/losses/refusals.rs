@@ -5,7 +5,7 @@ use crate::support::on_every_backend;
 use crate::table::{Entry, Layout, Target, table};
 use losskit::ErrorKind::{self, InvalidOption, Label, Length, Shape};
 use losskit::loss::{
-    CosineDistance, Huber, KlDivergence, LogLoss, MulticlassHinge, SigmoidCrossEntropy, SigmoidFocal,
+    CosineDistance, Huber, KlDivergence, LogLoss, MultiClassHinge, SigmoidCrossEntropy, SigmoidFocal,
     SoftmaxCrossEntropy,
 };
 use losskit::penalty::{GaussianNll, GradientPenalty, L1L2};
@@ -127,7 +127,7 @@ fn an_axis_must_exist() {
 fn labels_of_the_wrong_kind_are_refused() {
     let (ids, dense) = (Labels::classes(View::matrix(&[[0, 1]])), Labels::dense(ones(&[1, 2])));
     let cases: [(&dyn Loss<f32>, _); 3] =
-        [(&KlDivergence::new(), ids), (&CosineDistance::new(), ids), (&MulticlassHinge::new(), dense)];
+        [(&KlDivergence::new(), ids), (&CosineDistance::new(), ids), (&MultiClassHinge::new(), dense)];
     for (loss, labels) in cases {
         let error = loss.compute(ones(&[1, 2]).into(), labels, Weights::ONE, Outputs::new()).unwrap_err();
         assert_eq!((error.kind(), error.operand()), (Label, "labels"));

@@ -3,7 +3,7 @@
 use crate::support::Number;
 use crate::support::reference::{self, one_hot, sigmoid, sum};
 use losskit::loss::{
-    AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MulticlassHinge,
+    AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MultiClassHinge,
     PairwiseSquaredError, PerRow, Precomputed, SigmoidCrossEntropy, SigmoidFocal, SoftmaxCrossEntropy,
     SquaredError,
 };
@@ -89,7 +89,7 @@ pub(crate) fn table<T: Number>() -> Vec<Entry<T>> {
         entry!(SoftmaxCrossEntropy::new(), Rows, Classes, |x, y| cross_entropy(x, &one_hot(y[0] as usize, x.len()), 0.0)),
         entry!(SoftmaxCrossEntropy::new().label_smoothing(T::of(0.25)), Rows, Counts, |x, y| cross_entropy(x, y, 0.25)),
         entry!(KlDivergence::new().temperature(T::of(1.5)), Rows, Values, |x, y| divergence(x, y, 1.5)),
-        entry!(MulticlassHinge::new(), Rows, Classes, |x, y| multiclass_hinge(x, y[0] as usize)),
+        entry!(MultiClassHinge::new(), Rows, Classes, |x, y| multi_class_hinge(x, y[0] as usize)),
         entry!(PairwiseSquaredError::new(), Rows, Values, pairwise, FlatAtZeroWeight),
         entry!(GradientPenalty::new().epsilon(T::of(0.25)).target(T::of(2.0)), Rows, Nothing,
             |x, _| ((dot(x, x) + 0.25).sqrt() / 2.0 - 1.0).powi(2)),
@@ -150,7 +150,7 @@ fn divergence(x: &[f64], y: &[f64], temperature: f64) -> f64 {
     sum(student.iter().zip(teacher).map(|(q, p)| p.exp() * (p - q)))
 }
 
-fn multiclass_hinge(x: &[f64], class: usize) -> f64 {
+fn multi_class_hinge(x: &[f64], class: usize) -> f64 {
     (0..x.len()).filter(|&rival| rival != class).map(|rival| 1.0 + x[rival] - x[class]).fold(0.0, f64::max)
 }
 

@@ -174,13 +174,13 @@ pub unsafe extern "C" fn losskit_loss_cosine_distance(
 
 /// Crammer and Singer's hinge over the classes of the last axis. Labels are class ids.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_loss_multiclass_hinge(
+pub unsafe extern "C" fn losskit_loss_multi_class_hinge(
     batch: *const Batch,
     options: *const LossOptions,
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe { run!(MulticlassHinge::new(), batch, options, outputs, error) }
+    unsafe { run!(MultiClassHinge::new(), batch, options, outputs, error) }
 }
 
 /// Distillation over the classes of the last axis. Labels are the teacher's logits; `temperature`,

@@ -93,7 +93,7 @@ static void by_row(void) {
   NEAR(loss, first + 2 * second);
   OK(losskit_loss_softmax_cross_entropy(&batch, OPTIONS(.label_smoothing = 1), &outputs, &error));
   NEAR(loss, (first - 0.125 + second - 0.3125) / 2);
-  OK(losskit_loss_multiclass_hinge(&batch, NULL, &outputs, &error));
+  OK(losskit_loss_multi_class_hinge(&batch, NULL, &outputs, &error));
   NEAR(loss, (1.25 + 1.625) / 2);
 
   /* With the identity as positives, the similarities are the anchors. */

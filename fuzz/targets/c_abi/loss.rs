@@ -34,7 +34,7 @@ enum Kind {
     LogLoss(Float),
     Poisson(bool),
     Cosine(i8),
-    MulticlassHinge,
+    MultiClassHinge,
     Divergence(Float),
     Pairwise,
     L1L2(Float, Float),
@@ -49,7 +49,7 @@ impl Case {
             |axis: usize| (0..shape.len()).filter(|&other| other != axis).map(|other| shape[other]).product();
         let (rows, examples) = (without(shape.len().wrapping_sub(1)), shape.first().copied().unwrap_or(1));
         let (labels, count) = match self.kind {
-            Kind::Softmax | Kind::MulticlassHinge | Kind::NPairs(..) => (Type::I64, rows),
+            Kind::Softmax | Kind::MultiClassHinge | Kind::NPairs(..) => (Type::I64, rows),
             Kind::Divergence(_) => (Type::F32, rows),
             Kind::Pairwise => (Type::F32, examples),
             Kind::Cosine(axis) => (Type::F32, without(axis.rem_euclid(shape.len().max(1) as i8) as usize)),
@@ -126,7 +126,7 @@ impl Case {
             Kind::Cosine(axis) => {
                 check!(CosineDistance::new().axis(axis.into()), losskit_loss_cosine_distance, axis.into())
             }
-            Kind::MulticlassHinge => check!(MulticlassHinge::new(), losskit_loss_multiclass_hinge),
+            Kind::MultiClassHinge => check!(MultiClassHinge::new(), losskit_loss_multi_class_hinge),
             Kind::Divergence(heat) => {
                 check!(
                     KlDivergence::new().temperature(single(heat)),

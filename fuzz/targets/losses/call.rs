@@ -345,7 +345,7 @@ impl Case {
                 for (member, &slope) in
                     problem.layout.members(index).zip(&entry.term.as_ref().unwrap().slopes)
                 {
-                    let flat = matches!(self.kind, Kind::MulticlassHinge) && slope.value == 0.0;
+                    let flat = matches!(self.kind, Kind::MultiClassHinge) && slope.value == 0.0;
                     let slope = chain(index, slope, entry.weight * entry.factor);
                     // It selects its slopes instead of multiplying them, so a NaN factor may leave a 0.
                     grad[member] = stored(&[if flat && slope.value.is_nan() { Bound::ANY } else { slope }]);

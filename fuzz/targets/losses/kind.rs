@@ -23,7 +23,7 @@ pub enum Kind {
     LogLoss(Float),
     Poisson { full: bool },
     Divergence(Float),
-    MulticlassHinge,
+    MultiClassHinge,
     Cosine(i8),
     Pairwise,
 }
@@ -55,7 +55,7 @@ impl Kind {
     pub fn target(self) -> Target {
         match self {
             Self::Precomputed => Target::Nothing,
-            Self::SparseSoftmax { .. } | Self::MulticlassHinge => Target::Classes,
+            Self::SparseSoftmax { .. } | Self::MultiClassHinge => Target::Classes,
             Self::Sigmoid { .. } | Self::Focal { .. } | Self::Hinge | Self::LogLoss(_) => Target::Fractions,
             _ => Target::Values,
         }
@@ -67,7 +67,7 @@ impl Kind {
             Self::SparseSoftmax { .. }
             | Self::DenseSoftmax { .. }
             | Self::Divergence(_)
-            | Self::MulticlassHinge => {
+            | Self::MultiClassHinge => {
                 let (&classes, rows) = shape.split_last().filter(|(classes, _)| **classes > 0)?;
                 (rows.to_vec(), classes, 1)
             }
@@ -135,7 +135,7 @@ impl Kind {
             Self::Divergence(temperature) => {
                 Box::new(KlDivergence::new().temperature(of(temperature)).reduction(how))
             }
-            Self::MulticlassHinge => Box::new(MulticlassHinge::new().reduction(how)),
+            Self::MultiClassHinge => Box::new(MultiClassHinge::new().reduction(how)),
             Self::Cosine(axis) => Box::new(CosineDistance::new().axis(axis.into()).reduction(how)),
             Self::Pairwise => Box::new(PairwiseSquaredError::new().reduction(how)),
         }
@@ -166,7 +166,7 @@ impl Kind {
             Self::LogLoss(epsilon) => oracle::log_loss(x[0], y[0], of(epsilon)),
             Self::Poisson { full } => oracle::log_poisson(x[0], y[0], full),
             Self::Divergence(temperature) => oracle::kl_divergence(x, y, of(temperature)),
-            Self::MulticlassHinge => oracle::multiclass_hinge(x, y[0] as usize),
+            Self::MultiClassHinge => oracle::multi_class_hinge(x, y[0] as usize),
             Self::Cosine(_) => oracle::cosine_distance(x, y),
             Self::Pairwise if x.is_empty() => Term::all(Bound::ZERO, 0),
             Self::Pairwise => oracle::pairwise_squared_error(x, y, T::EPSILON),

@@ -26,7 +26,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
         ("L1L2", &L1L2::new().l1(0.1).l2(0.1), &none),
         ("LogLoss", &LogLoss::new().epsilon(0.1), &dense),
         ("LogPoisson", &LogPoisson::new().full(true), &dense),
-        ("MulticlassHinge", &MulticlassHinge::new(), &ids),
+        ("MultiClassHinge", &MultiClassHinge::new(), &ids),
         ("PairwiseSquaredError", &PairwiseSquaredError::new(), &dense),
         ("Precomputed", &Precomputed::new().reduction(Reduction::MeanByWeight), &none),
         ("SigmoidCrossEntropy", &sigmoid, &bits),

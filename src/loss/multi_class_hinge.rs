@@ -16,29 +16,29 @@ use core::ops::Range;
 /// Tied rivals share the gradient equally. At a margin of exactly 1 it is 0.
 ///
 /// ```
-/// use losskit::{Grad, Labels, Loss, View, Weights, loss::MulticlassHinge};
+/// use losskit::{Grad, Labels, Loss, View, Weights, loss::MultiClassHinge};
 /// let (logits, labels) = (View::matrix(&[[0.0, 2.0, 2.0, 1.0]]), Labels::classes(&[0]));
-/// let (loss, mut grad) = (MulticlassHinge::new(), [0.0; 4]);
+/// let (loss, mut grad) = (MultiClassHinge::new(), [0.0; 4]);
 /// let mean = loss.forward_backward(logits, labels, Weights::ONE, Grad::overwrite(&mut grad))?;
 /// assert_eq!((mean.value(), grad), (3.0, [-1.0, 0.5, 0.5, 0.0]));
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[doc(alias = "sparse_multiclass_hinge_loss", alias = "crammer_singer")]
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct MulticlassHinge<T> {
+pub struct MultiClassHinge<T> {
     reduction: Reduction<T>,
 }
 
-loss_options!(MulticlassHinge);
+loss_options!(MultiClassHinge);
 
-impl<T: Real> MulticlassHinge<T> {
+impl<T: Real> MultiClassHinge<T> {
     /// The mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }
 }
 
-impl<T: Real> Compute<T> for MulticlassHinge<T> {
+impl<T: Real> Compute<T> for MultiClassHinge<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         let (shape, classes) = split_classes(&call.logits.shape)?;
         let ids = call.labels.class_ids(&call.logits.shape, &shape)?;
