@@ -4,6 +4,7 @@
 mod call;
 mod kernels;
 mod kind;
+mod pairs;
 
 use arbitrary::Arbitrary;
 
@@ -17,6 +18,7 @@ struct Input {
 enum Case {
     Loss(Box<call::Case>),
     Kernel(kernels::Case),
+    Pairs(pairs::Case),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| match (input.case, input.double) {
@@ -24,6 +26,8 @@ libfuzzer_sys::fuzz_target!(|input: Input| match (input.case, input.double) {
     (Case::Loss(case), true) => case.check::<f64>(),
     (Case::Kernel(case), false) => case.check::<f32>(),
     (Case::Kernel(case), true) => case.check::<f64>(),
+    (Case::Pairs(case), false) => case.check::<f32>(),
+    (Case::Pairs(case), true) => case.check::<f64>(),
 });
 
 fn on_every_backend(mut check: impl FnMut()) {
