@@ -3,7 +3,7 @@
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::{At, Operand, Total, sweep};
 use crate::operand::{Grad, Real};
-use crate::simd::{Lanes, Step, dispatch};
+use crate::simd::{Cache, Lanes, Step, dispatch};
 
 /// The mathematics of an elementwise loss, and nothing else.
 pub(crate) trait Formula<T: Real>: Copy + Sync {
@@ -98,7 +98,7 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
             let weight = at.read(weights);
             if F::PREFETCH {
                 for stream in [logits, labels.values(), weights.values(), old] {
-                    at.prefetch(stream, 512);
+                    at.prefetch(stream, 256, Cache::Second);
                 }
             }
             let term = loss.weighted(weight);

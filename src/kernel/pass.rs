@@ -2,7 +2,7 @@
 
 use crate::math::{At, Operand, Total, spans, sweep};
 use crate::operand::{Buffer, Logits, Real, Source};
-use crate::simd::Step;
+use crate::simd::{Cache, Step};
 
 /// `len` logits from `start`, and as many values beside them: labels or an upstream gradient.
 #[derive(Clone, Copy)]
@@ -72,8 +72,8 @@ impl<'a, T: Real> Row<'a, T> {
                 |at, old| {
                     if SUMS >= 2 {
                         // Softmax's costly pass hides the wait for the next row, and for its own output.
-                        at.prefetch(logits, len);
-                        at.prefetch(old, 256);
+                        at.prefetch(logits, len, Cache::First);
+                        at.prefetch(old, 256, Cache::First);
                     }
                     step(Loaded {
                         logit: at.load_either(logits, old),

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::math::{Operand, Total, spans, sweep};
 use crate::operand::Real;
-use crate::simd::{Step, dispatch};
+use crate::simd::{Cache, Step, dispatch};
 
 /// `Σ valuesᵢ`, with an error that does not grow with the length.
 ///
@@ -77,6 +77,8 @@ pub(crate) fn total<T: Real>(values: &[T], weights: Operand<'_, T>) -> Total<T> 
 
 #[inline(always)]
 fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Operand<'_, T>) -> Total<T> {
+    // What fits in the second cache may be there already, and asking again would cost a third more.
+    let cache = if size_of_val(values) > 1 << 19 { Cache::Second } else { Cache::First };
     Total::guarded(
         #[inline(always)]
         |scale| {
@@ -86,8 +88,8 @@ fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Operand<'_, 
                 &mut [],
                 #[inline(always)]
                 |at, _| {
-                    at.prefetch(values, 512);
-                    at.prefetch(weights.values(), 512);
+                    at.prefetch(values, 512, cache);
+                    at.prefetch(weights.values(), 512, cache);
                     (zero, [(at.load(values) * zero.splat(scale)).weighted(at.read(weights))])
                 },
             );

@@ -1,7 +1,7 @@
 //! The one vector loop: tails, stores and sums are handled here and nowhere else.
 
 use super::{Float, Total};
-use crate::simd::{Step, WIDEST, Window};
+use crate::simd::{Cache, Step, WIDEST, Window};
 use core::ops::Range;
 
 /// Steps summed plainly before their sum joins the compensated total. This bounds the error of a
@@ -132,11 +132,11 @@ impl<V: Copy> At<V> {
 
     /// Starts fetching the elements `distance` ahead of this position.
     #[inline(always)]
-    pub(crate) fn prefetch<T: Float>(self, values: &[T], distance: usize)
+    pub(crate) fn prefetch<T: Float>(self, values: &[T], distance: usize, into: Cache)
     where
         V: Step<T>,
     {
-        self.zero.prefetch(values, self.window.start.wrapping_add(distance));
+        self.zero.prefetch(values, self.window.start.wrapping_add(distance), into);
     }
 
     /// For a second output, which must not also be an input: some positions are visited twice.

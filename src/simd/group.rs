@@ -2,7 +2,7 @@
 //! a polynomial needs to keep the CPU's units busy.
 
 use super::tile::{Tile, for_each_lane};
-use super::{Element, Lanes, Step, WIDEST, Window};
+use super::{Cache, Element, Lanes, Step, WIDEST, Window};
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 /// One hardware vector.
@@ -19,7 +19,7 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     /// Asks for the cache line of any address, valid or not.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn prefetch(self, _address: *const T) {}
+    fn prefetch(self, _address: *const T, _into: Cache) {}
     fn reduce_sum(self) -> T;
     fn reduce_max(self) -> T;
     /// `a0 b0 a1 b1 ...`, over two registers.
@@ -155,9 +155,9 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
 
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn prefetch(self, values: &[T], index: usize) {
+    fn prefetch(self, values: &[T], index: usize, into: Cache) {
         each!(k => if (k * size_of::<R>()).is_multiple_of(64) {
-            self.0[k].prefetch(values.as_ptr().wrapping_add(index).wrapping_add(k * R::WIDTH));
+            self.0[k].prefetch(values.as_ptr().wrapping_add(index).wrapping_add(k * R::WIDTH), into);
         });
     }
 

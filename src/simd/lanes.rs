@@ -71,6 +71,14 @@ pub(crate) struct Window {
     pub(crate) len: usize,
 }
 
+/// How near a prefetch brings its line.
+#[derive(Clone, Copy)]
+pub(crate) enum Cache {
+    First,
+    /// For streams from memory. A Zen 4's first cache can await too few lines to keep up with them.
+    Second,
+}
+
 /// What a loop handles in one iteration: a group of registers, or one scalar.
 pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     const LANES: usize;
@@ -83,7 +91,7 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     fn store(self, out: &mut [T], at: Window);
     /// Starts fetching a step's worth from `index`, which may be beyond the slice.
     #[inline(always)]
-    fn prefetch(self, _values: &[T], _index: usize) {}
+    fn prefetch(self, _values: &[T], _index: usize, _into: Cache) {}
     /// For a window that ends a slice: zeroes all but one copy of its last `count` elements.
     fn keep_last(self, count: usize) -> Self;
     fn sum_lanes(self) -> T;

@@ -62,7 +62,7 @@ pub(crate) use backend::join;
 pub(crate) use backend::{Engine, dispatch};
 #[cfg(simd)]
 pub(crate) use group::{Group, Register};
-pub(crate) use lanes::{Lanes, Step, Window};
+pub(crate) use lanes::{Cache, Lanes, Step, Window};
 pub(crate) use scalar::Element;
 
 /// Lanes in the widest register. Slices at least this long all run on the same backend.

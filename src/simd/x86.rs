@@ -11,16 +11,20 @@ operators!(Avx, |a, b, op| Self(op(a.0, b.0)), Self(-a.0));
 
 #[cfg(safe_prefetch)]
 #[inline(always)]
-fn prefetch(proof: Option<Avx2>, address: *const i8) {
-    use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+fn prefetch(proof: Option<Avx2>, address: *const i8, into: super::Cache) {
+    use super::Cache;
+    use core::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
     fearless_simd::kernel!(
         #[inline(always)]
-        fn hint(_proof: Avx2, address: *const i8) {
-            _mm_prefetch::<_MM_HINT_T0>(address);
+        fn hint(_proof: Avx2, address: *const i8, into: Cache) {
+            match into {
+                Cache::First => _mm_prefetch::<_MM_HINT_T0>(address),
+                Cache::Second => _mm_prefetch::<_MM_HINT_T1>(address),
+            }
         }
     );
     if let Some(proof) = proof {
-        hint(proof, address);
+        hint(proof, address, into);
     }
 }
 
@@ -97,7 +101,9 @@ macro_rules! register {
                         }
                     }
                     #[cfg(safe_prefetch)]
-                    fn prefetch(self, address: *const $t) { prefetch(self.0.simd.level().as_avx2(), address.cast()) }
+                    fn prefetch(self, address: *const $t, into: super::Cache) {
+                        prefetch(self.0.simd.level().as_avx2(), address.cast(), into)
+                    }
                     fn reduce_sum(self) -> $t { self.0.reduce_sum() }
                     fn reduce_max(self) -> $t { self.0.reduce_max() }
                     fn interleave(self, other: Self) -> (Self, Self) {

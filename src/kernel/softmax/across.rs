@@ -4,7 +4,7 @@ use super::batch::SoftmaxRows;
 use super::formula::{Smoothing, excess, exponential, gap, half_cost, shift};
 use crate::math::{At, Operand, log1p};
 use crate::operand::{Buffer, Grad, Real, Targets};
-use crate::simd::{Step, WIDEST};
+use crate::simd::{Cache, Step, WIDEST};
 use core::ops::Range;
 
 /// Beyond this many classes the transposition costs more than it saves.
@@ -42,8 +42,12 @@ pub(super) fn cross_entropy<T: Real, V: Step<T>>(
         // Transposing reads and writes in bursts, too short for the CPU to fetch ahead by itself.
         for step in 0..classes {
             let ahead = (2 * classes + step) * V::LANES;
-            zero.prefetch(batch.logits.native().map_or(&[], Operand::values), first * classes + ahead);
-            zero.prefetch(grad.out, offset * classes + ahead);
+            zero.prefetch(
+                batch.logits.native().map_or(&[], Operand::values),
+                first * classes + ahead,
+                Cache::First,
+            );
+            zero.prefetch(grad.out, offset * classes + ahead, Cache::First);
         }
         let weight = match weights.as_constant() {
             None if count < V::LANES => {

@@ -9,10 +9,10 @@ use super::formula::{gap, shift};
 use crate::kernel::pass::Row;
 use crate::math::{At, Operand, exp_clamped, log1p, sweep};
 use crate::operand::{Buffer, Grad, Ids, Real};
-use crate::simd::{Step, WIDEST, dispatch};
+use crate::simd::{Cache, Step, WIDEST, dispatch};
 
 /// Elements by which fetching runs ahead.
-const LEAD: usize = 1024;
+const LEAD: usize = 2048;
 
 /// What one row hands to the next.
 struct Relay<'a, T> {
@@ -59,8 +59,8 @@ impl<'a, T: Real> Relay<'a, T> {
             out,
             #[inline(always)]
             |at, out| {
-                at.prefetch(next, LEAD);
-                at.prefetch(out, LEAD);
+                at.prefetch(next, LEAD, Cache::Second);
+                at.prefetch(out, LEAD, Cache::Second);
                 // Both are always there. Loading them with a fallback would cost 7%.
                 let Some((logits, next)) = at.get(logits).zip(at.get(next)) else {
                     return (factor, [factor]);
