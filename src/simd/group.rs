@@ -211,4 +211,11 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
             }
         }
     }
+
+    #[cfg(feature = "train")]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn transpose_square(self, from: (&[T], usize), to: (&mut [T], usize)) {
+        Tile::read(self.0[0], from.0, from.1).transposed().write(to.0, to.1, false);
+    }
 }

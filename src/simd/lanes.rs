@@ -104,4 +104,8 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     /// The reverse of `load_columns`; adds to `rows` if `accumulate`.
     #[cfg(simd)]
     fn store_columns(columns: &[Self], rows: &mut [T], accumulate: bool);
+    /// Transposes the square of `MIN_LEN` rows that starts `from` into the start of `to`. Each
+    /// comes with the distance between its rows.
+    #[cfg(feature = "train")]
+    fn transpose_square(self, from: (&[T], usize), to: (&mut [T], usize));
 }

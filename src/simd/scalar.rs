@@ -85,6 +85,10 @@ macro_rules! one_lane {
                         *slot = value + slot.only_if(accumulate);
                     }
                 }
+                #[cfg(feature = "train")]
+                fn transpose_square(self, (from, _): (&[$t], usize), (to, _): (&mut [$t], usize)) {
+                    to[0] = from[0];
+                }
             }
         }
     };

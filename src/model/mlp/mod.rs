@@ -196,7 +196,8 @@ impl<T: Real> Network<T> for Mlp<T> {
             self.passes.resize_with(slot + 1, Pass::default);
         }
         self.scratch.unit_slot.take_if(|&mut cached| cached == slot);
-        self.stack.forward(&mut self.passes[slot], inputs, training.then_some(&mut self.random));
+        let random = training.then_some(&mut self.random);
+        self.stack.forward(&mut self.passes[slot], inputs, random, &mut self.scratch.multiplier);
         Ok(())
     }
 
@@ -218,16 +219,18 @@ impl<T: Real> Network<T> for Mlp<T> {
             return Ok(());
         }
 
-        let (pass, deltas) = (&self.passes[slot], &mut self.scratch.deltas);
-        self.stack.propagate(pass, |port| request.output(port).map(Operand::each), deltas);
+        let pass = &self.passes[slot];
+        self.stack.propagate(pass, |port| request.output(port).map(Operand::each), &mut self.scratch);
         self.scratch.unit_slot = unit.then_some(slot);
         if request.wants_parameters() {
-            for ((layer, values), delta) in self.stack.layers.iter().zip(&pass.values).zip(&*deltas) {
+            for ((layer, values), delta) in
+                self.stack.layers.iter().zip(&pass.values).zip(&self.scratch.deltas)
+            {
                 layer.add_gradient(values, delta, &mut self.gradient);
             }
         }
         if let Some(grad) = request.input.take() {
-            self.stack.input_gradient(pass, &deltas[0], grad);
+            self.stack.input_gradient(pass, &mut self.scratch, grad);
         }
         Ok(())
     }
@@ -238,7 +241,7 @@ impl<T: Real> Network<T> for Mlp<T> {
         let pass = &self.passes[slot];
         if self.scratch.unit_slot.replace(slot) != Some(slot) {
             let ones = |port| (port == 0).then_some(Operand::all(T::ONE));
-            self.stack.propagate(pass, ones, &mut self.scratch.deltas);
+            self.stack.propagate(pass, ones, &mut self.scratch);
         }
         self.stack.mixed(pass, direction, &mut self.scratch, &mut self.gradient);
         Ok(())

@@ -3,7 +3,7 @@
 //! Layer `l` computes `zₗ = aₗ·Kₗ + bₗ`, and below the last `aₗ₊₁ = mask ⊙ f(zₗ)`.
 
 use super::activation::{Activation, scale_each};
-use super::product::{Matrix, multiply};
+use super::product::{Matrix, Multiplier, multiply};
 use crate::math::Operand;
 use crate::model::dense::combine_rows;
 use crate::model::{Dense, Random};
@@ -72,11 +72,17 @@ pub(super) struct Scratch<T> {
     /// The slot whose `Σ port 0` the deltas belong to. A gradient penalty asks for them twice.
     pub(super) unit_slot: Option<usize>,
     spare: [Vec<T>; 2],
+    pub(super) multiplier: Multiplier<T>,
 }
 
 impl<T: Real> Scratch<T> {
     pub(super) fn new(layers: usize) -> Self {
-        Self { deltas: vec![Vec::new(); layers], unit_slot: None, spare: Default::default() }
+        Self {
+            deltas: vec![Vec::new(); layers],
+            unit_slot: None,
+            spare: Default::default(),
+            multiplier: Multiplier::default(),
+        }
     }
 }
 
@@ -108,7 +114,13 @@ impl<T: Real> Stack<T> {
     }
 
     /// `random` is given in training only.
-    pub(super) fn forward(&self, pass: &mut Pass<T>, inputs: &[View<'_, T>], random: Option<&mut Random>) {
+    pub(super) fn forward(
+        &self,
+        pass: &mut Pass<T>,
+        inputs: &[View<'_, T>],
+        random: Option<&mut Random>,
+        multiplier: &mut Multiplier<T>,
+    ) {
         let mut random = random.filter(|_| self.dropout > T::ZERO);
         let (rows, depth) = (inputs[0].shape()[0], self.layers.len());
         (pass.rows, pass.data_width, pass.current) = (rows, row_width(&inputs[0]), true);
@@ -126,7 +138,11 @@ impl<T: Real> Stack<T> {
             let [a, z] = neighbours(&mut pass.values, index);
             z.clear();
             (0..rows).for_each(|_| z.extend_from_slice(&self.parameters[layer.bias()]));
-            multiply(Matrix::new(a, layer.dense.inputs()), self.kernel(layer), Grad::accumulate(z));
+            multiplier.multiply(
+                Matrix::new(a, layer.dense.inputs()),
+                self.kernel(layer),
+                Grad::accumulate(z),
+            );
             let Some(slopes) = pass.slopes.get_mut(index) else { break };
             self.activation.apply(z, sized(slopes, rows * layer.dense.outputs()));
             if let Some(random) = &mut random {
@@ -146,12 +162,12 @@ impl<T: Real> Stack<T> {
         }
     }
 
-    /// Fills `deltas` from the gradient of each port: `None` is 0.
+    /// Fills the deltas from the gradient of each port: `None` is 0.
     pub(super) fn propagate<'a>(
         &self,
         pass: &Pass<T>,
         upstream: impl Fn(usize) -> Option<Operand<'a, T>>,
-        deltas: &mut [Vec<T>],
+        Scratch { deltas, multiplier, .. }: &mut Scratch<T>,
     ) {
         let last = self.layers.len() - 1;
         let width = self.layers[last].dense.outputs();
@@ -166,14 +182,21 @@ impl<T: Real> Stack<T> {
         }
         for index in (0..last).rev() {
             let [below, above] = neighbours(deltas, index);
-            self.step_down(pass, index, above, below);
+            self.step_down(pass, index, above, below, multiplier);
         }
     }
 
     /// The gradient of `z` at `index` from that of the next.
-    fn step_down(&self, pass: &Pass<T>, index: usize, above: &[T], below: &mut Vec<T>) {
+    fn step_down(
+        &self,
+        pass: &Pass<T>,
+        index: usize,
+        above: &[T],
+        below: &mut Vec<T>,
+        multiplier: &mut Multiplier<T>,
+    ) {
         let (layer, slopes) = (&self.layers[index + 1], &pass.slopes[index]);
-        multiply(
+        multiplier.multiply(
             layer.matrix(above),
             self.kernel(layer).transposed(),
             Grad::overwrite(sized(below, slopes.len())),
@@ -182,10 +205,14 @@ impl<T: Real> Stack<T> {
     }
 
     /// The gradient of input 0, which meets only the first rows of the first kernel.
-    pub(super) fn input_gradient(&self, pass: &Pass<T>, delta: &[T], grad: Grad<'_, T>) {
+    pub(super) fn input_gradient(&self, pass: &Pass<T>, scratch: &mut Scratch<T>, grad: Grad<'_, T>) {
         let layer = &self.layers[0];
         let kernel = &self.parameters[..pass.data_width * layer.dense.outputs()];
-        multiply(layer.matrix(delta), layer.matrix(kernel).transposed(), grad);
+        scratch.multiplier.multiply(
+            layer.matrix(&scratch.deltas[0]),
+            layer.matrix(kernel).transposed(),
+            grad,
+        );
     }
 
     /// Adds `∂⟨direction, ∂S/∂x⟩/∂θ` to `gradient`, given the deltas `δ` of `S`.
@@ -201,7 +228,7 @@ impl<T: Real> Stack<T> {
         scratch: &mut Scratch<T>,
         gradient: &mut [T],
     ) {
-        let Scratch { deltas, unit_slot, spare: [tangent, next] } = scratch;
+        let Scratch { deltas, unit_slot, spare: [tangent, next], multiplier } = scratch;
         let (mut tangent, mut next) = (tangent, next);
         let curved = self.activation.leak().is_none();
         sized(tangent, pass.rows * self.inputs()).fill(T::ZERO);
@@ -210,7 +237,7 @@ impl<T: Real> Stack<T> {
             layer.add_to_kernel(tangent, delta, gradient);
             let Some(slopes) = pass.slopes.get(index) else { break };
             let out = Grad::overwrite(sized(next, slopes.len()));
-            multiply(Matrix::new(tangent, layer.dense.inputs()), self.kernel(layer), out);
+            multiplier.multiply(Matrix::new(tangent, layer.dense.inputs()), self.kernel(layer), out);
             if curved {
                 // For tanh, f″/f′ is -2f, and f is what dropout was given.
                 let factor = T::from(-2.0) * pass.keep;
@@ -228,7 +255,7 @@ impl<T: Real> Stack<T> {
         for index in (0..pass.slopes.len()).rev() {
             let [own, above] = neighbours(deltas, index);
             if index + 1 < pass.slopes.len() {
-                self.step_down(pass, index, above, next);
+                self.step_down(pass, index, above, next, multiplier);
                 own.iter_mut().zip(&*next).for_each(|(own, &carried)| *own = *own + carried);
             }
             self.layers[index].add_gradient(&pass.values[index], own, gradient);
