@@ -290,11 +290,12 @@ fn another_networks_state_is_refused_whole() {
 }
 
 /// matrixmultiply allocates one packing buffer per product, so this also counts the products.
+/// Only those with the single output are thin enough to go around it.
 #[test]
 fn a_warm_step_allocates_only_for_the_products_it_needs() {
-    let builder = Mlp::<f32>::builder(2, &[1]).hidden(&[8, 8]).dropout(0.1).l2(0.1);
+    let builder = Mlp::<f32>::builder(5, &[1]).hidden(&[16, 16]).dropout(0.1).l2(0.1);
     let mut mlp = builder.optimizer(Optimizer::adam(0.01)).build().unwrap();
-    let (data, ones, mut input) = (View::matrix(&[[0.5; 2]; 4]), [Some(&[1.0; 4][..])], [0.0; 8]);
+    let (data, ones, mut input) = (View::matrix(&[[0.5; 5]; 16]), [Some(&[1.0; 16][..])], [0.0; 80]);
     let mut step = || {
         [
             allocations::count(|| mlp.forward(0, &[data], true).unwrap()),
