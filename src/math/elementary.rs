@@ -6,7 +6,7 @@ use crate::simd::Lanes;
 /// Of four terms or more, the highest power first, in the fewest instructions.
 #[inline(always)]
 fn horner<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
-    // These leave at most one in `f32`; a build for size would not unroll them.
+    // Written out, since a build for size would not unroll them.
     let &[a, b, c, d, ref rest @ ..] = coefficients else { return x.splat(T::NAN) };
     let mut sum = linear(x, &[a, b]).mul_add(x, x.splat(c)).mul_add(x, x.splat(d));
     for &coefficient in rest {
@@ -15,16 +15,12 @@ fn horner<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
     sum
 }
 
-/// For long polynomials: Horner's rule in `x²` over linear pairs halves the chain of dependent
+/// For an even number of terms: Horner's rule in `x²` over linear pairs halves the chain of dependent
 /// instructions.
 #[inline(always)]
 fn polynomial<T: Float, V: Lanes<T>>(x: V, coefficients: &[T]) -> V {
-    let (lead, pairs) = match coefficients.as_rchunks() {
-        (&[lead], pairs) => (x.splat(lead), pairs),
-        (_, [lead, pairs @ ..]) => (linear(x, lead), pairs),
-        _ => return x.splat(T::NAN),
-    };
-    let (square, mut sum) = (x * x, lead);
+    let ([lead, pairs @ ..], []) = coefficients.as_chunks() else { return x.splat(T::NAN) };
+    let (square, mut sum) = (x * x, linear(x, lead));
     for pair in pairs {
         sum = sum.mul_add(square, linear(x, pair));
     }

@@ -164,6 +164,9 @@ fn rows_mut<T>(mut matrix: &mut [T], width: NonZeroUsize) -> impl Iterator<Item 
     core::iter::from_fn(move || matrix.split_off_mut(..width.get()))
 }
 
+/// Rows that are summed apart, as a blocked product does, to curb the drift of a large batch.
+const RUN: usize = 256;
+
 /// `Σᵢ factors[i · stride] · matrix[i]`, over rows as long as the result.
 #[inline(never)]
 pub(super) fn combine_rows<T: Real>(matrix: &[T], factors: Operand<'_, T>, stride: usize, grad: Grad<'_, T>) {
@@ -190,12 +193,15 @@ fn combine_rows_lanes<T: Real, V: Step<T>>(
         #[inline(always)]
         |at, old| {
             // Two sums take turns, so that neither waits for the other's addition.
-            let (mut sum, mut other, mut index) = (zero, zero, 0_usize);
-            for row in rows(matrix, width) {
-                (sum, other) = (other, at.load(row).mul_add(zero.splat(factors.get(index)), sum));
-                index = index.wrapping_add(stride);
+            let (mut banked, mut sum, mut other) = (zero, zero, zero);
+            for (index, row) in rows(matrix, width).enumerate() {
+                let factor = zero.splat(factors.get(index.wrapping_mul(stride)));
+                (sum, other) = (other, at.load(row).mul_add(factor, sum));
+                if index % RUN == RUN - 1 {
+                    (banked, sum, other) = (banked + (sum + other), zero, zero);
+                }
             }
-            (Grad::combine(accumulate, at, old, (sum + other) * zero.splat(scale)), [])
+            (Grad::combine(accumulate, at, old, (banked + (sum + other)) * zero.splat(scale)), [])
         },
     );
 }

@@ -77,3 +77,11 @@ fn wrong_lengths_are_named_and_write_nothing() {
     assert!(Dense::new(usize::MAX, usize::MAX).forward(&[0.0], &[], &mut out).is_err());
     assert_eq!(out, [7.0; 3]);
 }
+
+/// One plain sum would be off by 5e-4.
+#[test]
+fn the_gradient_of_a_large_batch_keeps_its_digits() {
+    let (rows, mut found) = (100_001, [0.0_f32; 8]);
+    Dense::new(1, 4).backward(&vec![1.0; rows], &vec![0.7; 4 * rows], Grad::overwrite(&mut found)).unwrap();
+    Tolerance::mixed(1e-5).check_all("gradient", &found, &[f64::from(0.7_f32) * rows as f64; 8]);
+}

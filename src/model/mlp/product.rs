@@ -32,10 +32,11 @@ impl<'a, T> Matrix<'a, T> {
         T: Real,
     {
         let (len, rows) = (self.values.len(), self.values.len() / self.width);
-        if len > 1 << 16 || rows.min(self.width) < WIDEST {
+        // Grown even for one too large, so that no smaller batch allocates later.
+        buffer.resize(len.clamp(buffer.len(), 1 << 16), T::ZERO);
+        if len > buffer.len() || rows.min(self.width) < WIDEST {
             return self;
         }
-        buffer.resize(buffer.len().max(len), T::ZERO);
         dispatch!(T, WIDEST, transpose(self.values, self.width, &mut buffer[..len]));
         Self { values: &buffer[..len], width: rows, transposed: !self.transposed }
     }
