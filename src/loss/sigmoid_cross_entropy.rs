@@ -63,9 +63,6 @@ impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
 impl<T: Real> Compute<T> for SigmoidCrossEntropy<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
-        if self.smoothing == T::ZERO && self.positive_weight == T::ONE && self.positive_weights.is_none() {
-            return Elementwise::new(PlainLogistic, call)?.run(self.reduction, outputs);
-        }
         let (shape, mut sizes) = (&call.logits.shape, [1; MAX_RANK]);
         let values = self.positive_weights.unwrap_or(core::slice::from_ref(&self.positive_weight));
         check_factors("positive_weight", values)?;
@@ -78,6 +75,10 @@ impl<T: Real> Compute<T> for SigmoidCrossEntropy<'_, T> {
             if let Some(last) = sizes.get_mut(shape.sizes().len().wrapping_sub(1)) {
                 *last = values.len();
             }
+        }
+        // By value, so that the bits do not depend on how a weight of 1 was given.
+        if self.smoothing == T::ZERO && values.iter().all(|&weight| weight == T::ONE) {
+            return Elementwise::new(PlainLogistic, call)?.run(self.reduction, outputs);
         }
         let extra =
             Broadcast::new(&sizes, shape).map(|layout| Expanded { values: Operand::each(values), layout });

@@ -103,3 +103,17 @@ fn a_zero_gradient_has_the_same_sign_in_every_row() {
         assert!(grad.map(f32::to_bits).chunks(2).all(|row| row == [grad[0].to_bits(), grad[1].to_bits()]));
     });
 }
+
+#[test]
+fn positive_weights_give_the_same_bits_however_they_are_given() {
+    let [x, y] = [uniform(1, 120, -4.0, 4.0), uniform(2, 120, 0.0, 1.0)].map(|values| narrow::<f32>(&values));
+    for (classes, weight) in [(1, 1.0), (3, 1.0), (1, 2.5), (3, 2.5)] {
+        let [logits, labels] = [&x, &y].map(|values| View::new(values, &[120 / classes, classes]).unwrap());
+        let (loss, each) = (SigmoidCrossEntropy::new(), vec![weight; classes]);
+        on_every_backend(|| {
+            let [scalar, listed] = [loss.positive_weight(weight), loss.positive_weights(&each)]
+                .map(|loss| run(&loss, logits.into(), Labels::dense(labels)));
+            assert!(scalar == listed, "{classes} classes of weight {weight}");
+        });
+    }
+}
