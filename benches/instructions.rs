@@ -9,7 +9,7 @@ use std::error::Error;
 use std::process::{Command, ExitCode};
 use workloads::Inputs;
 
-/// Instructions per element on AVX2, about 10% above what Rust 1.95 gives.
+/// Instructions per element on AVX2, up to about 10% above what Rust 1.95 gives.
 const BUDGETS: [(&str, f64); 7] = [
     ("sigmoid", 13.7),
     ("squared-error", 3.3),
