@@ -68,52 +68,35 @@ fn transpose<T: Real, V: Step<T>>(zero: V, values: &[T], width: usize, out: &mut
 #[derive(Clone, Default)]
 pub(super) struct Multiplier<T>([Vec<T>; 2]);
 
-impl<T: Real> Multiplier<T> {
-    /// As [`multiply`].
-    pub(super) fn multiply(&mut self, left: Matrix<'_, T>, right: Matrix<'_, T>, out: Grad<'_, T>) {
-        if let Some(out) = multiply_thin(left, right, out) {
-            let [first, second] = &mut self.0;
-            let left = if left.transposed { left } else { left.turned(first) };
-            multiply_blocked(left, if right.transposed { right.turned(second) } else { right }, out);
-        }
-    }
-}
-
-/// `left · right`, row-major, into `out`.
-pub(super) fn multiply<T: Real>(left: Matrix<'_, T>, right: Matrix<'_, T>, out: Grad<'_, T>) {
-    if let Some(out) = multiply_thin(left, right, out) {
-        multiply_blocked(left, right, out);
-    }
-}
-
 /// A blocked product would pad a side this short, such as a critic's score, to a whole tile.
 const THIN: usize = 4;
 
-/// Gives `out` back, untouched, if the product is not thin.
-fn multiply_thin<'a, T: Real>(
-    left: Matrix<'_, T>,
-    right: Matrix<'_, T>,
-    mut out: Grad<'a, T>,
-) -> Option<Grad<'a, T>> {
-    let columns = if right.transposed { right.values.len() / right.width } else { right.width };
-    let row = |index: usize| index * columns..(index + 1) * columns;
-    match (left.transposed, right.transposed) {
-        (false, _) if columns == 1 => dot_rows(left.values, right.values, out),
-        (true, _) if columns == 1 => combine_rows(left.values, Operand::each(right.values), 1, out),
-        (true, false) if left.width <= THIN => {
-            for index in 0..left.width {
-                let column = Operand::each(left.values.get(index..).unwrap_or_default());
-                combine_rows(right.values, column, left.width, out.slice(row(index)));
+impl<T: Real> Multiplier<T> {
+    /// `left · right`, row-major, into `out`.
+    pub(super) fn multiply(&mut self, left: Matrix<'_, T>, right: Matrix<'_, T>, mut out: Grad<'_, T>) {
+        let columns = if right.transposed { right.values.len() / right.width } else { right.width };
+        let row = |index: usize| index * columns..(index + 1) * columns;
+        match (left.transposed, right.transposed) {
+            (false, _) if columns == 1 => dot_rows(left.values, right.values, out),
+            (true, _) if columns == 1 => combine_rows(left.values, Operand::each(right.values), 1, out),
+            (true, false) if left.width <= THIN => {
+                for index in 0..left.width {
+                    let column = Operand::each(left.values.get(index..).unwrap_or_default());
+                    combine_rows(right.values, column, left.width, out.slice(row(index)));
+                }
+            }
+            (false, true) if columns <= THIN => {
+                for (index, vector) in left.values.chunks_exact(left.width).enumerate() {
+                    dot_rows(right.values, vector, out.slice(row(index)));
+                }
+            }
+            _ => {
+                let [first, second] = &mut self.0;
+                let left = if left.transposed { left } else { left.turned(first) };
+                multiply_blocked(left, if right.transposed { right.turned(second) } else { right }, out);
             }
         }
-        (false, true) if columns <= THIN => {
-            for (index, vector) in left.values.chunks_exact(left.width).enumerate() {
-                dot_rows(right.values, vector, out.slice(row(index)));
-            }
-        }
-        _ => return Some(out),
     }
-    None
 }
 
 type Multiply<T> = fn(Matrix<'_, T>, Matrix<'_, T>, Grad<'_, T>);

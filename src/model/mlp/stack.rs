@@ -3,7 +3,7 @@
 //! Layer `l` computes `zₗ = aₗ·Kₗ + bₗ`, and below the last `aₗ₊₁ = mask ⊙ f(zₗ)`.
 
 use super::activation::{Activation, scale_each};
-use super::product::{Matrix, Multiplier, multiply};
+use super::product::{Matrix, Multiplier};
 use crate::math::Operand;
 use crate::model::dense::combine_rows;
 use crate::model::{Dense, Random};
@@ -37,7 +37,8 @@ impl Layer {
     /// Adds `aᵀ·delta` to the kernel's gradient.
     fn add_to_kernel<T: Real>(&self, a: &[T], delta: &[T], gradient: &mut [T]) {
         let a = Matrix::new(a, self.dense.inputs()).transposed();
-        multiply(a, self.matrix(delta), Grad::accumulate(&mut gradient[self.kernel()]));
+        // Neither operand needs turning, so no buffer is used.
+        Multiplier::default().multiply(a, self.matrix(delta), Grad::accumulate(&mut gradient[self.kernel()]));
     }
 
     pub(super) fn add_gradient<T: Real>(&self, a: &[T], delta: &[T], gradient: &mut [T]) {
