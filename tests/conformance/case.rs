@@ -1,5 +1,6 @@
 //! One case of a vector file, and the comparison with what it expects.
 
+use crate::refusal;
 use crate::support::{Tolerance, narrow};
 use losskit::{Grad, Labels, Loss, Outputs, Reduction, View, Weights};
 use serde_json::Value;
@@ -156,17 +157,20 @@ impl Case {
         self.tolerance.check_all(what, found, &Tensor::parse(expected).exact);
     }
 
+    /// The verdict on our refusal: the case must expect one, for the same cause.
+    #[track_caller]
+    pub(crate) fn refused(&self, error: losskit::Error) -> Verdict {
+        let cause = self.expect["error"].as_str().unwrap_or_else(|| panic!("refused: {error}"));
+        refusal::check(&format!("{}: {cause}", self.op), error);
+        assert!(!self.hard || names_all(&error.to_string(), cause), "\"{error}\" does not name {cause}");
+        Verdict::Matched
+    }
+
     /// The verdict on our answer: every field of `expect` must be one that it covers.
     #[track_caller]
     pub(crate) fn judge(&self, answer: losskit::Result<Answer>) -> Verdict {
         match answer {
-            Err(error) => {
-                let wanted = self.expect["error"].as_str().unwrap_or_else(|| panic!("refused: {error}"));
-                assert!(
-                    !self.hard || names_all(&error.to_string(), wanted),
-                    "\"{error}\" does not name {wanted}"
-                );
-            }
+            Err(error) => return self.refused(error),
             Ok(answer) => {
                 for (field, expected) in self.expect.as_object().unwrap() {
                     match field.as_str() {

@@ -11,7 +11,7 @@ use crate::case::{Case, Tensor, Verdict, list, number};
 
 use build::{Built, Spec};
 use losskit::head::{Batch, Head, Key, Metric, MultiHead};
-use losskit::{Error, Grad, Outputs, Reduced, Result, Weights};
+use losskit::{Grad, Outputs, Reduced, Result, Weights};
 use operands::{Operands, Stored};
 use reference::Scores;
 use serde_json::Value;
@@ -22,9 +22,6 @@ const UNDEFINED: &str = "rule 9: an undefined metric is None";
 pub(crate) fn check(case: &Case) -> Option<Verdict> {
     if !case.op.ends_with("Head") {
         return metrics::check(case);
-    }
-    if case.params["loss_reduction"] == "NONE" {
-        return Some(Verdict::Differs("`Reduction` has no NONE to refuse; `Loss::unreduced` serves it"));
     }
     let is_multi = case.op == "MultiHead";
     let specs: Vec<Spec> = if is_multi {
@@ -114,7 +111,7 @@ impl Model<'_> {
         let case = self.case;
         let outcome = self.stored("").and_then(|stored| Ok((self.differentiate(&stored)?, stored)));
         let ((loss, grads), stored) = match outcome {
-            Err(error) => return refusal(case, error),
+            Err(error) => return case.refused(error),
             Ok(((loss, _), stored)) if case.expects_error() => return self.accepted(&loss, &stored[0]),
             Ok(outcome) => outcome,
         };
@@ -161,22 +158,29 @@ impl Model<'_> {
     /// TensorFlow refuses the case and we do not: its meaning must be clear, and our loss right.
     fn accepted(&self, loss: &Reduced<f32>, stored: &Stored) -> Verdict {
         let (built, logits) = (&self.built[0], &stored.logits);
-        let weight =
-            stored.weights.as_ref().filter(|weights| weights.data.len() == 1).map(|weights| weights.exact[0]);
-        let reason = match (built, built.head().logits_dimension()) {
-            _ if weight.is_some() => "rule 7: weights broadcast",
-            (Built::Binary(_), _) if logits.shape.len() == 1 => "a vector is one logit per example",
-            (Built::MultiClass(_), 2) => "a multi-class head may have two classes",
-            (Built::MultiLabel(_), 1) => "a multi-label head may have one class",
-            _ => panic!("accepted, expected {}", self.case.expect),
+        let reason = match self.case.expect["error"].as_str().unwrap() {
+            "scalar weights are not accepted" | "weights do not broadcast over the batch" => {
+                "rule 7: weights broadcast"
+            }
+            "logits need rank 2 or more" => "a vector is one logit per example",
+            "n_classes must be at least 3" => "a multi-class head may have two classes",
+            "n_classes must be at least 2" => "a multi-label head may have one class",
+            "reduction NONE is not allowed" => "a head gives its unreduced losses like any other loss",
+            cause => panic!("accepted, expected the error \"{cause}\""),
         };
         let rows = logits.exact.chunks(built.head().logits_dimension());
         let losses = rows.zip(&stored.values.as_ref().unwrap().exact).map(|(x, &y)| match *x {
             [x] => x.exp().ln_1p() - y * x,
             _ => x.iter().map(|x| x.exp()).sum::<f64>().ln() - x[y as usize],
         });
-        let mean = losses.clone().sum::<f64>() / losses.count() as f64;
-        self.case.tolerance.check("loss", loss.value(), weight.unwrap_or(1.0) * mean);
+        let width = built.head().logits_dimension();
+        let expected: Vec<f64> =
+            losses.enumerate().map(|(row, loss)| loss * stored.weight_of(row * width)).collect();
+        let (own, mut each) = (stored.operands(), vec![f32::NAN; expected.len()]);
+        let outputs = Outputs::new().losses(&mut each);
+        self.head().compute(own.logits(), own.labels(), own.weights(), outputs).unwrap();
+        self.case.tolerance.check_all("losses", &each, &expected);
+        self.case.tolerance.check("loss", loss.value(), expected.iter().sum::<f64>() / expected.len() as f64);
         Verdict::Differs(reason)
     }
 
@@ -256,16 +260,4 @@ impl Model<'_> {
             _ => panic!("{what}: found {value:?}, expected {expected}"),
         }
     }
-}
-
-/// Our error must be about the operand that TensorFlow's is about.
-fn refusal(case: &Case, error: Error) -> Verdict {
-    let cause = case.expect["error"].as_str().unwrap_or_else(|| panic!("refused: {error}"));
-    let topic = match error.operand() {
-        "members" => "name",
-        "class_metrics" => "metric class",
-        operand => operand.trim_end_matches('s'),
-    };
-    assert!(cause.contains(topic), "refused with \"{error}\", expected \"{cause}\"");
-    Verdict::Matched
 }

@@ -1,6 +1,7 @@
 //! The regression, margin and embedding losses.
 
 use crate::case::{Answer, Case, Verdict};
+use crate::refusal;
 use crate::support::reference;
 use losskit::loss::{
     AbsoluteDifference, CosineDistance, Hinge, Huber, LogLoss, LogPoisson, MultiClassHinge, NPairs,
@@ -71,7 +72,7 @@ fn pairwise(case: &Case) -> Verdict {
     let within_example =
         case.optional("weights").filter(|weights| weights.shape.iter().skip(1).any(|&size| size != 1));
     if predictions.shape.len() < 2 && !case.expects_error() {
-        assert_eq!(case.run(&loss, "predictions", dense).unwrap_err().kind(), ErrorKind::Shape);
+        refusal::check("rank 2 or more is needed", case.run(&loss, "predictions", dense).unwrap_err());
         return Verdict::Differs("rule 10: pairwise error needs rank 2 or more");
     }
     let Some(weights) = within_example.filter(|_| !case.expects_error()) else {
@@ -93,7 +94,8 @@ fn pairwise(case: &Case) -> Verdict {
     }
     let mask: Vec<f32> = weights.data.iter().map(|&weight| f32::from(weight != 0.0)).collect();
     if mask != weights.data {
-        assert_eq!(masked(&weights.data).unwrap_err().kind(), ErrorKind::Unsupported);
+        let error = masked(&weights.data).unwrap_err();
+        assert_eq!((error.kind(), error.operand()), (ErrorKind::Unsupported, "weights"));
     }
 
     // What can still be checked is the mask of these weights, against every pair in turn.

@@ -1,7 +1,8 @@
 //! Checks the vectors of `vectors/`, or of the folder `CONFORMANCE_DIR`, through the public API.
 //!
 //! Each module's `check` returns `None` for an op that is not its own, and panics on a wrong
-//! result. An op that no module knows is wrong.
+//! result. An op that no module knows is wrong. A case may differ by design only where a rule says
+//! so, and one of `vectors/` only as `vectors/differences.txt` lists it.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -12,15 +13,18 @@ mod edge;
 mod gan;
 mod heads;
 mod losses;
+mod refusal;
 mod tensor;
 
 use case::{Case, Verdict};
 use losskit::Backend;
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::panic::catch_unwind;
 use std::path::PathBuf;
 
 const FILES: [&str; 5] = ["losses.json", "gan.json", "heads.json", "misc.json", "hard.json"];
+const DIFFERENCES: &str = include_str!("vectors/differences.txt");
 /// `edge` comes first because it takes over other modules' ops when the logits are narrow.
 const MODULES: [fn(&Case) -> Option<Verdict>; 6] =
     [edge::check, core::check, losses::check, tensor::check, heads::check, gan::check];
@@ -36,7 +40,7 @@ fn conformance() {
 
     // `CONFORMANCE_ONLY=text` keeps the cases whose id has that text.
     let only = std::env::var("CONFORMANCE_ONLY").unwrap_or_default();
-    let (mut failures, mut judged) = (Vec::new(), 0);
+    let (mut failures, mut differences, mut judged) = (Vec::new(), BTreeSet::new(), 0);
     for file in files {
         let (mut matched, mut differing, mut wrong) = (0, 0, 0);
         for case in Case::load(&folder.join(file)).iter().filter(|case| case.id.contains(&only)) {
@@ -46,6 +50,7 @@ fn conformance() {
                 Ok(Verdict::Differs(reason)) => {
                     differing += 1;
                     println!("{}: {reason}", case.id);
+                    differences.insert(format!("{}: {reason}", case.id));
                 }
                 Err(problem) => {
                     wrong += 1;
@@ -58,17 +63,27 @@ fn conformance() {
             .unwrap();
     }
     assert!(judged > 0, "no case has {only:?} in its id");
+    if chosen.is_none() {
+        let is_judged = |line: &&str| line.split(':').next().unwrap().contains(&only);
+        let listed: BTreeSet<String> = DIFFERENCES.lines().filter(is_judged).map(String::from).collect();
+        failures
+            .extend(differences.difference(&listed).map(|line| format!("not in differences.txt: {line}")));
+        failures
+            .extend(listed.difference(&differences).map(|line| format!("only in differences.txt: {line}")));
+    }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-/// On every backend; a case with millions of elements, on the default one.
+/// On every backend, which must all agree; a case with millions of elements, on the default one.
 fn judge(case: &Case) -> Result<Verdict, String> {
-    let mut verdict = Verdict::Matched;
+    let mut verdicts = Vec::new();
     for backend in Backend::available().take(if case.is_long() { 1 } else { usize::MAX }) {
         let checked = catch_unwind(|| backend.run(|| MODULES.iter().find_map(|check| check(case))).flatten());
-        verdict = checked
+        let verdict = checked
             .map_err(|panic| panic.downcast_ref::<String>().cloned().unwrap_or_else(|| "panicked".into()))?
             .ok_or_else(|| format!("unknown op {}", case.op))?;
+        verdicts.push((backend, verdict));
     }
-    Ok(verdict)
+    let agree = verdicts.iter().all(|&(_, verdict)| verdict == verdicts[0].1);
+    if agree { Ok(verdicts[0].1) } else { Err(format!("the backends disagree: {verdicts:?}")) }
 }

@@ -11,20 +11,23 @@ use losskit::model::{BoxError, Random, State};
 type Results = Vec<(String, Vec<f32>)>;
 
 pub(super) fn check<N: Subject>(case: &Case) -> Verdict {
-    match (run::<N>(case), case.expect["error"].as_str()) {
-        (Ok(results), _) => compare_all(case, &results),
-        (Err(error), None) => panic!("refused: {error}"),
-        (Err(error), Some(cause)) => {
-            let subjects =
-                [("weight", "weight"), ("InfoGAN", "mutual_information"), ("ACGAN", "classification")];
-            let subject = subjects
-                .iter()
-                .find(|(word, _)| cause.contains(word))
-                .map_or("generated data", |pair| pair.1);
-            assert!(error.to_string().contains(subject), "refused for {error}, expected: {cause}");
+    let error = match run::<N>(case) {
+        Ok(results) => {
+            compare_all(case, &results);
+            return Verdict::Matched;
         }
+        Err(error) => error,
+    };
+    // An error in an auxiliary term has the term's name in front, and our own error as its source.
+    let cause = case.expect["error"].as_str().unwrap_or_default();
+    for (model, term) in [("InfoGAN", "mutual_information"), ("ACGAN", "classification")] {
+        assert!(
+            !cause.contains(model) || error.to_string().starts_with(term),
+            "\"{error}\" is not about {term}"
+        );
     }
-    Verdict::Matched
+    let own = error.downcast_ref().or_else(|| error.source()?.downcast_ref());
+    case.refused(*own.unwrap_or_else(|| panic!("refused: {error}")))
 }
 
 fn run<N: Subject>(case: &Case) -> Result<Results, BoxError> {

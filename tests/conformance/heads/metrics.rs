@@ -3,8 +3,9 @@
 use super::UNDEFINED;
 use super::operands::shape_of;
 use crate::case::{Case, Tensor, Verdict, list, number};
+use crate::refusal;
 use losskit::metric::{Accuracy, Auc, ClassDistribution, ExactAuc, Mean, Scored, Tally, TopKAccuracy};
-use losskit::{ErrorKind, Labels, View, Weights, kernel};
+use losskit::{Labels, View, Weights, kernel};
 
 pub(super) fn check(case: &Case) -> Option<Verdict> {
     let (mut mean, mut accuracy) = (Mean::new(), Accuracy::new());
@@ -96,13 +97,14 @@ fn distribution(case: &Case) -> Verdict {
         (case.param("num_classes").unwrap() as usize, case.param("smoothing_constant").unwrap());
     let mut metric = match ClassDistribution::new(vec![Tally::ZERO; classes], smoothing) {
         Ok(metric) => metric,
-        Err(error) => return super::refusal(case, error),
+        Err(error) => return case.refused(error),
     };
     let (mut verdict, mut shares) = (Verdict::Matched, vec![f32::NAN; classes]);
     for (index, expected) in list(&case.expect["results"]).iter().enumerate() {
         let labels = case.input(&format!("batch{index}/labels")).ids();
         if let Err(error) = metric.update(&labels, Weights::ONE) {
-            assert!(case.quirk && error.kind() == ErrorKind::Label, "refused: {error}");
+            assert!(case.quirk, "refused: {error}");
+            refusal::check("label out of range", error);
             verdict = Verdict::Differs("rule 8: a class id out of range is an error");
             // With the strays masked, the result is TensorFlow's.
             let mask: Vec<f32> = labels.iter().map(|id| (0..classes as i64).contains(id).into()).collect();
