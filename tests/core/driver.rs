@@ -16,27 +16,36 @@ pub(crate) fn sparse_weights(seed: u64, len: usize) -> Vec<f64> {
     uniform(seed, len, 0.0, 3.0).into_iter().map(|weight| if weight < 1.0 { 0.0 } else { weight }).collect()
 }
 
-/// `weight_shape` lines up with the first axes of `shape`. The seed also picks the options.
-fn against_reference<T: Number>(seed: u64, shape: &[usize], weight_shape: &[usize]) {
+/// The choice of reduction, smoothing, and an upstream gradient.
+type Options = (u64, bool, bool);
+
+/// Any two options meet in every way, and every reduction also decides the gradient.
+fn covering_options() -> impl Iterator<Item = Options> {
+    (0..5).flat_map(|choice| [false, true].map(|upstream| (choice, (choice % 2 == 0) == upstream, upstream)))
+}
+
+/// `weight_shape` lines up with the first axes of `shape`.
+fn against_reference<T: Number>(seed: u64, options: Options, shape: &[usize], weight_shape: &[usize]) {
+    let (choice, smoothed, upstream) = options;
     let (len, classes) = (shape.iter().product(), shape.last().copied().unwrap_or(1));
     let given = sparse_weights(seed, weight_shape.iter().product());
     let owners = reference::broadcast_indices(weight_shape, shape);
     let w: Vec<f64> = owners.iter().map(|&owner| given[owner]).collect();
     let (mut x, y) = (uniform(seed + 1, len, -5.0, 5.0), uniform(seed + 2, len, 0.0, 1.0));
     (0..len).filter(|&i| w[i] == 0.0 && i % 2 == 0).for_each(|i| x[i] = f64::NAN);
-    let (smoothing, positive) = ([0.0, 0.25][(seed / 5 % 2) as usize], uniform(seed + 3, classes, 0.5, 2.0));
-    let upstream = (seed / 10).is_multiple_of(3).then(|| uniform(seed + 4, len, -1.0, 1.0));
+    let (smoothing, positive) = (if smoothed { 0.25 } else { 0.0 }, uniform(seed + 3, classes, 0.5, 2.0));
+    let upstream = upstream.then(|| uniform(seed + 4, len, -1.0, 1.0));
 
     let (losses, slopes): (Vec<f64>, Vec<f64>) = (0..len)
         .map(|i| reference::sigmoid_cross_entropy(x[i], y[i], smoothing, positive[i % classes]))
         .unzip();
     let terms: Vec<f64> = (0..len).map(|i| reference::weigh(w[i], losses[i])).collect();
-    let divisor = reference::divisor(reduction(seed), &w);
+    let divisor = reference::divisor(reduction(choice), &w);
     let inverse = if divisor == 0.0 { 0.0 } else { 1.0 / divisor };
     let value = reference::sum(terms.iter().copied()) * inverse;
     let chain = |i: usize| upstream.as_ref().map_or(inverse, |upstream| upstream[i]);
     let mean =
-        if upstream.is_none() && reduction::<f64>(seed) == Reduction::MeanByWeight { value } else { 0.0 };
+        if upstream.is_none() && reduction::<f64>(choice) == Reduction::MeanByWeight { value } else { 0.0 };
     let (mut weight_slopes, mut magnitude) = (vec![0.0; given.len()], 1.0);
     for i in 0..len {
         let term = if losses[i].is_finite() { chain(i) * (losses[i] - mean) } else { 0.0 };
@@ -62,7 +71,7 @@ fn against_reference<T: Number>(seed: u64, shape: &[usize], weight_shape: &[usiz
     let loss = SigmoidCrossEntropy::new().label_smoothing(T::of(smoothing)).positive_weights(&positive);
     let (logits, labels) =
         (View::new(&logits, shape).unwrap(), Labels::dense(View::new(&labels, shape).unwrap()));
-    let reduced = loss.reduction(reduction(seed)).compute(logits.into(), labels, weights, outputs).unwrap();
+    let reduced = loss.reduction(reduction(choice)).compute(logits.into(), labels, weights, outputs).unwrap();
 
     let (tolerance, mixed) = (Tolerance::epsilons::<T>(8.0), Tolerance::mixed(32.0 * T::EPSILON));
     tolerance.check("value", reduced.value(), value);
@@ -83,14 +92,18 @@ fn against_reference<T: Number>(seed: u64, shape: &[usize], weight_shape: &[usiz
 #[test]
 fn every_boundary_length_matches() {
     for len in boundary_lengths() {
-        everywhere!(against_reference(len as u64, &[len], &[len]));
+        for (seed, options) in (len as u64..).zip(covering_options()) {
+            everywhere!(against_reference(seed, options, &[len], &[len]));
+        }
     }
 }
 
 #[test]
 fn long_broadcast_runs_match() {
-    for (seed, weights) in [[3, 1, 1], [1, 2, 1], [1, 1, 300], [3, 1, 300], [1, 1, 1]].iter().enumerate() {
-        everywhere!(against_reference(seed as u64 + 11, &[3, 2, 300], weights));
+    for weights in [[3, 1, 1], [1, 2, 1], [1, 1, 300], [3, 1, 300], [1, 1, 1]] {
+        for (seed, options) in (11..).zip(covering_options()) {
+            everywhere!(against_reference(seed, options, &[3, 2, 300], &weights));
+        }
     }
 }
 
@@ -100,13 +113,14 @@ proptest! {
     #[test]
     fn any_broadcast_matches(
         seed in 0..1_u64 << 32,
+        options in (0..5_u64, any::<bool>(), any::<bool>()),
         axes in prop::collection::vec((prop::sample::select(&[0, 1, 2, 2, 2, 3, 3, 3, 3, 5, 5, 9][..]), any::<bool>()), 0..=6),
         dropped in prop::sample::select(&[0, 0, 1, 2][..]),
     ) {
         let shape: Vec<usize> = axes.iter().map(|&(size, _)| size).collect();
         prop_assume!(shape.iter().product::<usize>() < 1500);
         let weights: Vec<usize> = axes.iter().map(|&(size, kept)| if kept { size } else { 1 }).collect();
-        everywhere!(against_reference(seed, &shape, &weights[..weights.len().saturating_sub(dropped)]));
+        everywhere!(against_reference(seed, options, &shape, &weights[..weights.len().saturating_sub(dropped)]));
     }
 
     #[test]

@@ -126,15 +126,14 @@ fn cross_entropies<T: Number>(seed: u64, len: usize) {
     }
 }
 
-fn ranks<T: Number>(seed: u64, len: usize) {
+fn ranks<T: Number>(seed: u64, len: usize, levels: f64) {
     // Few distinct values, so that ties are common; some are NaN or -inf.
     let level = |x: f64| match x as i32 {
         0 => f64::NAN,
         1 => f64::NEG_INFINITY,
         level => level.into(),
     };
-    let x: Vec<f64> =
-        uniform(seed, len, 0.0, (2 + (seed as usize + len) % 40) as f64).into_iter().map(level).collect();
+    let x: Vec<f64> = uniform(seed, len, 0.0, levels).into_iter().map(level).collect();
     let (logits, order) = (narrow::<T>(&x), reference::ranking(&x));
     assert_eq!(kernel::argmax(&logits), order.first().copied());
     for k in [0, 1, 2, 5, len.min(40)].into_iter().filter(|&k| k <= len) {
@@ -164,7 +163,9 @@ proptest! {
 
     #[test]
     fn ranks_match(seed in 0..1_u64 << 32) {
-        boundary_lengths().for_each(|len| everywhere!(ranks(seed, len)));
+        for levels in [1.0, 2.0, 4.0, 41.0] {
+            boundary_lengths().for_each(|len| everywhere!(ranks(seed, len, levels)));
+        }
     }
 }
 

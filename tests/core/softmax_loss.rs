@@ -9,9 +9,18 @@ use proptest::prelude::*;
 
 const IGNORED: i64 = -100;
 
-/// The bits of the seed pick the options.
-fn against_reference<T: Number>(seed: u64, rows: usize, classes: usize) {
-    let [dense, smoothed, class_weighted, accumulate] = [0, 1, 2, 3].map(|bit| seed >> bit & 1 == 1);
+/// Dense labels, smoothing, class weights and accumulation.
+type Options = [bool; 4];
+
+/// Half of the sixteen, chosen so that any three options meet in every way.
+fn covering_options() -> impl Iterator<Item = Options> {
+    let even = (0..16_u8).filter(|bits| bits.count_ones() % 2 == 0);
+    even.map(|bits| [0, 1, 2, 3].map(|bit| bits >> bit & 1 == 1))
+}
+
+/// The seed also picks the reduction.
+fn against_reference<T: Number>(seed: u64, options: Options, rows: usize, classes: usize) {
+    let [dense, smoothed, class_weighted, accumulate] = options;
     let (smoothing, given) = (if smoothed { 0.125 } else { 0.0 }, sparse_weights(seed, rows));
     let by_class = if class_weighted { sparse_weights(seed + 1, classes) } else { vec![1.0; classes] };
     let (mut x, mut y) =
@@ -67,15 +76,21 @@ fn against_reference<T: Number>(seed: u64, rows: usize, classes: usize) {
 #[test]
 fn every_class_count_matches() {
     for classes in (1..=67).chain([127, 128, 129, 257]) {
-        everywhere!(against_reference(classes as u64 * 3, 3, classes));
-        everywhere!(against_reference(classes as u64 * 7, 16 + classes % 20, classes));
+        for (seed, options) in (classes as u64 * 8..).zip(covering_options()) {
+            // Few rows go along the row, and many go one to a lane.
+            for rows in [3, 16 + seed as usize % 19] {
+                everywhere!(against_reference(seed, options, rows, classes));
+            }
+        }
     }
 }
 
 #[test]
 fn batches_around_a_block_match() {
     for rows in [0, 255, 256, 257, 273, 530] {
-        everywhere!(against_reference(rows as u64, rows, 3));
+        for (seed, options) in (rows as u64..).zip(covering_options()) {
+            everywhere!(against_reference(seed, options, rows, 3));
+        }
     }
 }
 
@@ -151,8 +166,10 @@ fn confident_long_rows<T: Number>(classes: usize, accumulate: bool) {
 
 #[test]
 fn a_confident_class_keeps_its_accuracy_at_every_place_of_a_long_row() {
-    for (classes, accumulate) in [(131, false), (131, true), (171, false)] {
-        everywhere!(confident_long_rows(classes, accumulate));
+    for classes in [131, 171] {
+        for accumulate in [false, true] {
+            everywhere!(confident_long_rows(classes, accumulate));
+        }
     }
 }
 
@@ -171,8 +188,8 @@ proptest! {
     #![proptest_config(config(32))]
 
     #[test]
-    fn any_options_match(seed in 0..1_u64 << 32, rows in 0..70_usize, classes in 1..24_usize) {
-        everywhere!(against_reference(seed, rows, classes));
+    fn any_options_match(seed in 0..1_u64 << 32, options: Options, rows in 0..70_usize, classes in 1..24_usize) {
+        everywhere!(against_reference(seed, options, rows, classes));
     }
 
     #[test]

@@ -65,8 +65,9 @@ fn long_sums_do_not_drift() {
 }
 
 /// Neighbouring results hold the largest number, the least normal one, an infinity and a NaN.
-fn extremes_stay_in_their_own_result<T: Number>() {
-    let kinds = [T::LARGEST, T::TINY, f64::INFINITY, -T::LARGEST, f64::NAN];
+fn extremes_stay_in_their_own_result<T: Number>(turn: usize) {
+    let mut kinds = [T::LARGEST, T::TINY, f64::INFINITY, -T::LARGEST, f64::NAN];
+    kinds.rotate_left(turn);
     for layout in Layout::typical() {
         let values = layout.build(|number, fibre| match kinds[number % 5] {
             value if value.is_finite() => vec![value; fibre.len()],
@@ -76,15 +77,20 @@ fn extremes_stay_in_their_own_result<T: Number>() {
             let [sums, means] = sums_and_means::<T>(&layout, &values);
             let expected: Vec<f64> = (0..means.len()).map(|number| kinds[number % 5]).collect();
             Tolerance { absolute: 0.0, ..Tolerance::epsilons::<T>(4.0) }.check_all("mean", &means, &expected);
-            assert_eq!(sums[0], f64::INFINITY);
+            for (sum, mean) in sums.into_iter().zip(expected).filter(|(_, mean)| mean.abs() == T::LARGEST) {
+                assert_eq!(sum, mean * f64::INFINITY);
+            }
         });
     }
 }
 
 #[test]
 fn a_mean_of_finite_terms_is_finite() {
-    extremes_stay_in_their_own_result::<f32>();
-    extremes_stay_in_their_own_result::<f64>();
+    // Some layouts have only three results.
+    for turn in [0, 2] {
+        extremes_stay_in_their_own_result::<f32>(turn);
+        extremes_stay_in_their_own_result::<f64>(turn);
+    }
     for len in (1..400).step_by(7) {
         for layout in [Layout::new(&[2, len], &[1]), Layout::new(&[len, 90], &[0])] {
             let [_, means] = sums_and_means::<f32>(&layout, &vec![f32::MIN.into(); layout.len()]);
