@@ -6,6 +6,13 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+// An x87 FPU keeps more bits than the type has, which undoes the rounding that the exponential and
+// the compensated sums are built on. UEFI emulates floats instead, and rounds as it should.
+#[cfg(all(target_arch = "x86", not(target_feature = "sse2"), not(target_os = "uefi")))]
+compile_error!(
+    "losskit would give wrong results on an x87 FPU; use an i686 target, or -Ctarget-feature=+sse2"
+);
+
 // The layers, lowest first. Each imports only from those before it.
 
 mod error;

@@ -130,7 +130,7 @@ impl Engine {
         match self {
             Self::Scalar => None,
             #[cfg(simd)]
-            Self::Portable => Some((Self::Scalar, 16)),
+            Self::Portable => Some((Self::Scalar, size_of::<<f32 as super::Element>::Portable>())),
             #[cfg(avx)]
             Self::Avx2(_) => Some((Self::Portable, 32)),
             #[cfg(avx)]
@@ -172,6 +172,8 @@ impl Engine {
     fn backend(self) -> Backend {
         match self {
             Self::Scalar => Backend::Scalar,
+            #[cfg(simd)]
+            Self::Portable if cfg!(wide_avx2) => Backend::Avx2,
             #[cfg(simd)]
             Self::Portable if cfg!(target_feature = "sse2") => Backend::Sse2,
             #[cfg(simd)]
@@ -224,7 +226,7 @@ macro_rules! dispatch {
 pub(crate) use dispatch;
 
 /// Runs both tasks on this thread's backend; with the `rayon` feature, perhaps at the same time.
-#[cfg(simd)]
+#[cfg(hosted)]
 pub(crate) fn join<R: Send>(first: impl FnOnce() -> R + Send, second: impl FnOnce() -> R + Send) -> (R, R) {
     #[cfg(feature = "rayon")]
     {

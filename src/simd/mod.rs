@@ -56,8 +56,11 @@ mod tile;
 #[cfg(avx)]
 mod x86;
 
+#[cfg(all(test, feature = "std"))]
+mod tests;
+
 pub use backend::Backend;
-#[cfg(simd)]
+#[cfg(hosted)]
 pub(crate) use backend::join;
 pub(crate) use backend::{Engine, dispatch};
 #[cfg(simd)]

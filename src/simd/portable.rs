@@ -1,18 +1,23 @@
-//! The 128-bit backend, on `wide`: SSE2, NEON or wasm simd128, as the target has.
+//! The backend that the target fixes, on `wide`: SSE2, NEON, wasm simd128, or at times AVX2.
 
 use super::{Lanes, Register};
-use wide::{f32x4, f64x2};
+#[cfg(not(wide_avx2))]
+pub(crate) use wide::{f32x4 as Singles, f64x2 as Doubles};
+#[cfg(wide_avx2)]
+pub(crate) use wide::{f32x8 as Singles, f64x4 as Doubles};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable<R>(R);
 
 operators!(Portable, |a, b, op| Self(op(a.0, b.0)), Self(-a.0));
 
-/// x86's `max` and `min` return their second operand if either is NaN, as `Lanes` asks.
+/// x86's `max` and `min` return their second operand if either is NaN, as `Lanes` asks. `wide` uses
+/// them without promising so, and its operations that do promise cost four instructions for one.
+/// A unit test therefore checks the order.
 const X86: bool = cfg!(target_feature = "sse2");
 
 macro_rules! register {
-    ($t:ident, $vector:ident, $lanes:literal) => {
+    ($t:ident, $vector:ident) => {
         impl Lanes<$t> for Portable<$vector> {
             type Mask = $vector;
 
@@ -49,7 +54,7 @@ macro_rules! register {
 
         impl Register<$t> for Portable<$vector> {
             type Proof = ();
-            const WIDTH: usize = $lanes;
+            const WIDTH: usize = size_of::<$vector>() / size_of::<$t>();
 
             inline! {
                 fn zero((): ()) -> Self { Self($vector::ZERO) }
@@ -74,5 +79,5 @@ macro_rules! register {
     };
 }
 
-register!(f32, f32x4, 4);
-register!(f64, f64x2, 2);
+register!(f32, Singles);
+register!(f64, Doubles);

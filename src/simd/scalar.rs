@@ -23,7 +23,7 @@ macro_rules! one_lane {
     ($t:ident, $portable:ident, $avx2:ident, $avx512:ident) => {
         impl Element for $t {
             #[cfg(simd)]
-            type Portable = super::portable::Portable<wide::$portable>;
+            type Portable = super::portable::Portable<super::portable::$portable>;
             #[cfg(avx)]
             type Avx2 = super::x86::Avx<fearless_simd::$avx2<fearless_simd::Avx2>>;
             #[cfg(avx)]
@@ -94,5 +94,5 @@ macro_rules! one_lane {
     };
 }
 
-one_lane!(f32, f32x4, f32x8, f32x16);
-one_lane!(f64, f64x2, f64x4, f64x8);
+one_lane!(f32, Singles, f32x8, f32x16);
+one_lane!(f64, Doubles, f64x4, f64x8);

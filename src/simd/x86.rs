@@ -1,6 +1,7 @@
 //! The AVX2+FMA and AVX-512 backends, on `fearless_simd`.
 
 use super::{Lanes, Register};
+use core::arch::x86_64 as arch;
 use fearless_simd::prelude::*;
 use fearless_simd::{Avx2, Avx512};
 
@@ -29,10 +30,25 @@ fn prefetch(proof: Option<Avx2>, address: *const i8, into: super::Cache) {
 }
 
 macro_rules! register {
-    ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal) => {
+    ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal, $raw:ident, $max:ident, $min:ident) => {
         const _: () = {
             type Vector = fearless_simd::$vector<$level>;
             type Bits = fearless_simd::$bits<$level>;
+
+            // The instructions themselves, which return their second operand if either is NaN. The
+            // portable `max` and `min` leave that open.
+            fearless_simd::kernel!(
+                #[inline(always)]
+                fn max(_proof: $level, first: arch::$raw, second: arch::$raw) -> arch::$raw {
+                    arch::$max(first, second)
+                }
+            );
+            fearless_simd::kernel!(
+                #[inline(always)]
+                fn min(_proof: $level, first: arch::$raw, second: arch::$raw) -> arch::$raw {
+                    arch::$min(first, second)
+                }
+            );
 
             impl Lanes<$t> for Avx<Vector> {
                 type Mask = fearless_simd::$mask<$level>;
@@ -42,9 +58,12 @@ macro_rules! register {
                     fn mul_add(self, factor: Self, term: Self) -> Self { Self(self.0.mul_add(factor.0, term.0)) }
                     fn abs(self) -> Self { Self(self.0.abs()) }
                     fn sqrt(self) -> Self { Self(self.0.sqrt()) }
-                    // x86's `max` and `min` return their second operand if either is NaN.
-                    fn at_least(self, floor: Self) -> Self { Self(floor.0.max(self.0)) }
-                    fn at_most(self, ceiling: Self) -> Self { Self(ceiling.0.min(self.0)) }
+                    fn at_least(self, floor: Self) -> Self {
+                        Self(max(self.0.simd, floor.0.into(), self.0.into()).simd_into(self.0.simd))
+                    }
+                    fn at_most(self, ceiling: Self) -> Self {
+                        Self(min(self.0.simd, ceiling.0.into(), self.0.into()).simd_into(self.0.simd))
+                    }
                     fn less(self, other: Self) -> Self::Mask { self.0.simd_lt(other.0) }
                     fn less_equal(self, other: Self) -> Self::Mask { self.0.simd_le(other.0) }
                     fn equal(self, other: Self) -> Self::Mask { self.0.simd_eq(other.0) }
@@ -116,7 +135,7 @@ macro_rules! register {
     };
 }
 
-register!(f32, Avx2, f32x8, u32x8, mask32x8, 8);
-register!(f64, Avx2, f64x4, u64x4, mask64x4, 4);
-register!(f32, Avx512, f32x16, u32x16, mask32x16, 16);
-register!(f64, Avx512, f64x8, u64x8, mask64x8, 8);
+register!(f32, Avx2, f32x8, u32x8, mask32x8, 8, __m256, _mm256_max_ps, _mm256_min_ps);
+register!(f64, Avx2, f64x4, u64x4, mask64x4, 4, __m256d, _mm256_max_pd, _mm256_min_pd);
+register!(f32, Avx512, f32x16, u32x16, mask32x16, 16, __m512, _mm512_max_ps, _mm512_min_ps);
+register!(f64, Avx512, f64x8, u64x8, mask64x8, 8, __m512d, _mm512_max_pd, _mm512_min_pd);
