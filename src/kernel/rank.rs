@@ -18,7 +18,7 @@ pub fn argmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>) -> Option<usize> {
 }
 
 /// Fills `indices` with those of the `k = indices.len()` largest logits, largest first, ranked as
-/// by [`argmax`]. One pass and `O(n log k)` at worst; the logits are not sorted.
+/// by [`argmax`]. One pass and `O(n log k)` at worst; only those `k` are sorted.
 ///
 /// # Errors
 /// If `k` is more than the number of logits.
@@ -44,14 +44,72 @@ impl<T: Real> Row<'_, T> {
         dispatch!(T, self.len, argmax_lanes(self))
     }
 
-    /// `indices` is no longer than the row. It serves as a heap with the worst candidate on top.
+    /// `indices` is no longer than the row.
     pub(crate) fn top_k(&self, indices: &mut [usize]) {
-        indices.iter_mut().enumerate().for_each(|(index, slot)| *slot = index);
-        for node in (0..indices.len() / 2).rev() {
-            self.sift_down(indices, node);
+        // The candidates form a heap with the worst on top, which each better logit replaces.
+        let heap = &mut *indices;
+        heap.iter_mut()
+            .enumerate()
+            .for_each(|(index, slot)| *slot = self.candidate(index, self.value(index)));
+        let has_rivals = heap.len() < self.len;
+        if has_rivals || cfg!(not(hosted)) {
+            (0..heap.len() / 2).rev().for_each(|node| self.sift_down(heap, node));
+            dispatch!(T, self.len, admit_better(self, heap));
         }
-        dispatch!(T, self.len, admit_better(self, indices));
-        let mut heap = indices;
+        self.sort(heap);
+        indices.iter_mut().for_each(|slot| *slot = self.index_of(*slot));
+    }
+
+    /// Whether a candidate holds its logit's rank above its index. Comparing two is then one
+    /// instruction, and reads no logit.
+    fn packs(&self) -> bool {
+        size_of::<usize>() == 8 && size_of::<T>() == 4 && u32::try_from(self.len).is_ok()
+    }
+
+    fn candidate(&self, index: usize, value: T) -> usize {
+        if !self.packs() {
+            return index;
+        }
+        // Flipping all but the sign of a positive number makes larger floats smaller integers.
+        let bits = (value + T::ZERO).to_single().to_bits();
+        let rank = if bits >> 31 == 0 { bits ^ (u32::MAX >> 1) } else { bits };
+        (u64::from(rank) << 32) as usize | index
+    }
+
+    fn index_of(&self, candidate: usize) -> usize {
+        if self.packs() { candidate as u32 as usize } else { candidate }
+    }
+
+    /// With `-inf` for NaN.
+    #[inline]
+    fn value(&self, index: usize) -> T {
+        (-T::INFINITY).at_least(self.get(index, &[]))
+    }
+
+    #[inline]
+    fn is_worse(&self, a: usize, b: usize) -> bool {
+        if self.packs() {
+            return a > b;
+        }
+        let (first, second) = (self.value(a), self.value(b));
+        first < second || (first == second && a > b)
+    }
+
+    /// The best first.
+    #[cfg(hosted)]
+    fn sort(&self, candidates: &mut [usize]) {
+        if self.packs() {
+            return candidates.sort_unstable();
+        }
+        // Without NaN the order is total, so the sort cannot panic.
+        candidates.sort_unstable_by(|&a, &b| {
+            self.value(b).partial_cmp(&self.value(a)).unwrap_or(core::cmp::Ordering::Equal).then(a.cmp(&b))
+        });
+    }
+
+    /// The best first, from a heap. The library's sort would link a panic, and kilobytes.
+    #[cfg(not(hosted))]
+    fn sort(&self, mut heap: &mut [usize]) {
         while let [worst, .., last] = heap {
             core::mem::swap(worst, last);
             heap.split_off_last_mut();
@@ -59,21 +117,11 @@ impl<T: Real> Row<'_, T> {
         }
     }
 
-    #[inline]
-    fn rank_value(&self, index: usize) -> T {
-        (-T::INFINITY).at_least(self.get(index, &[]))
-    }
-
-    fn is_worse(&self, a: usize, b: usize) -> bool {
-        let (first, second) = (self.rank_value(a), self.rank_value(b));
-        first < second || (first == second && a > b)
-    }
-
     fn sift_down(&self, heap: &mut [usize], mut node: usize) {
         loop {
             let left = 2 * node + 1;
             let child = match heap.get(left..) {
-                Some(&[a, b, ..]) if self.is_worse(b, a) => left + 1,
+                Some(&[a, b, ..]) => left + usize::from(self.is_worse(b, a)),
                 _ => left,
             };
             match heap.get_disjoint_mut([node, child]) {
@@ -129,12 +177,12 @@ fn argmax_lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>) -> usize {
 #[inline(always)]
 fn admit_better<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, heap: &mut [usize]) {
     let Some(&worst) = heap.first() else { return };
-    let mut floor = row.rank_value(worst);
+    let mut floor = row.value(row.index_of(worst));
     row.scan(zero, heap.len(), floor, |index, value| {
         if value > floor {
-            *heap.first_mut()? = index;
+            *heap.first_mut()? = row.candidate(index, value);
             row.sift_down(heap, 0);
-            floor = row.rank_value(*heap.first()?);
+            floor = row.value(row.index_of(*heap.first()?));
         }
         Some(floor)
     });
