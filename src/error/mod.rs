@@ -193,10 +193,10 @@ impl fmt::Debug for Error {
 
 impl core::error::Error for Error {}
 
-/// Without vectors there is little stack, and no tensor that large.
-#[cfg(not(simd))]
+/// A microcontroller has little stack, and no tensor that large.
+#[cfg(not(hosted))]
 type Size = u16;
-#[cfg(simd)]
+#[cfg(hosted)]
 type Size = u32;
 
 /// A shape in half the space, to keep `Result`s small. Larger sizes saturate.
@@ -228,7 +228,7 @@ impl fmt::Display for Dims {
 }
 
 /// Bytes of a name that an error keeps: no more than its shapes take.
-const EXCERPT: usize = if cfg!(simd) { 30 } else { 18 };
+const EXCERPT: usize = if cfg!(hosted) { 30 } else { 18 };
 
 /// The start of a string that the error cannot borrow.
 #[derive(Clone, Copy, PartialEq, Eq)]

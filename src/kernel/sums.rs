@@ -62,7 +62,7 @@ pub fn safe_divide<T: Real>(numerator: T, divisor: T) -> T {
 #[inline(never)]
 pub(crate) fn total<T: Real>(values: &[T], weights: Operand<'_, T>) -> Total<T> {
     // Halves depend only on the length, so the bits do not depend on the number of threads.
-    #[cfg(simd)]
+    #[cfg(hosted)]
     if values.len() > 1 << 19 {
         let (middle, end) = (values.len() / 128 * 64, values.len());
         let (first, second) = values.split_at(middle);

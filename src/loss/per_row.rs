@@ -21,7 +21,7 @@ const WIDENED: usize = if BLOCK > 16 { BLOCK } else { 16 };
 ///
 /// The function must be pure: it may see a row more than once, on any thread, and may see a row of
 /// weight zero, whose result is dropped. Narrow logits and labels that are not stored as `T` reach
-/// it through a stack buffer, which limits their rows to 256 elements (on a CPU without SIMD, to
+/// it through a stack buffer, which limits their rows to 256 elements (on a microcontroller, to
 /// the few that the error names).
 ///
 /// ```

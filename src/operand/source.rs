@@ -6,7 +6,7 @@ use crate::simd::dispatch;
 use core::ops::Range;
 
 /// Elements in a stack buffer: enough to hide the cost of a call, and little on a microcontroller.
-pub(crate) const BLOCK: usize = if cfg!(simd) { 256 } else { 4 };
+pub(crate) const BLOCK: usize = if cfg!(hosted) { 256 } else { 4 };
 
 /// A stack buffer that costs nothing until it is used.
 pub(crate) struct Buffer<T, const N: usize = BLOCK>(Option<[T; N]>);

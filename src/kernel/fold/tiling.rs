@@ -9,8 +9,8 @@ use crate::error::MAX_RANK;
 use crate::operand::{BLOCK, Broadcast, Real};
 use core::ops::Range;
 
-/// The longest piece. One lane gains little from long ones, and has little stack for their slots.
-pub(crate) const TILE: usize = if cfg!(simd) { BLOCK } else { 4 };
+/// The longest piece. A microcontroller gains little from long ones, and has little stack for their slots.
+pub(crate) const TILE: usize = if cfg!(hosted) { BLOCK } else { 4 };
 
 /// How the results, or the repeats that each sums, are cut. Lengths differ by at most one `unit`,
 /// so no piece is left too short for the backend that the others run on.

@@ -14,6 +14,9 @@ const SHORT_ROW: usize = 16;
 /// [`softmax`](super::normalize::softmax) quantized as TFLite does it, with scale 1/256 and zero
 /// point -128: `min(round(256 · p) - 128, 127)`, within one step of the exact value.
 ///
+/// The whole input is **one row**, whatever its shape. TFLite normalizes each row of a batch; for
+/// that, call this once for each.
+///
 /// # Errors
 /// If the lengths differ, or the softmax is NaN, which int8 cannot hold: a logit is NaN, or all
 /// are `-inf`.

@@ -21,7 +21,7 @@ impl<T: Real> Part<'_, T> {
     }
 
     /// Runs `work`, which reads `cost` elements per loss, on each piece, and merges in order.
-    #[cfg(simd)]
+    #[cfg(hosted)]
     pub(super) fn reduce<R: Send>(
         self,
         layout: &Layout,
@@ -57,8 +57,8 @@ impl<T: Real> Part<'_, T> {
         merge(first, second)
     }
 
-    /// Without SIMD there are no threads to prepare for, and no stack to spare for recursion.
-    #[cfg(not(simd))]
+    /// A microcontroller has no threads to prepare for, and no stack to spare for recursion.
+    #[cfg(not(hosted))]
     #[inline(always)]
     pub(super) fn reduce<R>(
         self,
