@@ -1,11 +1,12 @@
 //! Two classes from one logit.
 
-use super::evaluation::{HEADER, Signature};
+use super::evaluation::HEADER;
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::options::{Labelling::Dense, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
 use super::scoring::{Curves, add_means, check_unit_labels, next, next_mut, tell_means};
+use super::signature::Signature;
 use super::{BinaryPredictions, ClassPredictions, Metric};
 use crate::error::Result;
 use crate::loss::{Call, Compute, Outputs, Reduced, SigmoidCrossEntropy};
@@ -101,6 +102,11 @@ impl<T: Real> Evaluate<T> for Binary<'_, T> {
         self.check_options()
     }
 
+    fn describe_options(&self, signature: &mut Signature, is_member: bool) {
+        self.options.describe(signature, is_member);
+        self.curves.describe_options(signature);
+    }
+
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
         self.options.with_plain(call, Dense, check_unit_labels)
@@ -112,7 +118,7 @@ impl<T: Real> Evaluate<T> for Binary<'_, T> {
             let (examples, body) = (Examples::of(call)?, &mut body);
             mean::add_loss(next_mut(body)?, loss);
             let (outcomes, means) = (next_mut(body)?, next_mut(body)?);
-            self.curves.fold(&examples, body, |logits, probabilities| {
+            self.curves.fold(&examples, 0..examples.len, body, |logits, probabilities| {
                 threshold::add(outcomes, logits, T::ZERO);
                 add_means(means, probabilities);
             })
@@ -120,13 +126,14 @@ impl<T: Real> Evaluate<T> for Binary<'_, T> {
     }
 
     fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
-        reporter.put(Metric::AverageLoss, mean::value(next(&mut body)?));
+        let sums = next(&mut body)?;
+        reporter.put(Metric::AverageLoss, || mean::value(sums));
         let outcomes = next(&mut body)?;
-        reporter.put(Metric::Accuracy, threshold::accuracy(outcomes));
-        reporter.put(Metric::Precision, threshold::precision(outcomes));
-        reporter.put(Metric::Recall, threshold::recall(outcomes));
+        reporter.put(Metric::Accuracy, || threshold::accuracy(outcomes));
+        reporter.put(Metric::Precision, || threshold::precision(outcomes));
+        reporter.put(Metric::Recall, || threshold::recall(outcomes));
         let label_mean = tell_means(next(&mut body)?, reporter);
-        reporter.put(Metric::AccuracyBaseline, label_mean.map(threshold::baseline));
+        reporter.put(Metric::AccuracyBaseline, || label_mean.map(threshold::baseline));
         self.curves.tell(&mut body, reporter)
     }
 }

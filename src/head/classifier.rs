@@ -1,9 +1,9 @@
 //! The choice of a head from the number of classes.
 
-use super::evaluation::Signature;
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::options::{head_options, vocabulary_options};
+use super::signature::Signature;
 use super::{Binary, ClassPredictions, Head, MultiClass};
 use crate::error::Result;
 use crate::loss::{Call, Compute, Outputs, Reduced};
@@ -86,6 +86,10 @@ impl<T: Real> Compute<T> for Classifier<'_, T> {
 impl<T: Real> Evaluate<T> for Classifier<'_, T> {
     fn describe(&self, signature: &mut Signature) -> Result<()> {
         self.chosen().describe(signature)
+    }
+
+    fn describe_options(&self, signature: &mut Signature, is_member: bool) {
+        self.chosen().describe_options(signature, is_member);
     }
 
     fn check(&self, call: &Call<'_, T>) -> Result<()> {

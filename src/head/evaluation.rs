@@ -1,6 +1,7 @@
 //! The state of an evaluation: a signature, the mean regularization loss, then the head's own body.
 
 use super::Head;
+use super::signature::{FOREIGN, Signature, join};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::sum;
 use crate::metric::{Tally, mean, merge};
@@ -11,57 +12,27 @@ use core::ops::{Deref, DerefMut};
 /// Tallies before the body.
 pub(super) const HEADER: usize = 3;
 
-/// A hash (FNV-1a) of what a state's tallies mean, kept in its first. It is saved with them, so
-/// it must not change within a format version.
-pub(crate) struct Signature(u32);
-
-impl Signature {
-    /// Signatures run from 1 to this, so that `f32` holds them and 0 can mean "unused".
-    const LARGEST: u32 = (1 << 24) - 1;
-
-    pub(super) const fn new() -> Self {
-        Self(0x811c_9dc5)
-    }
-
-    pub(super) fn add(&mut self, number: usize) {
-        for byte in (number as u32).to_le_bytes() {
-            self.0 = (self.0 ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-        }
-    }
-
-    pub(super) fn add_all(&mut self, numbers: impl ExactSizeIterator<Item = usize>) {
-        self.add(numbers.len());
-        numbers.for_each(|number| self.add(number));
-    }
-
-    #[inline(never)]
-    fn of<T: Real>(head: &(impl Head<T> + ?Sized)) -> Result<Tally<T>> {
-        let mut signature = Self::new();
-        head.describe(&mut signature)?;
-        Ok(Tally::of(T::from_small_integer((signature.0 % Self::LARGEST + 1) as i32)))
-    }
+/// The head's signature, without its options.
+#[inline(never)]
+fn layout<T: Real>(head: &(impl Head<T> + ?Sized)) -> Result<Tally<T>> {
+    let mut signature = Signature::new();
+    head.describe(&mut signature).map(|()| signature.into_layout())
 }
-
-const FOREIGN: Error = Error::new(ErrorKind::InvalidOption, "state", "belongs to a head with other options");
 
 fn too_short(len: usize) -> Error {
     Error::integer(ErrorKind::Length, "state", len, "the head's `state_len` tallies")
 }
 
-/// Checks that `state` is the head's or unused. Returns the regularization sums and the body.
+/// Checks that `state` has the head's layout or is unused. Returns the regularization sums and the body.
 #[inline(never)]
 pub(super) fn open<'a, T: Real>(
     head: &(impl Head<T> + ?Sized),
     state: &'a [Tally<T>],
 ) -> Result<(&'a mean::Sums<T>, &'a [Tally<T>])> {
-    let signature = Signature::of(head)?;
+    let layout = layout(head)?;
     Error::check_length("state", state.len(), head.state_len())?;
-    match state.split_first_chunk::<HEADER>() {
-        Some(([own, regularization @ ..], body)) if *own == signature || *own == Tally::ZERO => {
-            Ok((regularization, body))
-        }
-        _ => Err(FOREIGN),
-    }
+    let ([own, regularization @ ..], body) = state.split_first_chunk::<HEADER>().ok_or(FOREIGN)?;
+    join(*own, layout).map(|_| (regularization, body))
 }
 
 /// Runs `task` on the body, and if that succeeds marks the state as the head's.
@@ -83,8 +54,10 @@ pub(super) fn open_mut<T: Real, R>(
 /// The head's signature, if `state` may take it.
 #[inline(never)]
 fn signature_for<T: Real>(head: &(impl Head<T> + ?Sized), state: &[Tally<T>]) -> Result<Tally<T>> {
-    open(head, state)?;
-    Signature::of(head)
+    let (layout, mut options) = (layout(head)?, Signature::new());
+    Error::check_length("state", state.len(), head.state_len())?;
+    head.describe_options(&mut options, false);
+    join(*state.first().ok_or(FOREIGN)?, options.into_options(layout))
 }
 
 /// The state of a [`Head`]'s evaluation, to merge, clear or, with the `serde` feature, save.
@@ -131,11 +104,7 @@ impl<T: Real, S: AsMut<[Tally<T>]>> Evaluation<T, S> {
         let tallies = self.tallies.as_mut();
         Error::check_length("state", other.len(), tallies.len())?;
         let ([own, into @ ..], [signature, from @ ..]) = (tallies, other) else { return Err(too_short(0)) };
-        if *own == Tally::ZERO {
-            *own = *signature;
-        } else if own != signature && *signature != Tally::ZERO {
-            return Err(FOREIGN);
-        }
+        *own = join(*own, *signature)?;
         merge(into, from);
         Ok(())
     }
@@ -174,13 +143,12 @@ impl<T, S: AsRef<[Tally<T>]> + AsMut<[Tally<T>]>> DerefMut for Evaluation<T, S> 
 }
 
 #[cfg(feature = "serde")]
-crate::metric::saved::travels!(Evaluation<S>, Head, |_| None, |_: T, tallies: S| {
+crate::metric::saved::travels!(Evaluation<S>, Head, |_| None, |_: crate::metric::Setting<T>, tallies: S| {
     let Some(([signature, ..], body)) = tallies.as_ref().split_first_chunk::<HEADER>() else {
         return Err(too_short(tallies.as_ref().len()));
     };
-    let number = signature.0.sum.to_index().min(Signature::LARGEST as usize);
-    let unsigned = number == 0 && body.iter().any(|tally| *tally != Tally::ZERO);
-    if unsigned || *signature != Tally::of(T::from_count(number as u64)) {
+    let unsigned = *signature == Tally::ZERO && body.iter().any(|tally| *tally != Tally::ZERO);
+    if unsigned || !super::signature::is_well_formed(*signature) {
         return Err(Error::new(
             ErrorKind::InvalidOption,
             "state",

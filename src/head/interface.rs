@@ -1,7 +1,8 @@
 //! The trait that every head is evaluated through.
 
-use super::evaluation::{Signature, open, open_mut};
-use super::key::Reporter;
+use super::evaluation::{open, open_mut};
+use super::key::{Reporter, Wanted};
+use super::signature::Signature;
 use super::{Key, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::sum;
@@ -12,8 +13,11 @@ use core::fmt;
 
 /// What a head implements besides its loss. Its *body* is the state after the common header.
 pub(crate) trait Evaluate<T: Real> {
-    /// Checks the options, and adds those that give the body its meaning to the signature.
+    /// Checks the options, and adds those that give the body its layout to the signature.
     fn describe(&self, signature: &mut Signature) -> Result<()>;
+
+    /// Adds the other options that change what the body gathers. They are already checked.
+    fn describe_options(&self, signature: &mut Signature, is_member: bool);
 
     /// Checks shapes and labels, without reading a logit.
     fn check(&self, call: &Call<'_, T>) -> Result<()>;
@@ -98,19 +102,12 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
     /// Calls `visit` with each metric and its value, which is `None` while it is undefined.
     ///
     /// # Errors
-    /// If an option is wrong, or the state is not this head's.
+    /// If an option is wrong, or the state is that of a head with other metrics.
     fn results<'a>(&'a self, state: &[Tally<T>], visit: &mut dyn FnMut(Key<'a, T>, Option<T>)) -> Result<()> {
-        let (regularization, body) = open(self, state)?;
-        let mut reporter = Reporter { head: self.name(), members: &[], visit };
-        self.tell(body, &mut reporter);
-        if let value @ Some(_) = mean::value(regularization) {
-            Reporter { head: self.name(), members: self.members(), ..reporter }
-                .put(Metric::RegularizationLoss, value);
-        }
-        Ok(())
+        tell(self, state, None, visit)
     }
 
-    /// One metric; `None` while it is undefined.
+    /// One metric, without computing the others; `None` while it is undefined.
     ///
     /// # Errors
     /// As [`results`](Self::results), or if the head does not keep that metric.
@@ -149,6 +146,22 @@ impl<T: Real> fmt::Debug for dyn Head<T> + '_ {
     }
 }
 
+fn tell<'a, T: Real>(
+    head: &'a (impl Head<T> + ?Sized),
+    state: &[Tally<T>],
+    only: Option<&Wanted<'_, T>>,
+    visit: &mut dyn FnMut(Key<'a, T>, Option<T>),
+) -> Result<()> {
+    let (regularization, body) = open(head, state)?;
+    let mut reporter = Reporter { head: head.name(), members: &[], only, visit };
+    head.tell(body, &mut reporter);
+    if let value @ Some(_) = mean::value(regularization) {
+        Reporter { head: head.name(), members: head.members(), ..reporter }
+            .put(Metric::RegularizationLoss, || value);
+    }
+    Ok(())
+}
+
 /// The metric that the head or member of this name reports.
 pub(super) fn find<T: Real>(
     head: &(impl Head<T> + ?Sized),
@@ -157,11 +170,7 @@ pub(super) fn find<T: Real>(
     metric: Metric<T>,
 ) -> Result<Option<T>> {
     let mut found = (metric == Metric::RegularizationLoss).then_some(None);
-    head.results(state, &mut |key, value| {
-        if key.metric() == metric && key.head() == name {
-            found = Some(value);
-        }
-    })?;
+    tell(head, state, Some(&Wanted { head: name, metric }), &mut |_, value| found = Some(value))?;
     found.ok_or(Error::new(ErrorKind::Unsupported, "metric", "is not one that this head keeps"))
 }
 

@@ -1,6 +1,6 @@
 //! What metrics are called.
 
-use super::{ClassName, Head};
+use super::Head;
 use crate::error::Decimal;
 use crate::operand::Real;
 use core::fmt;
@@ -126,19 +126,58 @@ impl<T: Real> fmt::Display for Key<'_, T> {
     }
 }
 
-/// Hands one head's results to the caller.
+/// One metric of the head or member of this name.
+pub(super) struct Wanted<'a, T> {
+    pub(super) head: Option<&'a str>,
+    pub(super) metric: Metric<T>,
+}
+
+/// Hands one head's results to the caller, and computes only those that are wanted.
 pub(crate) struct Reporter<'a, 'v, T: Real> {
     pub(super) head: Option<&'a str>,
     pub(super) members: &'a [&'a dyn Head<T>],
+    /// `None` for all.
+    pub(super) only: Option<&'v Wanted<'v, T>>,
     pub(super) visit: &'v mut dyn FnMut(Key<'a, T>, Option<T>),
 }
 
 impl<'a, T: Real> Reporter<'a, '_, T> {
-    pub(super) fn put(&mut self, metric: Metric<T>, value: Option<T>) {
-        (self.visit)(Key { metric, class: None, head: self.head, members: self.members }, value);
+    #[inline]
+    pub(super) fn put(&mut self, metric: Metric<T>, value: impl FnOnce() -> Option<T>) {
+        self.put_for(None, metric, value);
     }
 
-    pub(super) fn put_for(&mut self, class: ClassName<'a>, metric: Metric<T>, value: Option<T>) {
-        (self.visit)(Key { metric, class: class.as_str(), head: self.head, members: self.members }, value);
+    /// For a metric of the class that has this name.
+    #[inline]
+    pub(super) fn put_for(
+        &mut self,
+        class: Option<&'a str>,
+        metric: Metric<T>,
+        value: impl FnOnce() -> Option<T>,
+    ) {
+        if self.only.is_none_or(|only| only.metric == metric && only.head == self.head) {
+            (self.visit)(Key { metric, class, head: self.head, members: self.members }, value());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_wanted_metric_is_computed() {
+        let (only, mut computed) = (Wanted { head: Some("b"), metric: Metric::<f32>::ClassAuc(7) }, 0);
+        let mut visit = |key: Key<'_, f32>, value| assert_eq!((key.head(), value), (Some("b"), Some(7.0)));
+        for head in [Some("a"), Some("b"), None] {
+            let mut reporter = Reporter { head, members: &[], only: Some(&only), visit: &mut visit };
+            for class in 0..10 {
+                reporter.put(Metric::ClassAuc(class), || {
+                    computed += 1;
+                    Some(class as f32)
+                });
+            }
+        }
+        assert_eq!(computed, 1);
     }
 }

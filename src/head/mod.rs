@@ -37,6 +37,7 @@ mod interface;
 mod joined;
 mod key;
 mod label_loss;
+mod memo;
 mod multi_class;
 mod multi_head;
 mod multi_hot;
@@ -48,6 +49,7 @@ mod regression;
 #[cfg(feature = "std")]
 mod report;
 mod scoring;
+mod signature;
 #[cfg(feature = "std")]
 mod vocabulary;
 

@@ -1,11 +1,12 @@
 //! One of several classes.
 
-use super::evaluation::{HEADER, Signature, open};
+use super::evaluation::{HEADER, open};
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::options::{Labelling::Classes, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
 use super::scoring::{SHORT, next, next_mut};
+use super::signature::Signature;
 use super::{ClassPredictions, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Outputs, Reduced, SoftmaxCrossEntropy};
@@ -146,6 +147,14 @@ impl<T: Real> Evaluate<T> for MultiClass<'_, T> {
         self.check_options()
     }
 
+    fn describe_options(&self, signature: &mut Signature, is_member: bool) {
+        self.options.describe(signature, is_member);
+        signature.add(self.ignored.is_some().into());
+        signature.add_wide(self.ignored.unwrap_or(0) as u64);
+        // The layout has only the low 32 bits of each.
+        signature.add_all(self.top_k.iter().map(|&k| k.min(self.options.dimension)));
+    }
+
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
         self.options.with_plain(call, Classes, |call| self.examples(call)?.check_labels())
@@ -168,7 +177,8 @@ impl<T: Real> Evaluate<T> for MultiClass<'_, T> {
     fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
         let top_k = self.top_k.iter().map(|&k| Metric::TopKAccuracy(k));
         for metric in [Metric::AverageLoss, Metric::Accuracy].into_iter().chain(top_k) {
-            reporter.put(metric, mean::value(next(&mut body)?));
+            let sums = next(&mut body)?;
+            reporter.put(metric, || mean::value(sums));
         }
         Some(())
     }

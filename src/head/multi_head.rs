@@ -1,11 +1,12 @@
 //! Several heads on one model.
 
-use super::evaluation::{HEADER, Signature, open_mut};
+use super::evaluation::{HEADER, open_mut};
 use super::interface::{Evaluate, find};
 use super::joined::Columns;
 use super::key::Reporter;
 use super::options::shaped;
 use super::scoring::{SHORT, next, next_mut};
+use super::signature::Signature;
 use super::{Head, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Loss, Outputs, Reduced};
@@ -325,6 +326,13 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
         })
     }
 
+    fn describe_options(&self, signature: &mut Signature, _: bool) {
+        for (index, member) in self.members.iter().enumerate() {
+            signature.add_real(self.weight(index));
+            member.describe_options(signature, true);
+        }
+    }
+
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
         self.each_joined(call, |_, columns, labels, weights| columns.check(labels, weights))
@@ -340,7 +348,8 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
         for &member in self.members {
             let mut part = body.split_off(..part_len(member))?;
             reporter.head = member.name();
-            reporter.put(Metric::Loss, mean::value(next(&mut part)?));
+            let sums = next(&mut part)?;
+            reporter.put(Metric::Loss, || mean::value(sums));
             member.tell(part, reporter)?;
         }
         Some(())

@@ -1,17 +1,20 @@
 //! Any number of classes per example.
 
-use super::evaluation::{HEADER, Signature};
+use super::evaluation::HEADER;
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::label_loss::MeanOverClasses;
+use super::memo::{self, WINDOW};
 use super::options::{Labelling::DenseOrLists, Options, head_options, vocabulary_options};
 use super::predictions::Checked;
-use super::scoring::{Curves, check_unit_labels, next, next_mut};
+use super::scoring::{Curves, check_unit_labels, next, next_mut, tell_areas};
+use super::signature::Signature;
 use super::{LabelPredictions, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Outputs, Reduced};
 use crate::metric::{Examples, Tally, auc, mean};
 use crate::operand::{ComputedValues, Given, Logits, Real, Source};
+use core::ops::Range;
 use core::panic::AssertUnwindSafe;
 
 /// Any number of classes per example. An example's loss is the mean over the classes of their
@@ -35,6 +38,9 @@ pub struct MultiLabel<'a, T> {
     curves: Curves<'a, T>,
     watched: &'a [usize],
 }
+
+/// Of one class with metrics: its mean, then its histogram.
+const CLASS_TALLIES: usize = 2 + auc::TALLIES;
 
 head_options!(MultiLabel);
 vocabulary_options!(MultiLabel);
@@ -61,7 +67,7 @@ impl<'a, T: Real> MultiLabel<'a, T> {
 
     /// The number of tallies in its state: 405, 4 per threshold, and 402 per class with metrics.
     pub const fn state_len(&self) -> usize {
-        self.watched.len().saturating_mul(auc::TALLIES + 2).saturating_add(HEADER + 2 + self.curves.len())
+        self.watched.len().saturating_mul(CLASS_TALLIES).saturating_add(HEADER + 2 + self.curves.len())
     }
 
     /// Lazy predictions.
@@ -88,9 +94,15 @@ impl<'a, T: Real> MultiLabel<'a, T> {
         self.curves.check()
     }
 
-    /// Adds one class of each example to its own histogram and mean.
+    /// Adds one class of these examples to its own histogram and mean.
     #[inline(never)]
-    fn fold_class(&self, class: usize, call: &Call<'_, T>, body: &mut &mut [Tally<T>]) -> Result<()> {
+    fn fold_class(
+        &self,
+        class: usize,
+        part: Range<usize>,
+        call: &Call<'_, T>,
+        mut body: &mut [Tally<T>],
+    ) -> Result<()> {
         let labels = call.labels.per_element(&call.logits.shape)?;
         let classes = self.options.dimension;
         let [scores, labels] = [&call.logits.source, &labels].map(AssertUnwindSafe).map(|source| {
@@ -105,8 +117,8 @@ impl<'a, T: Real> MultiLabel<'a, T> {
             labels: Source::Computed(&labels, 0),
             weights: call.example_weights()?,
         };
-        let sums = next_mut(body)?;
-        Curves(&[]).fold(&column, body, |_, block| mean::add(sums, block.scores, block.weights))
+        let sums = next_mut(&mut body)?;
+        Curves(&[]).fold(&column, part, &mut body, |_, block| mean::add(sums, block.scores, block.weights))
     }
 }
 
@@ -135,6 +147,11 @@ impl<T: Real> Evaluate<T> for MultiLabel<'_, T> {
         self.check_options()
     }
 
+    fn describe_options(&self, signature: &mut Signature, is_member: bool) {
+        self.options.describe(signature, is_member);
+        self.curves.describe_options(signature);
+    }
+
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
         self.options.with_plain(call, DenseOrLists, check_unit_labels)
@@ -143,21 +160,43 @@ impl<T: Real> Evaluate<T> for MultiLabel<'_, T> {
     #[inline(never)]
     fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
         mean::add_loss(next_mut(&mut body)?, loss);
+        let classes = self.options.dimension;
+        let has_memo = memo::pays_for(classes) && matches!(call.labels.given, Given::Lists(..));
         self.options.with_plain(call, DenseOrLists, |call| {
-            self.curves.fold(&Examples::of(call)?, &mut body, |_, _| {})?;
-            self.watched.iter().try_for_each(|&class| self.fold_class(class, call, &mut body))
+            let examples = Examples::of(call)?;
+            self.curves.fold(&examples, 0..examples.len, &mut body, |_, _| {})?;
+            let parts = body.as_chunks_mut::<CLASS_TALLIES>().0;
+            if !has_memo {
+                let mut watched = self.watched.iter().zip(parts);
+                return watched.try_for_each(|(&class, part)| {
+                    self.fold_class(class, 0..call.examples().count(), call, part)
+                });
+            }
+            // All classes take their labels from one window of the memo before it moves on.
+            for start in (0..examples.len).step_by(WINDOW) {
+                for (&class, part) in self.watched.iter().zip(&mut *parts) {
+                    let row_from = |element: usize| {
+                        element.min(examples.len).saturating_sub(class).div_ceil(classes.max(1))
+                    };
+                    let rows = row_from(start)..row_from(start.saturating_add(WINDOW));
+                    if !rows.is_empty() {
+                        self.fold_class(class, rows, call, part)?;
+                    }
+                }
+            }
+            Ok(())
         })
     }
 
     fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
-        reporter.put(Metric::AverageLoss, mean::value(next(&mut body)?));
+        let sums = next(&mut body)?;
+        reporter.put(Metric::AverageLoss, || mean::value(sums));
         self.curves.tell(&mut body, reporter)?;
         for &class in self.watched {
-            let name = self.options.names.name(class);
-            reporter.put_for(name, Metric::ClassProbabilityMean(class), mean::value(next(&mut body)?));
-            let areas = auc::areas(next(&mut body)?);
-            reporter.put_for(name, Metric::ClassAuc(class), areas.roc);
-            reporter.put_for(name, Metric::ClassAucPrecisionRecall(class), areas.precision_recall);
+            let (name, sums) = (self.options.names.name(class).as_str(), next(&mut body)?);
+            reporter.put_for(name, Metric::ClassProbabilityMean(class), || mean::value(sums));
+            let areas = [Metric::ClassAuc(class), Metric::ClassAucPrecisionRecall(class)];
+            tell_areas(next(&mut body)?, name, areas, reporter);
         }
         Some(())
     }

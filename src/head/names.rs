@@ -1,5 +1,6 @@
 //! Between class names and class ids.
 
+use super::memo::Notes;
 use crate::error::{Error, ErrorKind, Result};
 use core::fmt;
 
@@ -48,6 +49,14 @@ impl<'a> Names<'a> {
             }
             #[cfg(feature = "std")]
             Self::Indexed(vocabulary) => vocabulary.id(name).ok_or(UNKNOWN),
+        }
+    }
+
+    /// As `id_at`, without reading a borrowed vocabulary for each name.
+    pub(super) fn noted_id(self, notes: &Notes, labels: &[&str], index: usize) -> Option<usize> {
+        match self {
+            Self::Listed(names) => notes.class(names, labels, index),
+            _ => self.id(labels.get(index)?).ok(),
         }
     }
 

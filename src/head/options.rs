@@ -1,7 +1,9 @@
 //! What every single head has, and how it reads the shapes of a call.
 
+use super::memo::{self, Memo};
 use super::multi_hot::MultiHot;
 use super::names::Names;
+use super::signature::Signature;
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Loss, Outputs, Reduced};
 use crate::operand::{
@@ -111,7 +113,10 @@ impl<T: Real> Options<'_, T> {
             labelling == Labelling::Classes || (labelling == Labelling::Dense && self.dimension == 1);
         match labels.given {
             Given::Names(names) if takes_names => {
-                self.check_names(names, &call)?;
+                if memo::pays_for(self.dimension) && matches!(self.names, Names::Listed(_)) {
+                    return self.with_noted_names(names, &call, task);
+                }
+                self.check_names(names, &call, |_| false)?;
                 let vocabulary = &self.names;
                 id_at = move |index| vocabulary.id_at(names, index).map_or(-1, |id| id as i64);
                 ids = ComputedIds(&id_at);
@@ -119,7 +124,10 @@ impl<T: Real> Options<'_, T> {
             }
             Given::Lists(lists, first) if labelling == Labelling::DenseOrLists => {
                 let lists = MultiHot { lists, first, names: &self.names, classes: self.dimension };
-                lists.check(&call)?;
+                if memo::pays_for(self.dimension) {
+                    return lists.with_memo(&call, task);
+                }
+                lists.check(&call, |_| false)?;
                 fill = move |start, out: &mut [T]| lists.fill(start, out);
                 values = ComputedValues(&fill);
                 labels = Labels { given: Given::Values(Source::Computed(&values, 0)), shape: logits.shape };
@@ -127,6 +135,24 @@ impl<T: Real> Options<'_, T> {
             _ => {}
         }
         task(&Call { logits: &logits, labels: &labels, weights: &weights })
+    }
+
+    /// A function of its own, so that only its callers have a memo on the stack.
+    #[inline(never)]
+    fn with_noted_names<R>(
+        &self,
+        names: &[&str],
+        call: &Call<'_, T>,
+        task: impl FnOnce(&Call<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        let (memo, vocabulary) = (Memo::new(), self.names);
+        let id_at =
+            |index| memo.with(|notes| vocabulary.noted_id(notes, names, index)).map_or(-1, |id| id as i64);
+        self.check_names(names, call, |index| id_at(index) >= 0)?;
+        let ids = ComputedIds(&id_at);
+        let labels =
+            &Labels { given: Given::Values(Source::Integers(Ids::Computed(&ids, 0))), ..*call.labels };
+        task(&Call { labels, ..*call })
     }
 
     #[inline(never)]
@@ -147,8 +173,9 @@ impl<T: Real> Options<'_, T> {
         if labelling == Labelling::DenseOrLists { weights.expand(&examples, false).map(drop) } else { Ok(()) }
     }
 
+    /// Names that are `known` to be classes need no look.
     #[inline(never)]
-    fn check_names(&self, names: &[&str], call: &Call<'_, T>) -> Result<()> {
+    fn check_names(&self, names: &[&str], call: &Call<'_, T>, known: impl Fn(usize) -> bool) -> Result<()> {
         let (shape, examples) = (&call.labels.shape, call.examples());
         if shape.squeezed_to(&examples) != examples {
             return Err(Error::shape(
@@ -158,8 +185,23 @@ impl<T: Real> Options<'_, T> {
                 Some(examples.sizes()),
             ));
         }
-        call.example_weights()?
-            .try_each_present(names.len(), |index, _| self.names.id_at(names, index).map(drop))
+        call.example_weights()?.try_each_present(names.len(), |index, _| {
+            if known(index) { Ok(()) } else { self.names.id_at(names, index).map(drop) }
+        })
+    }
+
+    /// A custom loss may be any closure, so only that there is one is known.
+    pub(super) fn describe(&self, signature: &mut Signature, is_member: bool) {
+        signature.add(self.custom.is_some().into());
+        // Only a member's `loss` is reduced. A divisor belongs to the batch, so it may vary.
+        signature.add(match self.reduction {
+            _ if !is_member => 0,
+            Reduction::Sum => 1,
+            Reduction::MeanByWeight => 2,
+            Reduction::MeanByNonzero => 3,
+            Reduction::MeanByCount => 4,
+            Reduction::DivideBy(_) => 5,
+        });
     }
 
     pub(super) fn takes_rows_alone(&self, rank: usize) -> bool {
@@ -268,7 +310,8 @@ macro_rules! head_options {
 macro_rules! vocabulary_options {
     ($name:ident) => {
         impl<'a, T: Real> $name<'a, T> {
-            /// Names each class, for labels, predictions and keys. Finding a name reads the whole list.
+            /// Names each class, for labels, predictions and keys. A call searches the whole list
+            /// for its names, up to 1,024 at a time.
             #[doc(alias = "label_vocabulary")]
             #[must_use]
             pub const fn vocabulary(mut self, names: &'a [&'a str]) -> Self {

@@ -1,11 +1,12 @@
 //! Real values, counts and fractions.
 
-use super::evaluation::{HEADER, Signature};
+use super::evaluation::HEADER;
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::options::{Labelling::Dense, Options, head_options};
 use super::predictions::Checked;
 use super::scoring::{add_means, next, next_mut, tell_means};
+use super::signature::Signature;
 use super::{Metric, RegressionPredictions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::{exp, sigmoid};
@@ -55,6 +56,17 @@ enum Family {
 }
 
 impl<T: Real> Link<T> {
+    /// A function's address differs from build to build, so it is known by some of its values. They
+    /// are rounded to ten bits, so that another platform's last bits do not count.
+    fn describe(self, signature: &mut Signature) {
+        const LOGITS: [f32; 5] = [-7.3, -0.7, 0.3, 1.9, 37.0];
+        let Some(link) = self.custom else { return signature.add(0) };
+        signature.add_all(LOGITS.iter().map(|&logit| match link(T::from(logit)).to_single() + 0.0 {
+            value if value.is_nan() => usize::MAX,
+            value => ((value.to_bits() + (1 << 13)) >> 14) as usize,
+        }));
+    }
+
     /// The lengths are equal.
     pub(super) fn invert(self, logits: &[T], out: &mut [T]) {
         match (self.custom, self.family) {
@@ -86,7 +98,8 @@ impl<'a, T: Real> Regression<'a, T> {
     }
 
     /// Replaces what turns a logit into a prediction. The loss still sees the logit, so give a
-    /// [`loss`](Self::loss) to match.
+    /// [`loss`](Self::loss) to match. An evaluation also calls it on five fixed logits, to tell this
+    /// head's state from that of another link.
     #[doc(alias = "inverse_link_fn")]
     #[must_use]
     pub const fn inverse_link(mut self, link: fn(T) -> T) -> Self {
@@ -153,6 +166,12 @@ impl<T: Real> Evaluate<T> for Regression<'_, T> {
         self.check_options()
     }
 
+    fn describe_options(&self, signature: &mut Signature, is_member: bool) {
+        self.options.describe(signature, is_member);
+        signature.add(self.full_loss.unwrap_or(true).into());
+        self.link.describe(signature);
+    }
+
     #[inline(never)]
     fn check(&self, call: &Call<'_, T>) -> Result<()> {
         self.options.with_plain(call, Dense, |call| {
@@ -177,7 +196,8 @@ impl<T: Real> Evaluate<T> for Regression<'_, T> {
     }
 
     fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
-        reporter.put(Metric::AverageLoss, mean::value(next(&mut body)?));
+        let sums = next(&mut body)?;
+        reporter.put(Metric::AverageLoss, || mean::value(sums));
         tell_means(next(&mut body)?, reporter);
         Some(())
     }

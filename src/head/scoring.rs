@@ -1,14 +1,15 @@
 //! Parts of a body that several heads share.
 
 use super::Metric;
-use super::evaluation::Signature;
 use super::key::Reporter;
+use super::signature::Signature;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::{sigmoid, tally, total};
 use crate::loss::Call;
 use crate::metric::auc::{self, Filler, Histogram};
 use crate::metric::{Block, Examples, SPAN, Tally, ratio, threshold};
 use crate::operand::{Buffer, Real};
+use core::ops::Range;
 
 /// For a body that is shorter than its head says, which opening the state rules out.
 pub(super) const SHORT: Error = Error::new(ErrorKind::Length, "state", "is too short");
@@ -44,9 +45,23 @@ pub(super) fn tell_means<T: Real>(
     [labels, predictions, weight]: &Means<T>,
     reporter: &mut Reporter<'_, '_, T>,
 ) -> Option<T> {
-    reporter.put(Metric::LabelMean, ratio(labels.0, weight.0));
-    reporter.put(Metric::PredictionMean, ratio(predictions.0, weight.0));
+    reporter.put(Metric::LabelMean, || ratio(labels.0, weight.0));
+    reporter.put(Metric::PredictionMean, || ratio(predictions.0, weight.0));
     ratio(labels.0, weight.0)
+}
+
+/// Both areas come from one pass over the histogram, which is made only if either is wanted.
+#[inline]
+pub(super) fn tell_areas<'a, T: Real>(
+    histogram: &Histogram<T>,
+    class: Option<&'a str>,
+    [roc, precision_recall]: [Metric<T>; 2],
+    reporter: &mut Reporter<'a, '_, T>,
+) {
+    let mut areas = None;
+    reporter.put_for(class, roc, || areas.insert(auc::areas(histogram)).roc);
+    reporter
+        .put_for(class, precision_recall, || areas.unwrap_or_else(|| auc::areas(histogram)).precision_recall);
 }
 
 /// The AUC histogram of a head with sigmoid outputs, then the outcomes at each of these thresholds.
@@ -66,18 +81,24 @@ impl<T: Real> Curves<'_, T> {
         signature.add_all(self.0.iter().map(|value| value.to_single().to_bits() as usize));
     }
 
+    /// The layout has the thresholds only as `f32`.
+    pub(super) fn describe_options(&self, signature: &mut Signature) {
+        self.0.iter().for_each(|&value| signature.add_real(value));
+    }
+
     /// Takes its tallies from `body`. `also` sees each block, as logits and as probabilities.
     #[inline(always)]
     pub(super) fn fold(
         &self,
         examples: &Examples<'_, T>,
+        part: Range<usize>,
         body: &mut &mut [Tally<T>],
         mut also: impl FnMut(&Block<'_, T>, &Block<'_, T>),
     ) -> Result<()> {
         let mut filler = Filler::new(next_mut(body)?);
         let outcomes = body.split_off_mut(..4 * self.0.len()).ok_or(SHORT)?.as_chunks_mut().0;
         let mut buffer = Buffer::<T, SPAN>::new();
-        examples.for_each(&mut |logits| {
+        examples.for_each_within(part, &mut |logits| {
             let scores = buffer.take(logits.scores.len());
             // The lengths are equal by construction.
             let _ = sigmoid(logits.scores, scores);
@@ -93,15 +114,12 @@ impl<T: Real> Curves<'_, T> {
     }
 
     pub(super) fn tell(&self, body: &mut &[Tally<T>], reporter: &mut Reporter<'_, '_, T>) -> Option<()> {
-        let histogram: &Histogram<T> = next(body)?;
-        let areas = auc::areas(histogram);
-        reporter.put(Metric::Auc, areas.roc);
-        reporter.put(Metric::AucPrecisionRecall, areas.precision_recall);
+        tell_areas(next(body)?, None, [Metric::Auc, Metric::AucPrecisionRecall], reporter);
         for &value in self.0 {
             let outcomes = next(body)?;
-            reporter.put(Metric::AccuracyAt(value), threshold::accuracy(outcomes));
-            reporter.put(Metric::PrecisionAt(value), threshold::precision(outcomes));
-            reporter.put(Metric::RecallAt(value), threshold::recall(outcomes));
+            reporter.put(Metric::AccuracyAt(value), || threshold::accuracy(outcomes));
+            reporter.put(Metric::PrecisionAt(value), || threshold::precision(outcomes));
+            reporter.put(Metric::RecallAt(value), || threshold::recall(outcomes));
         }
         Some(())
     }

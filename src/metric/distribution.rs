@@ -1,7 +1,6 @@
 //! How common each class is.
 
-use super::tally::check_same;
-use super::{Tally, check_each, merge};
+use super::{Setting, Tally, check_each, merge};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::driver::check_class_ids;
 use crate::math::Total;
@@ -23,7 +22,7 @@ use crate::operand::{ClassId, Real, View, Weights, check_option};
 #[doc(alias = "estimate_data_distribution")]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassDistribution<T, S> {
-    pub(super) smoothing: T,
+    pub(super) smoothing: Setting<T>,
     pub(super) tallies: S,
 }
 
@@ -38,7 +37,7 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ClassDistribution<T, S> {
         if tallies.as_ref().is_empty() {
             return Err(Error::integer(ErrorKind::Length, "tallies", 0, "one per class"));
         }
-        Ok(Self { smoothing, tallies })
+        Ok(Self { smoothing: Setting::exact(smoothing), tallies })
     }
 
     /// The weight seen of one class, without the smoothing; `None` if it is out of range.
@@ -58,7 +57,8 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ClassDistribution<T, S> {
     /// Unless `out` has one element per class.
     pub fn probabilities(&self, out: &mut [T]) -> Result<()> {
         Error::check_length("out", out.len(), self.tallies.as_ref().len())?;
-        let counts = || self.tallies.as_ref().iter().map(|tally| tally.0.merge(Total::of(self.smoothing)));
+        let counts =
+            || self.tallies.as_ref().iter().map(|tally| tally.0.merge(Total::of(self.smoothing.value)));
         let all = counts().fold(Total::ZERO, Total::merge);
         out.iter_mut().zip(counts()).for_each(|(share, count)| *share = count.over(all));
         Ok(())
@@ -94,7 +94,7 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ClassDistribution<T, S> {
     /// If it has another smoothing or number of classes.
     pub fn merge(&mut self, other: &ClassDistribution<T, impl AsRef<[Tally<T>]>>) -> Result<()> {
         Error::check_length("classes", other.tallies.as_ref().len(), self.tallies.as_mut().len())?;
-        check_same("smoothing", self.smoothing, other.smoothing)?;
+        self.smoothing = self.smoothing.join("smoothing", other.smoothing)?;
         merge(self.tallies.as_mut(), other.tallies.as_ref());
         Ok(())
     }

@@ -86,10 +86,15 @@ impl<'a, T: Real> Examples<'a, T> {
         })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn for_each(&self, visit: &mut dyn FnMut(&Block<'_, T>)) {
+        self.for_each_within(0..self.len, visit);
+    }
+
+    #[inline(never)]
+    pub(crate) fn for_each_within(&self, part: Range<usize>, visit: &mut dyn FnMut(&Block<'_, T>)) {
         let [scores, labels, weights] = &mut [const { Buffer::<T, SPAN>::new() }; 3];
-        for range in spans(0..self.len, SPAN) {
+        for range in spans(part, SPAN) {
             visit(&Block {
                 scores: values(&self.scores, range.clone(), scores),
                 labels: values(&self.labels, range.clone(), labels),

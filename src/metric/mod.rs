@@ -45,6 +45,7 @@ mod examples;
 pub(crate) mod mean;
 #[cfg(feature = "serde")]
 pub(crate) mod saved;
+mod setting;
 mod tally;
 pub(crate) mod threshold;
 
@@ -58,4 +59,5 @@ pub use tally::{MAX_TALLIES, Tally};
 pub use threshold::PrecisionRecall;
 
 pub(crate) use examples::{Block, Classified, Examples, SPAN, check_each};
+pub(crate) use setting::Setting;
 pub(crate) use tally::{merge, ratio};

@@ -1,7 +1,6 @@
 //! The four outcomes of a yes-or-no decision.
 
-use super::tally::check_same;
-use super::{Block, Examples, Tally, merge, ratio};
+use super::{Block, Examples, Setting, Tally, merge, ratio};
 use crate::error::Result;
 use crate::math::{Total, sweep};
 use crate::operand::{Labels, Logits, Real, Weights, check_option};
@@ -79,7 +78,7 @@ pub(crate) fn baseline<T: Real>(label_mean: T) -> T {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PrecisionRecall<T> {
-    pub(super) threshold: T,
+    pub(super) threshold: Setting<T>,
     pub(super) tallies: Outcomes<T>,
 }
 
@@ -89,7 +88,8 @@ impl<T: Real> PrecisionRecall<T> {
     /// # Errors
     /// Unless the threshold is in (0, 1).
     pub fn new(threshold: T) -> Result<Self> {
-        check("threshold", threshold).map(|()| Self { threshold, tallies: [Tally::ZERO; 4] })
+        check("threshold", threshold)
+            .map(|()| Self { threshold: Setting::exact(threshold), tallies: [Tally::ZERO; 4] })
     }
 
     /// Folds in a batch, with one label per probability.
@@ -103,7 +103,7 @@ impl<T: Real> PrecisionRecall<T> {
         weights: Weights<'_, T>,
     ) -> Result<()> {
         let examples = Examples::of_probabilities(&probabilities.into(), &labels, &weights)?;
-        examples.for_each(&mut |block| add(&mut self.tallies, block, self.threshold));
+        examples.for_each(&mut |block| add(&mut self.tallies, block, self.threshold.value));
         Ok(())
     }
 
@@ -112,7 +112,7 @@ impl<T: Real> PrecisionRecall<T> {
     /// # Errors
     /// If its threshold is another.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        check_same("threshold", self.threshold, other.threshold)?;
+        self.threshold = self.threshold.join("threshold", other.threshold)?;
         merge(&mut self.tallies, &other.tallies);
         Ok(())
     }

@@ -23,6 +23,8 @@ use core::ops::Range;
 pub struct LabelLists<'a> {
     pub(crate) items: Items<'a>,
     offsets: &'a [usize],
+    /// Whether every list is of ids that never fall.
+    ascending: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +39,11 @@ impl<'a> LabelLists<'a> {
     /// # Errors
     /// Unless the offsets start at 0, never fall, and end at the number of ids.
     pub fn ids<I: ClassId>(ids: &'a [I], offsets: &'a [usize]) -> Result<Self> {
-        check_offsets(offsets, ids.len()).map(|()| Self { items: Items::Ids(I::erase(ids)), offsets })
+        check_offsets(offsets, ids.len())?;
+        let mut lists =
+            offsets.iter().zip(offsets.iter().skip(1)).filter_map(|(&start, &end)| ids.get(start..end));
+        let ascending = lists.all(|list| list.is_sorted_by_key(|id| id.widen()));
+        Ok(Self { items: Items::Ids(I::erase(ids)), offsets, ascending })
     }
 
     /// Lists of names from the head's vocabulary.
@@ -45,7 +51,11 @@ impl<'a> LabelLists<'a> {
     /// # Errors
     /// Unless the offsets start at 0, never fall, and end at the number of names.
     pub fn names(names: &'a [&'a str], offsets: &'a [usize]) -> Result<Self> {
-        check_offsets(offsets, names.len()).map(|()| Self { items: Items::Names(names), offsets })
+        check_offsets(offsets, names.len()).map(|()| Self {
+            items: Items::Names(names),
+            offsets,
+            ascending: false,
+        })
     }
 
     pub(crate) const fn examples(&self) -> usize {
@@ -58,6 +68,20 @@ impl<'a> LabelLists<'a> {
             Some(&[start, end, ..]) => start..end,
             _ => 0..0,
         }
+    }
+
+    /// A part of one list that has all its items of these classes. If it ascends, it has no others.
+    pub(crate) fn narrow(&self, list: Range<usize>, classes: Range<usize>) -> Range<usize> {
+        let (Items::Ids(ids), true) = (self.items, self.ascending) else { return list };
+        let first_from = |class: usize| {
+            let Range { start: mut low, end: mut high } = list;
+            while low < high {
+                let middle = low + (high - low) / 2;
+                (low, high) = if ids.get(middle) < class as i64 { (middle + 1, high) } else { (low, middle) };
+            }
+            low
+        };
+        first_from(classes.start)..first_from(classes.end)
     }
 }
 

@@ -5,6 +5,8 @@ mod allocations;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod lists;
+mod merging;
 mod metrics;
 mod multi_head;
 mod options;
@@ -14,3 +16,5 @@ mod reference;
 mod refusals;
 #[cfg(feature = "serde")]
 mod saved;
+#[cfg(feature = "serde")]
+mod saved_exactly;

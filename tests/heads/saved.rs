@@ -7,6 +7,7 @@ use losskit::metric::{
     TopKAccuracy,
 };
 use losskit::{Labels, View, Weights};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json, to_value};
 
 type Tallies = Vec<Tally<f32>>;
@@ -104,7 +105,7 @@ fn loading_validates() {
             assert_eq!(from_value::<$kind>(record).unwrap_err().to_string(), $message);
         };
     }
-    refused!("mean", Mean<f32>, "format_version", 2, "format_version: is 2, expected 1");
+    refused!("mean", Mean<f32>, "format_version", 3, "format_version: is 3, expected 1 to 2");
     refused!("mean", Mean<f32>, "precision", 64, "precision: is f64, expected f32");
     refused!("mean", Mean<f32>, "kind", "accuracy", "kind: is Accuracy, expected Mean");
     refused!("mean", Mean<f32>, "length", 3, "tallies: length is 2, expected 3");
@@ -127,10 +128,27 @@ fn loading_validates() {
     );
     refused!("class_distribution", ClassDistribution<f32, Tallies>, "setting", 0, "smoothing: is 0, expected a positive, finite number");
     refused!("mean", ConfusionMatrix<f32, Tallies>, "kind", "confusion_matrix", "tallies: is 2, expected the square of the number of classes");
+    refused!(
+        "mean",
+        Mean<f32>,
+        "tallies",
+        json!(["zero", {"sum_text": ["1", "five"]}]),
+        "invalid value: string \"five\", expected a decimal number in a string"
+    );
+    refused!(
+        "mean",
+        Mean<f32>,
+        "tallies",
+        json!(["zero", {"sum_text": ["inf", "0"]}]),
+        "tallies: the sum at index 1 is malformed"
+    );
+    refused!("mean", Mean<f32>, "shared_setting", (), "duplicate field `shared_setting`");
     let mut unsigned = version_one("heads");
-    unsigned["tallies"][0] = json!("zero");
-    let error = from_value::<Evaluation<f32, Tallies>>(unsigned).unwrap_err();
-    assert_eq!(error.to_string(), "state: does not start with the signature of a head");
+    for first in [json!("zero"), json!({"sum": [1.5, 0.0]}), json!({"sum": [700249.0, 1e-9]})] {
+        unsigned["tallies"][0] = first;
+        let error = from_value::<Evaluation<f32, Tallies>>(unsigned.clone()).unwrap_err();
+        assert_eq!(error.to_string(), "state: does not start with the signature of a head");
+    }
 }
 
 #[test]
@@ -146,4 +164,65 @@ fn an_absurd_size_is_refused_before_any_tally_is_read() {
         assert!(postcard::from_bytes::<Evaluation<f32, Tallies>>(&bytes).is_err())
     });
     assert_eq!(count, 0);
+}
+
+/// What version 1 wrote in `f64`, for options that it did not record.
+fn version_one_f64<M: DeserializeOwned>(name: &str) -> [M; 2] {
+    let file: Value = serde_json::from_str(include_str!("state-v1-f64.json")).unwrap();
+    let bytes: Vec<u8> = from_value(file[format!("{name}_postcard")].clone()).unwrap();
+    [from_value(file[name].clone()).unwrap(), postcard::from_bytes(&bytes).unwrap()]
+}
+
+/// Adds the batch of that file to `state`, with the head of that file if `ignored` is -1.
+fn evaluate_with_options(ignored: i64, state: &mut [Tally<f64>]) -> losskit::Result<[Option<f64>; 2]> {
+    let kind = MultiClass::new(2).named("kind").ignore_label(ignored);
+    let count = Regression::poisson(1).named("count").full_loss(false);
+    let size = Regression::new(1).named("size").inverse_link(|x| 2.0 * x);
+    let members: [&dyn Head<f64>; 3] = [&kind, &count, &size];
+    let head = MultiHead::new(&members).head_weights(&[1.0, 0.5, 0.25]);
+    let ids = [[1, ignored, 0], [3, 0, 2], [1, 2, 3]];
+    let labels = ids.each_ref().map(|ids| (Labels::classes(ids), None));
+    let logits = View::matrix(&[[0.0, 1.0, 0.5, 1.0], [2.0, 0.0, -1.0, 2.0], [0.0, 3.0, 1.0, 6.0]]);
+    head.evaluate(logits, Labels::per_head(&labels), Weights::ONE, state)?;
+    Ok([
+        head.member_metric(state, "kind", Metric::Accuracy)?,
+        head.member_metric(state, "size", Metric::PredictionMean)?,
+    ])
+}
+
+#[test]
+fn version_one_of_a_head_with_options_goes_on_and_then_has_them() {
+    for old in version_one_f64::<Evaluation<f64, Vec<Tally<f64>>>>("options") {
+        let mut new = Evaluation::new(vec![Tally::ZERO; old.len()]);
+        evaluate_with_options(-1, &mut new).unwrap();
+        let [mut continued, mut took_new, mut twice] = [(); 3].map(|()| old.clone());
+        evaluate_with_options(-1, &mut continued).unwrap();
+        took_new.merge(&new).unwrap();
+        twice.merge(&old).unwrap();
+        assert_eq!(evaluate_with_options(-1, &mut twice), Ok([Some(0.5), Some(6.0)]));
+        new.merge(&old).unwrap();
+        for state in [continued, took_new, new] {
+            let mut state: Evaluation<f64, Vec<_>> = from_value(to_value(state).unwrap()).unwrap();
+            crate::refusals::refused(evaluate_with_options(-100, &mut state), crate::merging::FOREIGN);
+            assert_eq!(evaluate_with_options(-1, &mut state), Ok([Some(0.5), Some(6.0)]));
+        }
+    }
+}
+
+#[test]
+fn the_hash_of_the_options_never_changes() {
+    let mut state = Evaluation::new([Tally::ZERO; 23]);
+    evaluate_with_options(-1, &mut state).unwrap();
+    assert_eq!(
+        to_value(state).unwrap()["tallies"][0],
+        json!({"sum_text": ["7340342.0", "9.320087979915666e-18"]})
+    );
+}
+
+#[test]
+fn a_version_one_threshold_merges_with_its_original() {
+    for mut old in version_one_f64::<PrecisionRecall<f64>>("threshold") {
+        old.merge(&PrecisionRecall::new(21.0 / 199.0).unwrap()).unwrap();
+        assert_eq!(old.recall(), Some(0.5));
+    }
 }

@@ -124,6 +124,21 @@ static void multi_class(void) {
   REFUSED(STATE, "state: is neither", losskit_head_evaluate(&head, &batch, state, len, NULL, &error));
 }
 
+static void ignored_labels(void) {
+  losskit_head head = HEAD(MULTI_CLASS, 2, .ignore_label = &(int64_t){0});
+  const size_t len = 8;
+  const losskit_batch batch = {.size = sizeof batch,
+                               .logits = MATRIX(LOSSKIT_DTYPE_F32, x, 2, 2),
+                               .labels = VECTOR(LOSSKIT_DTYPE_U8, ((uint8_t[]){0, 1}), 2)};
+  evaluate(&head, &batch, len, softplus(1.5));
+  head.ignore_label = NULL;
+  memset(other, 0, sizeof other);
+  OK(losskit_head_evaluate(&head, &batch, other, len, NULL, &error));
+  REFUSED(OPTION, "state: belongs", losskit_head_merge(state, other, len, &error));
+  REFUSED(OPTION, "state: belongs", losskit_head_evaluate(&head, &batch, state, len, NULL, &error));
+  NEAR(METRIC(AVERAGE_LOSS, 0), softplus(1.5));
+}
+
 static void multi_label(void) {
   const losskit_head head = HEAD(MULTI_LABEL, 2, .thresholds = FLOATS(0.8f), .thresholds_len = 1,
                                  .class_metrics = (size_t[]){1}, .class_metrics_len = 1);
@@ -188,6 +203,7 @@ static void options(void) {
 void test_heads(void) {
   binary();
   multi_class();
+  ignored_labels();
   multi_label();
   regressions();
   options();

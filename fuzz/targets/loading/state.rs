@@ -8,12 +8,13 @@ use losskit::metric::{
 };
 use losskit::{Labels, Weights};
 use losskit_fuzz::input::Float;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Serialize, Serializer, de::DeserializeOwned};
 use std::fmt::Debug;
 
 #[derive(Arbitrary, Debug)]
 pub struct Case {
     json: bool,
+    version_one: bool,
     kind: Kind,
     lie: Option<Lie>,
     setting: Float,
@@ -37,8 +38,17 @@ struct Record {
     kind: Kind,
     length: u64,
     precision: u8,
-    setting: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    setting: Option<Option<f32>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shared_setting: Option<Option<Setting>>,
     tallies: Vec<Entry<f32>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Setting {
+    Exact(f32),
 }
 
 #[derive(Arbitrary, Clone, Copy, Debug, PartialEq, Serialize)]
@@ -56,7 +66,7 @@ enum Kind {
 }
 
 #[derive(Arbitrary, Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", bound = "F: Debug + Serialize")]
 enum Entry<F> {
     Zero,
     Sum(F, F),
@@ -64,6 +74,17 @@ enum Entry<F> {
     Infinity,
     NegativeInfinity,
     Nan,
+    SumText(Text<F>, Text<F>),
+    ScaledText(Text<F>, Text<F>),
+}
+
+#[derive(Arbitrary, Clone, Copy, Debug, PartialEq)]
+struct Text<F>(F);
+
+impl<F: Debug> Serialize for Text<F> {
+    fn serialize<Z: Serializer>(&self, output: Z) -> Result<Z::Ok, Z::Error> {
+        output.serialize_str(&format!("{:?}", self.0))
+    }
 }
 
 impl Entry<Float> {
@@ -76,6 +97,8 @@ impl Entry<Float> {
             Self::Infinity => Entry::Infinity,
             Self::NegativeInfinity => Entry::NegativeInfinity,
             Self::Nan => Entry::Nan,
+            Self::SumText(sum, error) => Entry::SumText(Text(single(sum.0)), Text(single(error.0))),
+            Self::ScaledText(sum, error) => Entry::ScaledText(Text(single(sum.0)), Text(single(error.0))),
         }
     }
 }
@@ -84,10 +107,12 @@ const HEAD: MultiClass<f32> = MultiClass::new(2).with_confusion_matrix();
 type Tallies = Vec<Tally<f32>>;
 
 /// The first tally of `HEAD`'s state.
-fn signature() -> Entry<f32> {
+fn signature(version_one: bool) -> Entry<f32> {
     let mut state = HEAD.evaluation().unwrap();
     HEAD.evaluate(&[0.0; 2], Labels::classes(&[0]), Weights::ONE, &mut state).unwrap();
-    Entry::Sum(serde_json::to_value(state).unwrap()["tallies"][0]["sum"][0].as_f64().unwrap() as f32, 0.0)
+    let saved = serde_json::to_value(state).unwrap();
+    let part = |index: usize| saved["tallies"][0]["sum_text"][index].as_str().unwrap().parse().unwrap();
+    Entry::Sum(part(0), if version_one { 0.0 } else { part(1) })
 }
 
 impl Case {
@@ -135,7 +160,7 @@ impl Case {
     fn record(&self, len: usize) -> (Record, bool) {
         let mut tallies: Vec<_> = self.tallies.iter().map(|entry| entry.get()).collect();
         if self.kind == Kind::Head {
-            tallies.insert(0, signature());
+            tallies.insert(0, signature(self.version_one));
         }
         tallies.resize(len, Entry::Zero);
         let value = self.setting.get::<f32>() as f32;
@@ -147,22 +172,25 @@ impl Case {
             Kind::ClassDistribution => (Some(value), value > 0.0 && value.is_finite()),
             _ => (None, true),
         };
+        let is_sum = |sum: f32, error: f32| sum.is_finite() && error.abs() <= sum.abs() * f32::EPSILON;
         let well_formed = tallies.iter().all(|entry| match *entry {
-            Entry::Sum(sum, error) | Entry::Scaled(sum, error) => {
-                sum.is_finite() && error.abs() <= sum.abs() * f32::EPSILON
-            }
+            Entry::Sum(sum, error) | Entry::Scaled(sum, error) => is_sum(sum, error),
+            Entry::SumText(sum, error) | Entry::ScaledText(sum, error) => self.json && is_sum(sum.0, error.0),
             _ => true,
         });
         let honest = Record {
-            format_version: 1,
+            format_version: if self.version_one { 1 } else { 2 },
             kind: self.kind,
             length: len as u64,
             precision: 32,
-            setting,
+            setting: self.version_one.then_some(setting),
+            shared_setting: (!self.version_one).then_some(setting.map(Setting::Exact)),
             tallies,
         };
         let mut record = honest.clone();
         match self.lie {
+            // The other known version is no lie about a record without a setting.
+            Some(Lie::Version(1 | 2)) => {}
             Some(Lie::Version(version)) => record.format_version = version,
             Some(Lie::Kind(kind)) => record.kind = kind,
             Some(Lie::Length(length)) => record.length = length,
