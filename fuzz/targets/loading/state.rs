@@ -38,11 +38,16 @@ struct Record {
     kind: Kind,
     length: u64,
     precision: u8,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "bare")]
     setting: Option<Option<f32>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "bare")]
     shared_setting: Option<Option<Setting>>,
     tallies: Vec<Entry<f32>>,
+}
+
+/// The outer `Option` only says which version has the field, so it is not written.
+fn bare<V: Serialize, Z: Serializer>(field: &Option<V>, output: Z) -> Result<Z::Ok, Z::Error> {
+    field.as_ref().unwrap().serialize(output)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
