@@ -2,11 +2,11 @@
 
 use super::batch::Views;
 use super::ledger::Ledger;
-use super::objective::filled;
 use super::pair::FRESH;
 use super::{Batch, Game, Gan, Result, Side};
 use crate::adversarial::LeastSquares;
 use crate::loss::{AbsoluteDifference, Loss};
+use crate::model::memory::{BATCH, filled};
 use crate::model::{Backward, Network, State};
 use crate::operand::{Grad, Labels, Real, Weights, check_factors};
 use core::fmt;
@@ -135,7 +135,7 @@ impl<T: Real, G: Network<T>, D: Network<T>> CycleGan<T, G, D> {
         back.generator.forward(RETURN, &inputs, true)?;
 
         let (returned, weight) = (back.generator.output(RETURN, 0)?, self.weight * T::from(0.5));
-        let upstream = filled(&mut self.reconstruction_grad, returned.data.len(), T::ZERO);
+        let upstream = filled(BATCH, &mut self.reconstruction_grad, returned.data.len(), T::ZERO)?;
         let (original, grad) = (Labels::dense(batch.inputs[0]), Grad::overwrite(upstream).scale(weight));
         let loss = self.reconstruction.forward_backward(returned, original, Weights::ONE, grad)?;
         let ports = [Some(&*upstream)];

@@ -6,6 +6,7 @@ use super::{Auxiliary, Batch, Result};
 use crate::adversarial::{Adversarial, Scores, Wasserstein};
 use crate::error::{Error, ErrorKind};
 use crate::loss::Loss;
+use crate::model::memory::{BATCH, filled, reserve};
 use crate::model::{Backward, Network, Random};
 use crate::operand::{Grad, Labels, Real, View, Weights, check_factors};
 use crate::penalty::{GradientPenalty, interpolate};
@@ -98,15 +99,15 @@ impl<T: Real> Objective<T> {
         let ports = scratch.generated.cleared();
         ledger.add(&["adversarial"], || {
             let real = reads_real.then(|| discriminator.output(REAL, 0).map(Scores::new)).transpose()?;
-            Ok(self.loss.generator(real, ports.scores(discriminator.output(GENERATED, 0)?))?.value())
+            Ok(self.loss.generator(real, ports.scores(discriminator.output(GENERATED, 0)?)?)?.value())
         })?;
         for term in self.auxiliaries.iter().filter(|term| term.generator_weight != T::ZERO) {
             ledger.add(&[&term.name], || {
                 let output = discriminator.output(GENERATED, term.port)?;
-                term.evaluate(output, batch.inputs, term.generator_weight, ports.grad(term.port, output))
+                term.evaluate(output, batch.inputs, term.generator_weight, ports.grad(term.port, output)?)
             })?;
         }
-        let sample = Grad::overwrite(filled(&mut scratch.sample, generated.data.len(), T::ZERO));
+        let sample = Grad::overwrite(filled(BATCH, &mut scratch.sample, generated.data.len(), T::ZERO)?);
         ports.backward(discriminator, GENERATED, Some(sample))
     }
 
@@ -125,8 +126,8 @@ impl<T: Real> Objective<T> {
         self.forward(discriminator, GENERATED, generated[0], &generated[1..])?;
         let (on_real, on_generated) = (scratch.real.cleared(), scratch.generated.cleared());
         ledger.add(&["adversarial"], || {
-            let real = on_real.scores(discriminator.output(REAL, 0)?);
-            let generated = on_generated.scores(discriminator.output(GENERATED, 0)?);
+            let real = on_real.scores(discriminator.output(REAL, 0)?)?;
+            let generated = on_generated.scores(discriminator.output(GENERATED, 0)?)?;
             Ok(self.loss.discriminator(real, generated)?.value())
         })?;
         for term in &self.auxiliaries {
@@ -138,7 +139,7 @@ impl<T: Real> Objective<T> {
                 if weight != T::ZERO {
                     ledger.add(&[&term.name, name], || {
                         let output = discriminator.output(slot, term.port)?;
-                        term.evaluate(output, inputs, weight, ports.grad(term.port, output))
+                        term.evaluate(output, inputs, weight, ports.grad(term.port, output)?)
                     })?;
                 }
             }
@@ -163,17 +164,20 @@ impl<T: Real> Objective<T> {
         random: &mut Random,
         Scratch { alphas, between, ones, slopes, direction, .. }: &mut Scratch<T>,
     ) -> Result<T> {
-        let alphas = self.fixed_alphas.as_ref().unwrap_or_else(|| {
-            alphas.clear();
-            alphas.extend((0..real.shape().first().copied().unwrap_or(0)).map(|_| random.uniform::<T>()));
-            alphas
-        });
-        let [between, slopes, direction] =
-            [between, slopes, direction].map(|buffer| filled(buffer, real.data.len(), T::ZERO));
+        let alphas = match &self.fixed_alphas {
+            Some(fixed) => fixed,
+            None => {
+                let rows = real.shape().first().copied().unwrap_or(0);
+                filled(BATCH, alphas, rows, T::ZERO)?.fill_with(|| random.uniform());
+                &*alphas
+            }
+        };
+        let sized = |buffer| filled(BATCH, buffer, real.data.len(), T::ZERO);
+        let (between, slopes, direction) = (sized(between)?, sized(slopes)?, sized(direction)?);
         interpolate(real, generated[0], alphas, between)?;
         self.forward(discriminator, BETWEEN, View { data: between, ..real }, &generated[1..])?;
 
-        let ones = [Some(&*filled(ones, discriminator.output(BETWEEN, 0)?.data.len(), T::ONE))];
+        let ones = [Some(&*filled(BATCH, ones, discriminator.output(BETWEEN, 0)?.data.len(), T::ONE)?)];
         discriminator
             .backward(BETWEEN, Backward::new(&ones).input(Grad::overwrite(slopes)).parameters(false))?;
         let (slopes, grad) =
@@ -212,13 +216,14 @@ impl<T: Real> Ports<T> {
         self
     }
 
-    fn grad(&mut self, port: usize, output: View<'_, T>) -> Grad<'_, T> {
+    fn grad(&mut self, port: usize, output: View<'_, T>) -> Result<Grad<'_, T>> {
+        reserve(BATCH, &mut self.0[port], output.data.len())?;
         self.0[port].resize(output.data.len(), T::ZERO);
-        Grad::accumulate(&mut self.0[port])
+        Ok(Grad::accumulate(&mut self.0[port]))
     }
 
-    fn scores<'a>(&'a mut self, output: View<'a, T>) -> Scores<'a, T> {
-        Scores::new(output).grad(self.grad(0, output))
+    fn scores<'a>(&'a mut self, output: View<'a, T>) -> Result<Scores<'a, T>> {
+        Ok(Scores::new(output).grad(self.grad(0, output)?))
     }
 
     /// To the data if `input` is given, and otherwise to the parameters.
@@ -232,10 +237,4 @@ impl<T: Real> Ports<T> {
         };
         network.backward(slot, request).map_err(|error| within("discriminator", error))
     }
-}
-
-pub(super) fn filled<T: Copy>(buffer: &mut Vec<T>, len: usize, value: T) -> &mut [T] {
-    buffer.clear();
-    buffer.resize(len, value);
-    buffer
 }

@@ -14,6 +14,7 @@ use core::fmt;
 use std::boxed::Box;
 use std::format;
 use std::string::String;
+use std::vec::Vec;
 
 /// The generator's slot for its pass over the batch.
 pub(super) const FRESH: usize = 0;
@@ -183,6 +184,11 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
         (self.generator, self.discriminator)
     }
 
+    /// Which inputs the discriminator's weights were trained on, and in which order.
+    fn conditioning(&self) -> Vec<u64> {
+        self.objective.conditioning.iter().map(|&input| input as u64).collect()
+    }
+
     /// Checks the options, and runs the generator into [`FRESH`].
     fn start(&mut self, batch: Batch<'_, T>) -> Result<()> {
         self.objective.check(batch)?;
@@ -233,7 +239,7 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
     pub(super) fn commit(&mut self, batch: Batch<'_, T>, drawn: Drawn, loss: T) -> Result<()> {
         if loss.is_finite() {
             let fresh = Views::new(self.generator.output(FRESH, 0)?, batch.inputs.iter().copied());
-            self.pool.store(drawn.place, &fresh);
+            self.pool.store(drawn.place, &fresh)?;
             self.random = drawn.random;
         }
         Ok(())
@@ -286,10 +292,18 @@ impl<T: Real, G: Network<T>, D: Network<T>> Game<T> for Gan<T, G, D> {
         self.discriminator.save(&format!("{prefix}discriminator/"), state)?;
         self.pool.save(prefix, state);
         state.put_integers(&format!("{prefix}gan/random"), &[self.random.state()]);
-        Ok(())
+        if !self.objective.conditioning.is_empty() {
+            state.put_integers(&format!("{prefix}gan/conditional"), &self.conditioning());
+        }
+        state.check_allocated()
     }
 
     fn restore(&mut self, prefix: &str, state: &State) -> Result<()> {
+        // Files of version 0.1.0 lack the entry, and a GAN that only generates needs no conditioning.
+        let (name, own) = (format!("{prefix}gan/conditional"), self.conditioning());
+        if state.contains(&name) && !own.is_empty() && state.integers(&name)? != own {
+            return Err(format!("{name}: is {:?}, expected {own:?}", state.integers(&name)?).into());
+        }
         self.generator.restore(&format!("{prefix}generator/"), state)?;
         self.discriminator.restore(&format!("{prefix}discriminator/"), state)?;
         self.random = Random::new(state.integer(&format!("{prefix}gan/random"))?);

@@ -1,6 +1,7 @@
 //! Earlier generated data, for the discriminator not to forget.
 
 use super::Result;
+use crate::model::memory::{BATCH, reserve};
 use crate::model::{Random, State};
 use crate::operand::{Real, Shape, View, check_fraction};
 use std::format;
@@ -74,20 +75,29 @@ impl<T: Real> Pool<T> {
     }
 
     /// Leaves out a batch that is not finite, which would fail a later step.
-    pub(super) fn store(&mut self, place: usize, fresh: &[View<'_, T>]) {
+    pub(super) fn store(&mut self, place: usize, fresh: &[View<'_, T>]) -> Result<()> {
         if place >= self.capacity || !fresh.iter().all(is_finite) {
-            return;
+            return Ok(());
         }
-        if place == self.len() {
-            self.batches.push(Vec::new());
-        }
-        let tensors = &mut self.batches[place];
-        tensors.resize(fresh.len(), Tensor { data: Vec::new(), shape: Shape::SCALAR });
+        let mut added = Vec::new();
+        self.batches.try_reserve(usize::from(place == self.len()))?;
+        let tensors = self.batches.get_mut(place).unwrap_or(&mut added);
+        // Room for all comes first, so that a refusal leaves the old batch whole.
+        let count = tensors.len();
+        tensors.resize(count.max(fresh.len()), Tensor { data: Vec::new(), shape: Shape::SCALAR });
+        let mut pairs = tensors.iter_mut().zip(fresh);
+        let reserved = pairs.try_for_each(|(tensor, view)| reserve(BATCH, &mut tensor.data, view.data.len()));
+        tensors.truncate(if reserved.is_ok() { fresh.len() } else { count });
+        reserved?;
         for (tensor, view) in tensors.iter_mut().zip(fresh) {
             tensor.data.clear();
             tensor.data.extend_from_slice(view.data);
             tensor.shape = view.shape;
         }
+        if place == self.len() {
+            self.batches.push(added);
+        }
+        Ok(())
     }
 
     pub(super) fn save(&self, prefix: &str, state: &mut State) {
@@ -112,7 +122,10 @@ impl<T: Real> Pool<T> {
             if !is_finite(&view) {
                 return Err(format!("{name}: is not finite").into());
             }
-            Ok(Tensor { data: view.data.to_vec(), shape: view.shape })
+            let mut data = Vec::new();
+            reserve(BATCH, &mut data, view.data.len())?;
+            data.extend_from_slice(view.data);
+            Ok(Tensor { data, shape: view.shape })
         };
         let batch = |(place, &count)| (0..count).map(|index: u64| read(place, index)).collect();
         self.batches = counts.iter().enumerate().map(batch).collect::<Result<_>>()?;

@@ -1,14 +1,16 @@
 //! Keeping a gradient finite and bounded.
 
+use super::squares::lift;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::total;
 use crate::math::{Operand, sweep};
 use crate::operand::{Real, check_option};
 use crate::penalty::global_norm;
-use crate::simd::{Step, dispatch};
+use crate::simd::{Lanes, Step, dispatch};
 
 /// Multiplies every gradient by `limit / max(limit, n)`, where `n` is their
 /// [global norm](global_norm), and returns `n`. Gradients within the limit keep their bits.
+/// Finite gradients are clipped rightly even if `n` overflows, and is returned as infinity.
 ///
 /// ```
 /// let (mut kernel, mut bias) = ([6.0, 0.0], [-8.0]);
@@ -18,12 +20,11 @@ use crate::simd::{Step, dispatch};
 /// ```
 ///
 /// # Errors
-/// If `limit` is not positive, or the norm is not finite.
+/// If `limit` is not positive, or a gradient is not finite.
 #[doc(alias = "clip_grad_norm")]
 pub fn clip_by_global_norm<T: Real>(gradients: &mut [&mut [T]], limit: T) -> Result<T> {
     let norm = global_norm(gradients);
-    let factor = clipping_factor(norm, limit)?;
-    if factor < T::ONE {
+    if let Some(factor) = Factor::clipping(gradients, norm, limit)? {
         for gradient in gradients {
             dispatch!(T, gradient.len(), scale_lanes(gradient, factor));
         }
@@ -32,22 +33,74 @@ pub fn clip_by_global_norm<T: Real>(gradients: &mut [&mut [T]], limit: T) -> Res
 }
 
 #[inline(always)]
-fn scale_lanes<T: Real, V: Step<T>>(zero: V, values: &mut [T], factor: T) {
+fn scale_lanes<T: Real, V: Step<T>>(zero: V, values: &mut [T], factor: Factor<T>) {
     sweep(
         zero,
         values.len(),
         values,
         #[inline(always)]
-        |at, old| (at.load(old) * zero.splat(factor), []),
+        |at, old| (factor.times(at.load(old)), []),
     );
 }
 
-pub(super) fn clipping_factor<T: Real>(norm: T, limit: T) -> Result<T> {
-    check_limit(limit)?;
-    if !norm.is_finite() {
-        return Err(Error::value(ErrorKind::Unsupported, "gradient", norm, None, "a finite norm"));
+/// What clipping multiplies by. It is a product of two, because it can be too small for one float.
+#[derive(Clone, Copy)]
+pub(super) struct Factor<T>(T, T);
+
+impl<T: Real> Factor<T> {
+    pub(super) const ONE: Self = Self(T::ONE, T::ONE);
+
+    /// `limit / norm`, or `None` for gradients within the limit.
+    pub(super) fn clipping(gradients: &[impl AsRef<[T]>], norm: T, limit: T) -> Result<Option<Self>> {
+        check_limit(limit)?;
+        if norm.is_finite() && norm <= limit {
+            return Ok(None);
+        }
+        if norm.is_finite() && limit / norm >= T::MIN_POSITIVE {
+            return Ok(Some(Self(limit / norm, T::ONE)));
+        }
+        // The factor's square root is in range, and so is the norm's.
+        let mut root_of_norm = norm.sqrt();
+        if !norm.is_finite() {
+            let scale = T::ONE / lift::<T>() / T::INTEGERS;
+            let mut squares = T::ZERO;
+            for gradient in gradients.iter().map(AsRef::as_ref) {
+                squares = squares + dispatch!(T, gradient.len(), sum_of_squares(gradient, scale));
+            }
+            root_of_norm = squares.sqrt().sqrt() / scale.sqrt();
+        }
+        if !root_of_norm.is_finite() {
+            return Err(Error::value(ErrorKind::Unsupported, "gradient", norm, None, "a finite norm"));
+        }
+        let half = limit.sqrt() / root_of_norm;
+        Ok((half < T::ONE).then_some(Self(half, half)))
     }
-    Ok(if norm > limit { limit / norm } else { T::ONE })
+
+    /// The factor, if one float holds it.
+    pub(super) fn single(self) -> Option<T> {
+        (self.1 == T::ONE).then_some(self.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn times<V: Lanes<T>>(self, values: V) -> V {
+        values * values.splat(self.0) * values.splat(self.1)
+    }
+}
+
+/// `Σ (scale · x)²`.
+#[inline(always)]
+fn sum_of_squares<T: Real, V: Step<T>>(zero: V, values: &[T], scale: T) -> T {
+    let [total] = sweep(
+        zero,
+        values.len(),
+        &mut [],
+        #[inline(always)]
+        |at, _| {
+            let scaled = at.load(values) * zero.splat(scale);
+            (zero, [scaled * scaled])
+        },
+    );
+    total.value()
 }
 
 pub(super) fn check_limit<T: Real>(limit: T) -> Result<()> {

@@ -5,16 +5,21 @@
 
 mod clip;
 mod dense;
+#[cfg(feature = "std")]
+pub(crate) mod memory;
 #[cfg(feature = "train")]
 mod mlp;
+mod moments;
 #[cfg(feature = "std")]
 mod network;
 mod optimizer;
 #[cfg(feature = "std")]
 mod random;
 mod rule;
+mod squares;
 #[cfg(feature = "std")]
 mod state;
+mod survey;
 
 pub use clip::clip_by_global_norm;
 pub use dense::Dense;

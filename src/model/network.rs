@@ -64,7 +64,7 @@ pub trait Network<T: Real> {
     /// conditioning; all have the batch as their first axis. `training` switches dropout on.
     ///
     /// # Errors
-    /// If the inputs do not fit the network.
+    /// If the inputs do not fit the network, or the pass does not fit in memory.
     fn forward(&mut self, slot: usize, inputs: &[View<'_, T>], training: bool) -> Result<(), BoxError>;
 
     /// One output of the pass in `slot`.

@@ -1,6 +1,6 @@
 //! Optimizers on the caller's memory.
 
-use super::clip::{check_finite, check_limit, clipping_factor};
+use super::clip::{Factor, check_finite, check_limit};
 use super::rule::{Rule, Update};
 use crate::error::{Error, ErrorKind, Result};
 use crate::operand::{Real, check_factors, check_option};
@@ -155,14 +155,23 @@ impl<T: Real> Optimizer<T> {
     /// Takes one step.
     ///
     /// # Errors
-    /// If a length or option is wrong, or the gradient is not finite. Nothing has then changed.
+    /// If a length or option is wrong, the gradient is not finite, or the state is one that no run
+    /// can reach, as when it is read from erased flash. Nothing has then changed.
     pub fn update(&self, parameters: &mut [T], gradient: &[T], state: &mut [T]) -> Result<()> {
         let rule = self.rule()?;
         Error::check_length("gradient", gradient.len(), parameters.len())?;
         Error::check_length("state", state.len(), self.state_len(parameters.len()))?;
-        let factor = self.factor(gradient)?;
         let bounds = self.bounds.unwrap_or([-T::INFINITY, T::INFINITY]);
-        Update { rule, rate: self.rate, factor, bounds, gradient }.apply(parameters, state);
+        let mut update =
+            Update { rule, rate: self.rate, clipping: self.clipping(gradient)?, bounds, gradient };
+        let moments = rule.split(state, parameters.len());
+        let is_ordinary = update.is_ordinary(&moments);
+        if !is_ordinary {
+            check_finite("gradient", gradient)?;
+            moments.check_pairs("state")?;
+        }
+        moments.check_corrections("state")?;
+        update.apply(parameters, state, is_ordinary);
         if let Some(project) = self.constraint {
             project(parameters);
         }
@@ -170,7 +179,7 @@ impl<T: Real> Optimizer<T> {
     }
 
     /// Finds out whether [`update`](Self::update) would take this gradient, before the first of
-    /// several updates that must all happen or none.
+    /// several updates that must all happen or none. It does not see the state.
     ///
     /// ```
     /// use losskit::model::Optimizer;
@@ -182,14 +191,18 @@ impl<T: Real> Optimizer<T> {
     /// If an option is wrong, or the gradient is not finite.
     pub fn check(&self, gradient: &[T]) -> Result<()> {
         self.rule()?;
-        self.factor(gradient).map(drop)
+        check_finite("gradient", gradient)
     }
 
     /// What clipping multiplies the gradient by.
     #[inline(always)]
-    fn factor(&self, gradient: &[T]) -> Result<T> {
-        check_finite("gradient", gradient)?;
-        self.clip_norm.map_or(Ok(T::ONE), |limit| clipping_factor(global_norm(&[gradient]), limit))
+    fn clipping(&self, gradient: &[T]) -> Result<Factor<T>> {
+        let Some(limit) = self.clip_norm else { return Ok(Factor::ONE) };
+        let norm = global_norm(&[gradient]);
+        if !norm.is_finite() {
+            check_finite("gradient", gradient)?;
+        }
+        Ok(Factor::clipping(&[gradient], norm, limit)?.unwrap_or(Factor::ONE))
     }
 
     /// Names the layout of the state, so that one method's is never restored into another.

@@ -1,11 +1,11 @@
 //! The arithmetic of each optimizer.
 
-use crate::math::{spans, sweep};
+use super::clip::Factor;
+use super::moments::Moments;
+use super::squares::{Squares, plain_roots, root_of_any, root_with};
+use crate::math::At;
 use crate::operand::Real;
 use crate::simd::{Lanes, Step, dispatch};
-
-/// Parameters per round of sweeps: few enough that each sweep finds the last one's in the cache.
-const SPAN: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Rule<T> {
@@ -15,26 +15,46 @@ pub(super) enum Rule<T> {
     Adam { betas: [T; 2], epsilon: T },
 }
 
-/// One checked update.
+impl<T: Real> Rule<T> {
+    /// How the rule sums squares, if it does.
+    #[inline(always)]
+    pub(super) fn squares(self) -> Option<Squares<T>> {
+        let (least_root, unnoticed) = (plain_roots::<T>()[0], T::INTEGERS + T::INTEGERS);
+        let (decay, gain, small_is_negligible) = match self {
+            Self::Sgd | Self::Momentum { .. } => return None,
+            Self::Adagrad { initial } => (T::ONE, T::ONE, initial >= least_root * least_root * unnoticed),
+            Self::Adam { betas: [_, beta2], epsilon } => {
+                (beta2, T::ONE - beta2, epsilon >= least_root * unnoticed)
+            }
+        };
+        Some(Squares { decay, gain, small_is_negligible })
+    }
+}
+
+/// One update, with checked options and lengths.
 pub(super) struct Update<'a, T> {
     pub(super) rule: Rule<T>,
     pub(super) rate: T,
-    /// What clipping multiplies the gradient by.
-    pub(super) factor: T,
+    pub(super) clipping: Factor<T>,
     pub(super) bounds: [T; 2],
     pub(super) gradient: &'a [T],
 }
 
 impl<T: Real> Update<'_, T> {
     #[inline(never)]
-    pub(super) fn apply(&mut self, parameters: &mut [T], state: &mut [T]) {
-        let (first, rest) = state.split_at_mut_checked(parameters.len()).unwrap_or_default();
-        let (second, corrections) = rest.split_at_mut_checked(parameters.len()).unwrap_or_default();
+    pub(super) fn apply(&mut self, parameters: &mut [T], state: &mut [T], is_ordinary: bool) {
+        debug_assert_eq!(parameters.len(), self.gradient.len());
+        let Moments { means, squares, corrections } = self.rule.split_mut(state, parameters.len());
         if let (Rule::Adam { betas: [beta1, beta2], .. }, [mean, square]) = (self.rule, corrections) {
             (*mean, *square) = (next_correction(*mean, beta1), next_correction(*square, beta2));
-            self.rate = self.rate * square.sqrt() / *mean;
+            self.rate = finite(self.rate * square.sqrt() / *mean);
         }
-        dispatch!(T, parameters.len(), apply_lanes(self, parameters, first, second));
+        let (len, slices) = (parameters.len(), [parameters, means, squares]);
+        if is_ordinary {
+            dispatch!(T, len, ordinary_lanes(self, slices));
+        } else {
+            dispatch!(T, len, registers = 2, careful_lanes(self, slices));
+        }
     }
 }
 
@@ -45,82 +65,101 @@ fn next_correction<T: Real>(correction: T, beta: T) -> T {
     if next > correction { next } else { T::ONE }
 }
 
-/// Averages stop decaying here. Under a gradient of 0, as a dead unit has, they would otherwise
-/// become subnormal and stay so, and many CPUs take a hundred cycles over each such number.
 #[inline(always)]
-fn negligible<T: Real, V: Lanes<T>>(any: V) -> V {
-    any.splat(T::MIN_POSITIVE * T::INTEGERS)
+fn ordinary_lanes<T: Real, V: Step<T>>(zero: V, update: &Update<'_, T>, slices: [&mut [T]; 3]) {
+    apply_lanes::<T, V, false>(zero, update, slices);
 }
 
 #[inline(always)]
-fn apply_lanes<T: Real, V: Step<T>>(
+fn careful_lanes<T: Real, V: Step<T>>(zero: V, update: &Update<'_, T>, slices: [&mut [T]; 3]) {
+    apply_lanes::<T, V, true>(zero, update, slices);
+}
+
+/// One pass over parameters, means and squares, so that each is loaded once. It is not a `sweep`,
+/// which changes only one slice in place.
+#[inline(always)]
+fn apply_lanes<T: Real, V: Step<T>, const CAREFUL: bool>(
     zero: V,
     update: &Update<'_, T>,
-    parameters: &mut [T],
-    first: &mut [T],
-    second: &mut [T],
+    mut slices: [&mut [T]; 3],
 ) {
-    let &Update { rule, rate, factor, bounds: [low, high], gradient } = update;
-    for range in spans(0..parameters.len(), SPAN) {
-        let gradient = gradient.get(range.clone()).unwrap_or_default();
-        let first = first.get_mut(range.clone()).unwrap_or_default();
-        let second = second.get_mut(range.clone()).unwrap_or_default();
-        let parameters = parameters.get_mut(range).unwrap_or_default();
-
-        // Each state is `decay · state + gain · g`, or the same with `g²`.
-        let (means, squares) = match rule {
-            Rule::Sgd => (None, None),
-            Rule::Momentum { momentum, .. } => (Some((momentum, T::ONE)), None),
-            Rule::Adagrad { .. } => (None, Some((&mut *first, T::ONE, T::ONE))),
-            Rule::Adam { betas: [beta1, beta2], .. } => {
-                (Some((beta1, T::ONE - beta1)), Some((&mut *second, beta2, T::ONE - beta2)))
-            }
-        };
-        if let Some((squares, decay, gain)) = squares {
-            sweep(
-                zero,
-                squares.len(),
-                squares,
-                #[inline(always)]
-                |at, old| {
-                    let g = at.load(gradient) * zero.splat(factor);
-                    let square = at.load(old).mul_add(zero.splat(decay), g * zero.splat(gain) * g);
-                    // An infinite square would freeze its parameter for good.
-                    (square.at_least(negligible(zero)).at_most(zero.splat(T::MAX)), [])
-                },
-            );
-        }
-        if let Some((decay, gain)) = means {
-            sweep(
-                zero,
-                first.len(),
-                first,
-                #[inline(always)]
-                |at, old| {
-                    let mean = at
-                        .load(old)
-                        .mul_add(zero.splat(decay), at.load(gradient) * zero.splat(factor * gain));
-                    (mean.zero_if(mean.abs().less(negligible(zero))), [])
-                },
-            );
-        }
-        sweep(
-            zero,
-            parameters.len(),
-            parameters,
-            #[inline(always)]
-            |at, old| {
-                let (g, first) = (at.load(gradient) * zero.splat(factor), at.load(first));
-                let direction = match rule {
-                    Rule::Sgd => g,
-                    Rule::Momentum { nesterov: false, .. } => first,
-                    Rule::Momentum { momentum, .. } => first.mul_add(zero.splat(momentum), g),
-                    Rule::Adagrad { initial } => g / (first + zero.splat(initial)).sqrt(),
-                    Rule::Adam { epsilon, .. } => first / (at.load(second).sqrt() + zero.splat(epsilon)),
-                };
-                let moved = direction.mul_add(zero.splat(-rate), at.load(old));
-                (moved.at_least(zero.splat(low)).at_most(zero.splat(high)), [])
-            },
-        );
+    let (update, sums, len) = (Update { ..*update }, update.rule.squares(), update.gradient.len());
+    // The tail overlaps its neighbour, so it is computed first and stored last.
+    let (tail_at, has_tail) = (At::tail(zero, len), len % V::LANES > 0);
+    let tail = if has_tail { advance::<T, V, CAREFUL>(&update, sums, tail_at, &slices) } else { [zero; 3] };
+    for index in 0..len / V::LANES {
+        let at = At::new(zero, index * V::LANES, V::LANES);
+        let values = advance::<T, V, CAREFUL>(&update, sums, at, &slices);
+        store(at, values, &mut slices);
     }
+    if has_tail {
+        store(tail_at, tail, &mut slices);
+    }
+}
+
+#[inline(always)]
+fn store<T: Real, V: Step<T>>(at: At<V>, values: [V; 3], [parameters, means, squares]: &mut [&mut [T]; 3]) {
+    at.store(parameters, values[0]);
+    at.store(means, values[1]);
+    at.store(squares, values[2]);
+}
+
+/// The next parameters, means and squares at one position. Unless `CAREFUL`, the update is ordinary.
+#[inline(always)]
+fn advance<T: Real, V: Step<T>, const CAREFUL: bool>(
+    &Update { rule, rate, clipping, bounds: [low, high], gradient }: &Update<'_, T>,
+    sums: Option<Squares<T>>,
+    at: At<V>,
+    [parameters, means, squares]: &[&mut [T]; 3],
+) -> [V; 3] {
+    let g = at.load(gradient);
+    let g = if CAREFUL { clipping.times(g) } else { g * g.splat(clipping.single().unwrap_or(T::ONE)) };
+    let square = match sums {
+        Some(sums) if CAREFUL => sums.next(at.load(squares), g),
+        Some(sums) => sums.next_plain(at.load(squares), g),
+        None => g,
+    };
+    // An ordinary root is 0 only under a numerator of 0, so the least addend makes that step 0.
+    let (direction, mean) = match rule {
+        Rule::Sgd => (g, g),
+        Rule::Momentum { momentum, nesterov } => {
+            let mean = settled::<T, V, CAREFUL>(at.load(means).mul_add(g.splat(momentum), g));
+            (if nesterov { mean.mul_add(g.splat(momentum), g) } else { mean }, mean)
+        }
+        Rule::Adagrad { initial } if CAREFUL => (quotient(g, root_with(square, initial)), g),
+        Rule::Adagrad { initial } => (g / (square + g.splat(initial.at_least(T::MIN_POSITIVE))).sqrt(), g),
+        Rule::Adam { betas: [beta1, _], epsilon } => {
+            let mean = at.load(means).mul_add(g.splat(beta1), g * g.splat(T::ONE - beta1));
+            let mean = settled::<T, V, CAREFUL>(mean);
+            if CAREFUL {
+                (quotient(mean, root_of_any(square) + g.splat(epsilon)), mean)
+            } else {
+                (mean / (square.sqrt() + g.splat(epsilon.at_least(T::MIN_POSITIVE))), mean)
+            }
+        }
+    };
+    let direction = if CAREFUL { finite(direction) } else { direction };
+    let moved = direction.mul_add(g.splat(-rate), at.load(parameters));
+    // A mean or a square that the rule lacks goes to an empty slice.
+    [moved.at_least(g.splat(low)).at_most(g.splat(high)), mean, square]
+}
+
+/// 0 where the root has run out of range, as after nothing but zeros under an `ε` of 0.
+#[inline(always)]
+fn quotient<T: Real, V: Lanes<T>>(above: V, root: V) -> V {
+    (above / root).zero_if(root.less_equal(root.splat(T::MIN_POSITIVE)))
+}
+
+/// A mean as it is stored. Under a gradient of 0, as a dead unit has, it would otherwise become
+/// subnormal and stay so, and many CPUs take a hundred cycles over each such number.
+#[inline(always)]
+fn settled<T: Real, V: Lanes<T>, const CAREFUL: bool>(mean: V) -> V {
+    let mean = if CAREFUL { finite(mean) } else { mean };
+    mean.zero_if(mean.abs().less(mean.splat(T::MIN_POSITIVE)))
+}
+
+/// An infinity would never decay, and would give NaN at a learning rate of 0.
+#[inline(always)]
+fn finite<T: Real, V: Lanes<T>>(value: V) -> V {
+    value.at_least(value.splat(-T::MAX)).at_most(value.splat(T::MAX))
 }

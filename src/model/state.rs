@@ -12,7 +12,8 @@ use std::vec::Vec;
 
 /// Tensors and counters by name, copied out of a model so that it can be put back as it was.
 ///
-/// Every read fails with the entry's name if it is missing or has another type or shape.
+/// Every read fails with the entry's name if it is missing or has another type or shape. So does
+/// that of an entry whose copy did not fit in memory, and a state with one cannot be written.
 ///
 /// ```
 /// use losskit::{View, model::State};
@@ -37,6 +38,21 @@ pub(crate) enum Values {
     F32(Vec<f32>),
     F64(Vec<f64>),
     U64(Vec<u64>),
+    /// The copy did not fit in memory, which `put` has no way to report.
+    Unallocated,
+}
+
+fn copy<T: Copy, U>(values: &[T], convert: impl Fn(T) -> U, kind: fn(Vec<U>) -> Values) -> Values {
+    let mut copied = Vec::new();
+    if copied.try_reserve_exact(values.len()).is_err() {
+        return Values::Unallocated;
+    }
+    copied.extend(values.iter().map(|&value| convert(value)));
+    kind(copied)
+}
+
+fn unallocated(name: &str, shape: &Shape) -> BoxError {
+    format!("{name}: a copy of shape {:?} does not fit in memory", shape.sizes()).into()
 }
 
 impl State {
@@ -47,18 +63,18 @@ impl State {
 
     /// Adds a tensor, or replaces the entry of that name.
     pub fn put<T: Real>(&mut self, name: &str, tensor: View<'_, T>) {
-        let values = tensor.data.iter();
         let values = if size_of::<T>() == size_of::<f32>() {
-            Values::F32(values.map(|value| value.to_single()).collect())
+            copy(tensor.data, T::to_single, Values::F32)
         } else {
-            Values::F64(values.map(|&value| value.into()).collect())
+            copy(tensor.data, T::into, Values::F64)
         };
         self.entries.insert(name.to_owned(), (tensor.shape, values));
     }
 
     /// Adds a vector of counters, or replaces the entry of that name.
     pub fn put_integers(&mut self, name: &str, values: &[u64]) {
-        self.entries.insert(name.to_owned(), (Shape::vector(values.len()), Values::U64(values.to_vec())));
+        let entry = (Shape::vector(values.len()), copy(values, u64::from, Values::U64));
+        self.entries.insert(name.to_owned(), entry);
     }
 
     /// The names, sorted.
@@ -79,13 +95,29 @@ impl State {
     /// # Errors
     /// If it is missing, of another type or shape, or not as long as `out`.
     pub fn read<T: Real>(&self, name: &str, shape: &[usize], out: &mut [T]) -> Result<(), BoxError> {
+        let values = self.shaped(name, shape)?;
+        Error::check_length("out", out.len(), values.len())?;
+        out.copy_from_slice(values);
+        Ok(())
+    }
+
+    /// The values of a tensor that must have this shape.
+    pub(crate) fn shaped<T: Real>(&self, name: &str, shape: &[usize]) -> Result<&[T], BoxError> {
         let tensor = self.get(name)?;
         if tensor.shape() != shape {
             return Err(format!("{name}: shape is {:?}, expected {shape:?}", tensor.shape()).into());
         }
-        Error::check_length("out", out.len(), tensor.data.len())?;
-        out.copy_from_slice(tensor.data);
-        Ok(())
+        Ok(tensor.data)
+    }
+
+    /// Refuses a state that lacks the values of an entry.
+    pub(crate) fn check_allocated(&self) -> Result<(), BoxError> {
+        let lacking = self.entries.iter().find(|(_, (_, values))| matches!(values, Values::Unallocated));
+        lacking.map_or(Ok(()), |(name, (shape, _))| Err(unallocated(name, shape)))
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
     }
 
     /// Counters, however many.
@@ -113,6 +145,7 @@ impl State {
             Values::F32(values) => (values, "f32"),
             Values::F64(values) => (values, "f64"),
             Values::U64(values) => (values, "u64"),
+            Values::Unallocated => return Err(unallocated(name, shape)),
         };
         let data: &Vec<T> = values
             .downcast_ref()

@@ -1,13 +1,16 @@
 //! A `State` as a safetensors file.
 
-use super::events::CRC32C;
-use super::{at, atomic};
+use super::at;
+use super::destination::Destination;
+use super::records::CRC32C;
 use crate::model::{State, Values};
 use crate::operand::Shape;
+use core::cmp::Reverse;
 use core::fmt::Display;
-use safetensors::tensor::{Dtype, Metadata, TensorView};
+use crc::{Digest, Table};
+use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::string::ToString;
 use std::vec::Vec;
@@ -18,11 +21,13 @@ const VERSION: &str = "1";
 const CHECKSUM: &str = "__checksum__";
 const HEADER_LIMIT: u64 = 16 << 20;
 const DATA_LIMIT: u64 = 4 << 30;
+/// Tensors pass to and from the file in pieces of this many bytes, a multiple of every value's size.
+const PIECE: usize = 1 << 18;
 
 /// Writes `state` as a safetensors file, creating its directory if need be.
 ///
-/// The file is replaced whole: after a kill or a full disk, `path` still holds the last one. Only
-/// one process at a time may write to a path.
+/// The file is replaced whole: after a kill or a full disk, `path` still holds the last one.
+/// Writers of one file take turns. A symbolic link is followed, and the file keeps its permissions.
 ///
 /// ```
 /// use losskit::model::{Mlp, Network, State};
@@ -38,11 +43,11 @@ const DATA_LIMIT: u64 = 4 << 30;
 /// ```
 ///
 /// # Errors
-/// If the system refuses, the tensors exceed 4 GiB or their header 16 MiB, or one is named
-/// `__metadata__` or `__checksum__`.
+/// If the system refuses, the tensors exceed 4 GiB or their header 16 MiB, one is named
+/// `__metadata__` or `__checksum__`, or one did not fit in memory when it was put.
 pub fn write_checkpoint(path: impl AsRef<Path>, state: &State) -> io::Result<()> {
     let path = path.as_ref();
-    encode(state).and_then(|bytes| atomic::replace(path, &bytes)).map_err(|error| at(path, &error))
+    encode(state, path).map_err(|error| at(path, &error))
 }
 
 /// Reads what [`write_checkpoint`] wrote. Sizes are checked against the limits and the file's length
@@ -54,8 +59,8 @@ pub fn write_checkpoint(path: impl AsRef<Path>, state: &State) -> io::Result<()>
 /// ```
 ///
 /// # Errors
-/// If the system refuses; or, of kind `InvalidData`, if the file is truncated, damaged, of another
-/// program or format version, or declares more than the limits.
+/// If the system refuses, memory included; or, of kind `InvalidData`, if the file is truncated,
+/// damaged, of another program or format version, or declares more than the limits.
 pub fn read_checkpoint(path: impl AsRef<Path>) -> io::Result<State> {
     let path = path.as_ref();
     File::open(path).and_then(decode).map_err(|error| at(path, &error))
@@ -72,70 +77,137 @@ fn check_limit(what: &str, bytes: u64, limit: u64) -> io::Result<()> {
     Ok(())
 }
 
-fn to_bytes(values: &Values) -> (Dtype, Vec<u8>) {
-    match values {
-        Values::F32(values) => (Dtype::F32, values.iter().flat_map(|value| value.to_le_bytes()).collect()),
-        Values::F64(values) => (Dtype::F64, values.iter().flat_map(|value| value.to_le_bytes()).collect()),
-        Values::U64(values) => (Dtype::U64, values.iter().flat_map(|value| value.to_le_bytes()).collect()),
-    }
-}
-
-fn from_bytes(dtype: Dtype, bytes: &[u8]) -> Option<Values> {
-    fn each<T, const N: usize>(bytes: &[u8], convert: fn([u8; N]) -> T) -> Vec<T> {
-        bytes.as_chunks().0.iter().map(|&chunk| convert(chunk)).collect()
-    }
-    match dtype {
-        Dtype::F32 => Some(Values::F32(each(bytes, f32::from_le_bytes))),
-        Dtype::F64 => Some(Values::F64(each(bytes, f64::from_le_bytes))),
-        Dtype::U64 => Some(Values::U64(each(bytes, u64::from_le_bytes))),
-        _ => None,
-    }
-}
-
-/// One tensor's share of the checksum. Shares are added, so their order does not matter.
-fn fingerprint(name: &str, dtype: Dtype, shape: &[usize], bytes: &[u8]) -> u64 {
+/// One tensor's share of the checksum, before its data. Shares are added, so their order does not matter.
+fn start_digest(name: &str, info: &TensorInfo) -> Digest<'static, u32, Table<16>> {
     let mut digest = CRC32C.digest();
     digest.update(name.as_bytes());
-    digest.update(dtype.to_string().as_bytes());
-    shape.iter().for_each(|&size| digest.update(&(size as u64).to_le_bytes()));
-    digest.update(bytes);
-    digest.finalize().into()
+    digest.update(info.dtype.to_string().as_bytes());
+    info.shape.iter().for_each(|&size| digest.update(&(size as u64).to_le_bytes()));
+    digest
 }
 
-fn encode(state: &State) -> io::Result<Vec<u8>> {
-    let mut tensors = Vec::new();
-    for (name, (shape, values)) in &state.entries {
-        if name == CHECKSUM || name == "__metadata__" {
-            return Err(invalid(format!("the name {name} is reserved")));
-        }
-        tensors.push((name.as_str(), shape.sizes(), to_bytes(values)));
+/// The type of the values, and their size in bytes.
+fn describe(values: &Values) -> (Dtype, usize) {
+    match values {
+        Values::F32(values) => (Dtype::F32, size_of_val(&values[..])),
+        Values::F64(values) => (Dtype::F64, size_of_val(&values[..])),
+        Values::U64(values) => (Dtype::U64, size_of_val(&values[..])),
+        Values::Unallocated => unreachable!("the state has been checked"),
     }
-    let checksum =
-        tensors.iter().map(|(name, shape, (dtype, bytes))| fingerprint(name, *dtype, shape, bytes)).sum();
-    tensors.push((CHECKSUM, &[1], to_bytes(&Values::U64(vec![checksum]))));
-    let data = tensors.iter().map(|(.., (_, bytes))| bytes.len() as u64).sum();
-    check_limit("would hold tensors", data, DATA_LIMIT)?;
+}
 
-    let views = tensors.iter().map(|(name, shape, (dtype, bytes))| {
-        TensorView::new(*dtype, shape.to_vec(), bytes).map(|view| (name, view))
-    });
+type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+
+fn write_values(values: &Values, buffer: &mut [u8], sink: Sink<'_>) -> io::Result<()> {
+    fn each<T: Copy, const N: usize>(
+        values: &[T],
+        convert: impl Fn(T) -> [u8; N],
+        buffer: &mut [u8],
+        sink: Sink<'_>,
+    ) -> io::Result<()> {
+        values.chunks(PIECE / N).try_for_each(|piece| {
+            buffer
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(piece)
+                .for_each(|(bytes, &value)| *bytes = convert(value));
+            sink(&buffer[..piece.len() * N])
+        })
+    }
+    match values {
+        Values::F32(values) => each(values, f32::to_le_bytes, buffer, sink),
+        Values::F64(values) => each(values, f64::to_le_bytes, buffer, sink),
+        Values::U64(values) => each(values, u64::to_le_bytes, buffer, sink),
+        Values::Unallocated => unreachable!("the state has been checked"),
+    }
+}
+
+fn encode(state: &State, path: &Path) -> io::Result<()> {
+    state.check_allocated().map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?;
+    if let Some(name) = state.names().find(|&name| name == CHECKSUM || name == "__metadata__") {
+        return Err(invalid(format!("the name {name} is reserved")));
+    }
+    let placeholder = (Shape::vector(1), Values::U64(vec![0]));
+    let entries = state.entries.iter().map(|(name, entry)| (name.as_str(), entry));
+    let mut entries: Vec<_> = entries.chain([(CHECKSUM, &placeholder)]).collect();
+    // The widest types come first, so that every tensor is aligned for readers that map the file.
+    entries.sort_by_key(|&(name, (_, values))| (Reverse(describe(values).0), name));
+
+    let (mut tensors, mut end) = (Vec::new(), 0);
+    for &(name, (shape, values)) in &entries {
+        let (dtype, size) = describe(values);
+        let info = TensorInfo { dtype, shape: shape.sizes().to_vec(), data_offsets: (end, end + size) };
+        tensors.push((name.to_string(), info));
+        end += size;
+    }
+    check_limit("would hold tensors", end as u64, DATA_LIMIT)?;
     let version = [(VERSION_KEY.to_string(), VERSION.to_string())].into_iter().collect();
-    let file = safetensors::serialize(views.collect::<Result<Vec<_>, _>>().map_err(invalid)?, Some(version));
-    let file = file.map_err(invalid)?;
-    check_limit("would have a header", file.len() as u64 - data - 8, HEADER_LIMIT)?;
-    Ok(file)
+    let header = Metadata::new(Some(version), tensors.clone()).map_err(invalid)?;
+    let mut header = serde_json::to_vec(&header).map_err(invalid)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    check_limit("would have a header", header.len() as u64, HEADER_LIMIT)?;
+
+    let (mut buffer, mut checksum) = (zeros(end.min(PIECE))?, 0);
+    for ((name, (_, values)), (_, info)) in entries.iter().zip(&tensors).filter(|(own, _)| own.0 != CHECKSUM)
+    {
+        let mut digest = start_digest(name, info);
+        write_values(values, &mut buffer, &mut |bytes| {
+            digest.update(bytes);
+            Ok(())
+        })?;
+        checksum += u64::from(digest.finalize());
+    }
+    let checksum = Values::U64(vec![checksum]);
+    Destination::of(path)?.replace(|file| {
+        file.write_all(&(header.len() as u64).to_le_bytes())?;
+        file.write_all(&header)?;
+        entries.iter().try_for_each(|&(name, (_, values))| {
+            let values = if name == CHECKSUM { &checksum } else { values };
+            write_values(values, &mut buffer, &mut |bytes| file.write_all(bytes))
+        })
+    })
+}
+
+/// Reads one tensor, and digests it on the way.
+struct Reader<'a> {
+    file: &'a mut File,
+    buffer: &'a mut [u8],
+    digest: Digest<'static, u32, Table<16>>,
+}
+
+impl Reader<'_> {
+    fn values<T, const N: usize>(
+        &mut self,
+        size: usize,
+        convert: impl Fn([u8; N]) -> T,
+    ) -> io::Result<Vec<T>> {
+        let mut values = with_capacity(size / N)?;
+        for start in (0..size).step_by(PIECE) {
+            let piece = &mut self.buffer[..PIECE.min(size - start)];
+            self.file.read_exact(piece)?;
+            self.digest.update(piece);
+            values.extend(piece.as_chunks().0.iter().map(|&bytes| convert(bytes)));
+        }
+        Ok(values)
+    }
 }
 
 fn decode(mut file: File) -> io::Result<State> {
     let header = read_header(&mut file)?;
-    let (mut state, mut checksum) = (State::new(), 0);
+    let (mut state, mut checksum, mut buffer) = (State::new(), 0, zeros(header.data_len().min(PIECE))?);
     for name in header.offset_keys() {
         let info = header.info(&name).ok_or_else(|| invalid(format!("{name}: is not in the header")))?;
         let shape = Shape::new(&info.shape).map_err(|error| invalid(format!("{name}: {error}")))?;
-        let bytes = read_bytes(&mut file, info.data_offsets.1 - info.data_offsets.0)?;
-        let values = from_bytes(info.dtype, &bytes)
-            .ok_or_else(|| invalid(format!("{name}: holds {}, expected F32, F64 or U64", info.dtype)))?;
-        checksum += if name == CHECKSUM { 0 } else { fingerprint(&name, info.dtype, &info.shape, &bytes) };
+        let mut reader = Reader { file: &mut file, buffer: &mut buffer, digest: start_digest(&name, info) };
+        let size = info.data_offsets.1 - info.data_offsets.0;
+        let values = match info.dtype {
+            Dtype::F32 => Values::F32(reader.values(size, f32::from_le_bytes)?),
+            Dtype::F64 => Values::F64(reader.values(size, f64::from_le_bytes)?),
+            Dtype::U64 => Values::U64(reader.values(size, u64::from_le_bytes)?),
+            other => return Err(invalid(format!("{name}: holds {other}, expected F32, F64 or U64"))),
+        };
+        checksum += if name == CHECKSUM { 0 } else { reader.digest.finalize().into() };
         state.entries.insert(name, (shape, values));
     }
     if state.integer(CHECKSUM).map_err(invalid)? != checksum {
@@ -161,7 +233,9 @@ fn read_header(file: &mut File) -> io::Result<Metadata> {
     let size = u64::from_le_bytes(size);
     check_limit("declares a header", size, HEADER_LIMIT)?;
     check_length(8 + size)?;
-    let text = [&b"{"[..], &read_bytes(file, size.saturating_sub(1) as usize)?].concat();
+    let mut text = zeros(size.max(1) as usize)?;
+    text[0] = b'{';
+    file.read_exact(&mut text[1..])?;
     let header: Metadata =
         serde_json::from_slice(&text).map_err(|error| invalid(format!("has a damaged header: {error}")))?;
 
@@ -185,10 +259,17 @@ fn read_header(file: &mut File) -> io::Result<Metadata> {
     }
 }
 
-fn read_bytes(file: &mut File, len: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(len)?;
+fn with_capacity<T>(len: usize) -> io::Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|_| {
+        let problem = format!("needs {} more bytes, which do not fit in memory", len * size_of::<T>());
+        io::Error::new(io::ErrorKind::OutOfMemory, problem)
+    })?;
+    Ok(values)
+}
+
+fn zeros(len: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = with_capacity(len)?;
     bytes.resize(len, 0);
-    file.read_exact(&mut bytes)?;
     Ok(bytes)
 }

@@ -42,10 +42,32 @@ impl Every {
         }
     }
 
-    pub(super) fn is_due(self, step: u64, last_write: Instant) -> bool {
+    /// Starts the first period. Only a period of time reads the clock, which not every platform has.
+    pub(super) fn start(self) -> Timer {
         match self.0 {
-            Period::Steps(count) => step.is_multiple_of(count),
-            Period::Time(period) => last_write.elapsed() >= period,
+            Period::Steps(count) => Timer::Steps(count),
+            Period::Time(period) => Timer::Time(period, Instant::now()),
+        }
+    }
+}
+
+/// A period under way.
+pub(super) enum Timer {
+    Steps(u64),
+    Time(Duration, Instant),
+}
+
+impl Timer {
+    pub(super) fn is_due(&self, step: u64) -> bool {
+        match self {
+            Self::Steps(count) => step.is_multiple_of(*count),
+            Self::Time(period, start) => start.elapsed() >= *period,
+        }
+    }
+
+    pub(super) fn restart(&mut self) {
+        if let Self::Time(_, start) = self {
+            *start = Instant::now();
         }
     }
 }

@@ -3,11 +3,13 @@
 //! [`Loop`] trains a GAN, or any [`Network`](crate::model::Network) under a head or a loss. The
 //! files can also be written and read without it. The manual is `docs/training.md`.
 
-mod atomic;
 mod checkpoint;
+mod destination;
 mod events;
 mod every;
+mod lock;
 mod progress;
+mod records;
 mod run;
 mod task;
 

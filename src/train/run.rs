@@ -1,5 +1,6 @@
 //! The loop: resume, step, hook, write.
 
+use super::destination::Destination;
 use super::task::{Adversarial, Supervised, Task};
 use super::{EventWriter, Every, Examples, Progress, Result, at, read_checkpoint, write_checkpoint};
 use crate::gan::{Game, Schedule, Source};
@@ -7,7 +8,7 @@ use crate::loss::Loss;
 use crate::model::{Network, Random, State};
 use crate::operand::Real;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::string::String;
 use std::vec::Vec;
 use std::{format, io};
 
@@ -67,6 +68,9 @@ impl Loop {
     /// A resumed run equals an unbroken one bit for bit on the same CPU, if source and hook depend
     /// only on what they are given. A file that does not fit the model is an error, and changes
     /// neither the model nor the file. The model's entries are under `"model/"`.
+    ///
+    /// While a run lasts, another on the same file, in any process, gets an [`io::Error`] of kind
+    /// `ResourceBusy`. A killed process holds nothing back.
     pub fn checkpoints(self, path: impl Into<PathBuf>, every: Every) -> Self {
         Self { checkpoints: Some((path.into(), every)), ..self }
     }
@@ -134,31 +138,41 @@ impl Loop {
         // Scrambled, so that the data do not share a stream with a network of the same seed.
         let mut random = Random::new(Random::new(self.seed).bits());
         let mut progress = Progress::new(0);
-        if let Some((path, _)) = &self.checkpoints {
+        let mut checkpoints = None;
+        if let Some((path, every)) = &self.checkpoints {
+            let claim = match Destination::of(path).and_then(|destination| destination.claim()) {
+                Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+                    return Err(at(path, &error).into());
+                }
+                claim => claim.map_err(|error| at(path, &error)),
+            };
             progress.step = resume(path, task, &mut random)?;
+            // A finished run only reads, so it may be in a directory that cannot hold a lock.
+            if progress.step < self.last_step {
+                checkpoints = Some((path, claim?, every.start()));
+            }
         }
         let mut events = None;
         if let Some((directory, every)) = self.summaries.as_ref().filter(|_| progress.step < self.last_step) {
-            events = Some((EventWriter::create(directory, progress.step + 1)?, every));
+            events = Some((EventWriter::create(directory, progress.step + 1)?, every.start()));
         }
 
-        let (mut saved, mut summarized) = (Instant::now(), Instant::now());
         while progress.step < self.last_step && !progress.stopped {
             progress.advance();
             task.step(&mut random, &mut progress)?;
             hook(task.model(), &mut progress)?;
             let (step, last) = (progress.step, progress.stopped || progress.step == self.last_step);
-            if let Some((path, every)) = &self.checkpoints
-                && (last || every.is_due(step, saved))
+            if let Some((path, _claim, timer)) = &mut checkpoints
+                && (last || timer.is_due(step))
             {
                 write_checkpoint(path, &snapshot(task, step, &random)?)?;
-                saved = Instant::now();
+                timer.restart();
             }
-            if let Some((writer, every)) = &mut events
-                && (last || every.is_due(step, summarized))
+            if let Some((writer, timer)) = &mut events
+                && (last || timer.is_due(step))
             {
                 writer.scalars(step, progress.terms())?;
-                summarized = Instant::now();
+                timer.restart();
             }
         }
         Ok(progress)
@@ -170,6 +184,7 @@ fn snapshot(task: &impl Task, step: u64, random: &Random) -> Result<State> {
     task.save(&mut state)?;
     state.put_integers("step", &[step]);
     state.put_integers("random", &[random.state()]);
+    state.check_allocated()?;
     Ok(state)
 }
 
@@ -184,19 +199,21 @@ fn resume(path: &Path, task: &mut impl Task, random: &mut Random) -> Result<u64>
         }
         file => file?,
     };
-    adopt(&file, task, random).or_else(|problem| {
+    adopt(file, task, random).or_else(|problem| {
         task.restore(&start)?;
         let problem = format!("does not fit this model: {problem}");
         Err(at(path, &io::Error::new(io::ErrorKind::InvalidData, problem)).into())
     })
 }
 
-fn adopt(file: &State, task: &mut impl Task, random: &mut Random) -> Result<u64> {
+fn adopt(file: State, task: &mut impl Task, random: &mut Random) -> Result<u64> {
     let step = file.integer("step")?;
     *random = Random::new(file.integer("random")?);
-    task.restore(file)?;
+    task.restore(&file)?;
+    // The file's tensors are freed here, to make room for the next copy.
+    let names: Vec<String> = file.entries.into_keys().collect();
     let taken = snapshot(task, step, random)?;
-    match file.names().find(|&name| !taken.entries.contains_key(name)) {
+    match names.iter().find(|name| !taken.contains(name)) {
         Some(name) => Err(format!("{name}: has no place in it").into()),
         None => Ok(step),
     }

@@ -3,6 +3,7 @@
 use super::{Progress, Result};
 use crate::gan::{Game, Loans, NonFinite, Schedule, Source, Trainer};
 use crate::loss::{Loss, Outputs};
+use crate::model::memory::{BATCH, reserve};
 use crate::model::{Backward, Network, Random, State};
 use crate::operand::{Grad, Labels, Real, View, Weights};
 use std::vec::Vec;
@@ -130,6 +131,7 @@ fn gradient<T: Real>(
     network.zero_gradient();
     network.forward(0, inputs, true)?;
     let logits = network.output(0, 0)?;
+    reserve(BATCH, upstream, logits.data.len())?;
     upstream.resize(logits.data.len(), T::ZERO);
     let outputs = Outputs::new().grad(Grad::overwrite(upstream));
     let mut total = report("loss", loss.compute(logits.into(), labels, weights, outputs)?.value())?;

@@ -3,6 +3,7 @@
 #[path = "../support/allocations.rs"]
 mod allocations;
 mod dense;
+mod extremes;
 #[cfg(feature = "train")]
 mod mlp;
 mod optimizer;

@@ -289,6 +289,21 @@ fn another_networks_state_is_refused_whole() {
     }
 }
 
+#[test]
+fn another_slope_is_refused_but_other_options_of_training_are_not() {
+    let builder = |slope| Mlp::<f32>::builder(2, &[1]).hidden(&[3]).activation(Activation::LeakyRelu(slope));
+    let (saved, mut state) = (builder(0.1).dropout(0.5).l2(0.1).seed(1).build().unwrap(), State::new());
+    saved.save("d/", &mut state).unwrap();
+    let mut steeper = builder(0.9).build().unwrap();
+    let before = flat(&steeper, Mlp::parameter);
+    assert_eq!(steeper.restore("d/", &state).unwrap_err().to_string(), "d/leaky_slope: is 0.1, expected 0.9");
+    assert_eq!(flat(&steeper, Mlp::parameter), before);
+
+    let mut plain = builder(0.1).build().unwrap();
+    plain.restore("d/", &state).unwrap();
+    assert_eq!(flat(&plain, Mlp::parameter), flat(&saved, Mlp::parameter));
+}
+
 /// matrixmultiply allocates one packing buffer per product, so this also counts the products.
 /// Only those with the single output are thin enough to go around it.
 #[test]

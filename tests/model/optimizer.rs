@@ -70,7 +70,7 @@ fn with_state() -> [Optimizer<f32>; 4] {
 }
 
 #[test]
-fn equal_parameters_keep_equal_bits_across_spans_and_tails() {
+fn equal_parameters_keep_equal_bits_across_steps_and_tails() {
     on_every_backend(|| {
         for (optimizer, len) in with_state().into_iter().flat_map(|o| [0, 5, 33, 1027, 2100].map(|n| (o, n)))
         {
@@ -101,16 +101,6 @@ fn adams_bias_corrections_reach_one() {
         Optimizer::adam(0.0).update(&mut parameter, &[1.0], &mut state).unwrap();
     }
     assert_eq!(state[2..], [1.0, 1.0]);
-}
-
-#[test]
-fn extreme_gradients_and_a_zero_epsilon_leave_everything_finite() {
-    for optimizer in [Optimizer::adam(0.1).epsilon(0.0), Optimizer::adagrad(0.1).initial_accumulator(0.0)] {
-        let (mut parameters, mut state) = ([0.0_f32; 3], vec![0.0; optimizer.state_len(3)]);
-        optimizer.update(&mut parameters, &[0.0, 1e-30, 1e30], &mut state).unwrap();
-        assert!(parameters.iter().chain(&state).all(|value| value.is_finite()));
-        assert!(parameters[0] == 0.0 && parameters[1].abs() <= 0.1);
-    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 use crate::{directory, gan, state_of, train};
-use losskit::View;
-use losskit::model::State;
-use losskit::train::{Every, Loop, read_checkpoint, write_checkpoint};
+use losskit::gan::Game;
+use losskit::model::{Activation, Mlp, State};
+use losskit::train::{Every, Examples, Loop, read_checkpoint, write_checkpoint};
+use losskit::{Labels, View, head::Classifier};
 use std::path::Path;
 use std::{fs, io};
 
@@ -58,6 +59,46 @@ fn a_version_1_file_still_resumes() {
             Err(_) => assert_eq!(fresh.integers(name).unwrap(), resumed.integers(name).unwrap()),
         }
     }
+}
+
+#[test]
+fn what_version_1_wrote_is_written_again_byte_for_byte() {
+    let path = directory("rewritten").join("model");
+    write_checkpoint(&path, &read_checkpoint(VERSION_1).unwrap()).unwrap();
+    assert_eq!(fs::read(path).unwrap(), fs::read(VERSION_1).unwrap());
+}
+
+#[test]
+fn a_file_without_a_slope_goes_on_and_then_has_one() {
+    let path = directory("slope").join("model");
+    fs::write(&path, include_bytes!("version-1-leaky.safetensors")).unwrap();
+    let resume = |slope, last_step| {
+        let builder = Mlp::<f32>::builder(2, &[1]).hidden(&[8]).activation(Activation::LeakyRelu(slope));
+        let (mut mlp, inputs) = (builder.build().unwrap(), [View::matrix(&[[1.0, -1.0]])]);
+        Loop::new(last_step).checkpoints(&path, Every::steps(1)).run(
+            &mut mlp,
+            &Classifier::new(2),
+            |step, _, learn| {
+                assert_eq!(step, last_step);
+                learn(Examples::new(&inputs, Labels::classes(&[1])))
+            },
+            |_, _| Ok(()),
+        )
+    };
+    assert_eq!(resume(0.1, 9).unwrap().step(), 9);
+    let error = resume(0.9, 10).unwrap_err().to_string();
+    assert!(error.ends_with("does not fit this model: model/leaky_slope: is 0.1, expected 0.9"), "{error}");
+}
+
+#[test]
+fn a_discriminator_is_not_restored_under_other_conditioning() {
+    let saved = state_of(&gan::<f32>(1, 2).conditional(&[1, 2]));
+    let restore = |inputs: &[usize], state| gan::<f32>(2, 2).conditional(inputs).restore("model/", state);
+    let error = restore(&[2, 1], &saved).unwrap_err().to_string();
+    assert_eq!(error, "model/gan/conditional: is [1, 2], expected [2, 1]");
+    restore(&[1, 2], &saved).unwrap();
+    restore(&[], &saved).unwrap();
+    restore(&[2, 1], &read_checkpoint(VERSION_1).unwrap()).unwrap();
 }
 
 #[test]
@@ -125,9 +166,10 @@ fn a_file_above_a_limit_is_refused_within_16_kib_of_memory() {
     ] {
         fs::write(&path, [&header_size.to_le_bytes(), header.as_bytes()].concat()).unwrap();
         fs::File::options().write(true).open(&path).unwrap().set_len(8 + header_size + data).unwrap();
-        let error = crate::allocations::capped(16 << 10, || read_checkpoint(&path)).unwrap_err();
+        let (result, peak) = crate::allocator::peak(|| read_checkpoint(&path));
+        let error = result.unwrap_err();
         fs::remove_file(&path).unwrap();
-        assert!(error.to_string().ends_with(message), "{error}");
+        assert!(error.to_string().ends_with(message) && peak < 16 << 10, "{error}, {peak}");
     }
 }
 

@@ -53,5 +53,43 @@ fn a_resumed_run_logs_its_repeated_steps_to_a_later_file() {
     files.sort();
     let steps: Vec<Vec<u8>> =
         files.iter().map(|file| records(file).iter().map(|event| event[1]).collect()).collect();
-    assert_eq!(steps, [[0, 1, 2, 4, 6], [0, 5, 6, 8, 9]]);
+    assert_eq!(steps, [&[0, 1, 2, 4, 6][..], &[0, 5, 5, 6, 8, 9]]);
+}
+
+/// `tools/check_training_files.py` shows these files to TensorBoard's server, one after the other.
+#[test]
+fn a_resumed_run_blanks_the_tags_that_have_later_points() {
+    let directory = directory("interchange-stale");
+    let mut first = EventWriter::create(&directory, 1).unwrap();
+    first.scalars(2, [("loss", 1.0), ("early", 1.0), ("rare", 1.0)]).unwrap();
+    first.scalars(5, [("loss", 1.0), ("rare", 1.0)]).unwrap();
+    first.scalars(300, [("loss", 1.0), ("late", 1.0)]).unwrap();
+    // The run was killed in the middle of a record.
+    let bytes = [fs::read(first.path()).unwrap(), fs::read(first.path()).unwrap()[..20].to_vec()].concat();
+    fs::write(first.path(), &bytes).unwrap();
+
+    let mut second = EventWriter::create(&directory, 5).unwrap();
+    second.scalars(6, [("loss", 2.0)]).unwrap();
+    let blank =
+        |tag: &[u8]| [b"\x0a\x17\x0a\x04", tag, b"\x1a\x00\x4a\x0d\x0a\x09\x0a\x07scalars\x20\x01"].concat();
+    let blanks = [b"\x10\x05\x2a\x4b".to_vec(), blank(b"late"), blank(b"loss"), blank(b"rare")].concat();
+    assert_eq!(records(second.path())[1], blanks);
+    assert_eq!(fs::read(first.path()).unwrap(), bytes);
+}
+
+#[test]
+fn a_damaged_earlier_file_does_not_stop_a_run() {
+    let mut first = EventWriter::create(directory("damaged-events"), 1).unwrap();
+    first.scalars(5, [("loss", 1.0)]).unwrap();
+    let good = fs::read(first.path()).unwrap();
+    for position in 0..good.len() {
+        let mut bytes = good.clone();
+        bytes[position] ^= 0x80;
+        fs::write(first.path(), bytes).unwrap();
+        let second = EventWriter::create(first.path().parent().unwrap(), 5).unwrap();
+        let written = records(second.path());
+        // Either the point is still read, and blanked under its own name, or it is lost.
+        assert!(written.len() == 2 || written[1].windows(4).any(|tag| tag == b"loss"));
+        fs::remove_file(second.path()).unwrap();
+    }
 }

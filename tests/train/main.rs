@@ -1,13 +1,15 @@
 //! The training loop and its files.
 #![cfg(feature = "train")]
 
-#[path = "../support/allocations.rs"]
-mod allocations;
+mod allocator;
 mod checkpoint;
 mod events;
 #[cfg(target_os = "linux")]
 mod interrupted;
+mod memory;
 mod run;
+#[cfg(unix)]
+mod sharing;
 
 use losskit::gan::{Batch, Game, Gan, Pool, Schedule, from_fn};
 use losskit::model::{Activation, BoxError, Mlp, Optimizer, State};

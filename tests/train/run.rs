@@ -1,4 +1,4 @@
-use crate::{allocations, directory, gan, state_of, train};
+use crate::{allocator, directory, gan, state_of, train};
 use losskit::gan::{Batch, NonFinite, Schedule};
 use losskit::head::{Binary, Classifier, Head, Metric, MultiHead, Regression};
 use losskit::loss::SoftmaxCrossEntropy;
@@ -81,7 +81,7 @@ fn a_warm_step_of_the_loop_allocates_nothing_of_its_own() {
     // A single output keeps matrixmultiply, and its packing buffers, out of it.
     let allocations = |steps| {
         let mut mlp = Mlp::<f32>::builder(2, &[1]).l2(0.1).build().unwrap();
-        allocations::count(|| {
+        allocator::count(|| {
             _ = Loop::new(steps).run(&mut mlp, &Binary::new(), lend_quadrants, |_, _| Ok(())).unwrap()
         })
     };
@@ -271,10 +271,12 @@ fn a_model_that_cannot_go_on_is_neither_saved_nor_restored() {
         assert!(error.starts_with(message), "{error}");
         assert_eq!(read_checkpoint(&path).unwrap().integer("step").unwrap(), 2);
     }
-    for (name, len) in [("optimizer/learning_rate", 1), ("0/bias", 2), ("optimizer/adagrad", 6)] {
+    let nan = [("optimizer/learning_rate", 1), ("0/bias", 2), ("optimizer/adagrad", 6)]
+        .map(|entry| (entry, f32::NAN));
+    for ((name, len), value) in nan.into_iter().chain([(("optimizer/adagrad", 6), -1.0)]) {
         let (mut target, mut state) = (mlp(), saved(&mlp()));
-        state.put(name, View::vector(&vec![f32::NAN; len]));
-        assert!(target.restore("", &state).unwrap_err().to_string().contains("is NaN"));
+        state.put(name, View::vector(&vec![value; len]));
+        assert!(target.restore("", &state).unwrap_err().to_string().contains(&format!("is {value}")));
         assert_eq!(saved(&target), saved(&mlp()));
     }
 }

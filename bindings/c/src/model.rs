@@ -136,7 +136,8 @@ impl Optimizer {
 }
 
 /// One step on `len` parameters. `state` starts as zeros, in the length that the method states. A
-/// gradient that is not finite is refused.
+/// gradient that is not finite is refused, and so is a state that no run can reach, such as erased
+/// flash. Nothing has then changed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_optimizer_update(
     optimizer: *const Optimizer,

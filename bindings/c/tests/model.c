@@ -56,7 +56,39 @@ static void optimizers(void) {
   EXPECT(parameter == 1 && !memcmp(state, FLOATS(0, 0, 0, 0), sizeof state));
 }
 
+static void extreme_gradients(void) {
+  losskit_optimizer adam = {.size = sizeof adam, .method = LOSSKIT_METHOD_ADAM, .learning_rate = 0.01f};
+  losskit_optimizer clipped = {.size = sizeof clipped, .learning_rate = 1, .clip_norm = 5};
+  float by_adam[2] = {0}, by_clipped[2] = {0}, state[6] = {0};
+  OK(losskit_optimizer_update(&adam, by_adam, FLOATS(1e30f, -0.5f), 2, state, 6, &error));
+  NEAR(by_adam[0], -0.01);
+  NEAR(by_adam[1], 0.009999993);
+  OK(losskit_optimizer_update(&clipped, by_clipped, FLOATS(2.4e38f, -3.2e38f), 2, state, 0, &error));
+  NEAR(by_clipped[0], -3);
+  NEAR(by_clipped[1], 4);
+}
+
+/* A save that stops after any whole value leaves the rest erased, or as the zeros that it was. */
+static void torn_state(void) {
+  losskit_optimizer adam = {.size = sizeof adam, .method = LOSSKIT_METHOD_ADAM, .learning_rate = 1};
+  float parameters[2] = {0}, saved[6] = {0}, state[6], before[8];
+  OK(losskit_optimizer_update(&adam, parameters, FLOATS(1, 2), 2, saved, 6, &error));
+  for (int erased = 0; erased <= 1; erased++) {
+    for (size_t kept = !erased; kept < 6; kept++) {
+      memset(state, erased ? 0xFF : 0, sizeof state);
+      memcpy(state, saved, kept * sizeof *state);
+      memcpy(before, state, sizeof state);
+      memcpy(before + 6, parameters, sizeof parameters);
+      REFUSED(UNSUPPORTED, "state: is",
+              losskit_optimizer_update(&adam, parameters, FLOATS(1, 2), 2, state, 6, &error));
+      EXPECT(!memcmp(before, state, sizeof state) && !memcmp(before + 6, parameters, sizeof parameters));
+    }
+  }
+}
+
 void test_model(void) {
   dense();
   optimizers();
+  extreme_gradients();
+  torn_state();
 }

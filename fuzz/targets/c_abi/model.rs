@@ -81,13 +81,14 @@ impl Update {
         let state =
             self.state.as_ref().map_or(vec![0.0; state_len], |state| floats(state, state_len, 0.0, 2.0));
         let [parameters, slopes] = self.values.each_ref().map(|values| floats(values, len, -2.0, 2.0));
+        let all_finite = slopes.iter().chain(&state).all(|value| value.is_finite());
         let (optimizer, grad) = (arena.record(optimizer, true), arena.input(&slopes));
         let [parameters, state] = [parameters, state].map(|values| arena.array(&values, Role::Output));
         let [len, state_len] = [len, state_len].map(|len| arena.len(len));
         let status = arena.call(|error| unsafe {
             losskit_optimizer_update(optimizer, parameters, grad, len, state, state_len, error)
         });
-        if arena.is_sound() && slopes.iter().any(|slope| !slope.is_finite()) {
+        if arena.is_sound() && !all_finite {
             assert_ne!(status, LOSSKIT_OK);
         }
     }

@@ -2,11 +2,12 @@
 
 use super::{Activation, Layer, Mlp, Scratch, Stack};
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::memory::filled;
 use crate::model::{Dense, Optimizer, Random};
 use crate::operand::{Real, check_factors, check_fraction, check_option};
 use std::vec::Vec;
 
-/// The options of an [`Mlp`]. The defaults are those of TensorFlow's DNN estimators.
+/// The options of an [`Mlp`]. The defaults are those of `tf.compat.v1.estimator.DNNClassifier`.
 ///
 /// ```
 /// use losskit::model::{Activation, Mlp, Optimizer};
@@ -134,9 +135,6 @@ impl<T: Real> MlpBuilder<T> {
 
 fn zeros<T: Real>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
-    values.try_reserve_exact(len).map_err(|_| {
-        Error::integer(ErrorKind::Overflow, "parameter count", len, "one that fits in memory")
-    })?;
-    values.resize(len, T::ZERO);
+    filled("parameter count", &mut values, len, T::ZERO)?;
     Ok(values)
 }

@@ -3,6 +3,8 @@
 mod activation;
 mod builder;
 mod product;
+mod room;
+mod saved;
 mod stack;
 
 pub use activation::Activation;
@@ -28,7 +30,8 @@ const SLOTS: usize = 64;
 ///
 /// Each input is flattened to one row per example, and the rows are joined. The last layer's
 /// columns are cut into ports, each `[batch, width]`. Layer `l`, from 0, has the parameters
-/// `"l/kernel"`, `[inputs, outputs]`, and `"l/bias"`. There are 64 slots.
+/// `"l/kernel"`, `[inputs, outputs]`, and `"l/bias"`. There are 64 slots. A batch whose pass does
+/// not fit in memory is an error, and the slot keeps its last pass.
 ///
 /// ```
 /// use losskit::model::{Backward, BoxError, Mlp, Network, Optimizer};
@@ -122,7 +125,7 @@ impl<T: Real> Mlp<T> {
     }
 
     fn pass(&self, slot: usize) -> Result<&Pass<T>, Error> {
-        let pass = self.passes.get(slot).filter(|pass| !pass.values.is_empty());
+        let pass = self.passes.get(slot).filter(|pass| pass.used);
         pass.ok_or_else(|| {
             Error::integer(ErrorKind::InvalidOption, "slot", slot, "one that holds a forward pass")
         })
@@ -143,34 +146,12 @@ impl<T: Real> Mlp<T> {
         let missing = || format!("port: is {port}, expected one below {count}").into();
         self.stack.columns().nth(port).ok_or_else(missing)
     }
-
-    /// What the shapes of the parameters do not tell apart.
-    fn layout(&self) -> Vec<u64> {
-        let activation = match self.stack.activation {
-            Activation::Relu => 0,
-            Activation::LeakyRelu(_) => 1,
-            Activation::Tanh => 2,
-        };
-        [activation].into_iter().chain(self.stack.ports.iter().map(|&width| width as u64)).collect()
-    }
 }
 
 fn parts(layer: &Layer) -> [(&'static str, Range<usize>, Shape); 2] {
     let (inputs, outputs) = (layer.dense.inputs(), layer.dense.outputs());
     let matrix = Shape::new(&[inputs, outputs]).expect("the kernel is in memory");
     [("kernel", layer.kernel(), matrix), ("bias", layer.bias(), Shape::vector(outputs))]
-}
-
-/// Refuses a state that training could not go on from.
-fn check_trainable<T: Real>(
-    prefix: &str,
-    optimizer: &Optimizer<T>,
-    parameters: &[T],
-    moments: &[T],
-) -> Result<(), BoxError> {
-    let checked =
-        optimizer.rule().and(check_finite("parameters", parameters)).and(check_finite("optimizer", moments));
-    checked.map_err(|error| format!("{prefix}{error}").into())
 }
 
 impl<T: Real> Network<T> for Mlp<T> {
@@ -195,6 +176,7 @@ impl<T: Real> Network<T> for Mlp<T> {
         if self.passes.len() <= slot {
             self.passes.resize_with(slot + 1, Pass::default);
         }
+        self.stack.room_for_forward(&mut self.passes[slot], inputs[0].shape()[0])?;
         self.scratch.unit_slot.take_if(|&mut cached| cached == slot);
         let random = training.then_some(&mut self.random);
         self.stack.forward(&mut self.passes[slot], inputs, random, &mut self.scratch.multiplier);
@@ -219,6 +201,7 @@ impl<T: Real> Network<T> for Mlp<T> {
             return Ok(());
         }
 
+        self.stack.room_for_backward(&mut self.scratch, rows)?;
         let pass = &self.passes[slot];
         self.stack.propagate(pass, |port| request.output(port).map(Operand::each), &mut self.scratch);
         self.scratch.unit_slot = unit.then_some(slot);
@@ -238,6 +221,7 @@ impl<T: Real> Network<T> for Mlp<T> {
     fn backward_input_gradient(&mut self, slot: usize, direction: &[T]) -> Result<(), BoxError> {
         let (rows, data_width) = self.differentiable(slot)?;
         Error::check_length("direction", direction.len(), rows * data_width)?;
+        self.stack.room_for_mixed(&mut self.scratch, rows)?;
         let pass = &self.passes[slot];
         if self.scratch.unit_slot.replace(slot) != Some(slot) {
             let ones = |port| (port == 0).then_some(Operand::all(T::ONE));
@@ -279,38 +263,11 @@ impl<T: Real> Network<T> for Mlp<T> {
     }
 
     fn save(&self, prefix: &str, state: &mut State) -> Result<(), BoxError> {
-        check_trainable(prefix, &self.optimizer, &self.stack.parameters, &self.moments)?;
-        for (name, range, shape) in self.tensors() {
-            state.put(&format!("{prefix}{name}"), View { data: &self.stack.parameters[range], shape });
-        }
-        state.put(&format!("{prefix}optimizer/{}", self.optimizer.name()), View::vector(&self.moments));
-        state.put(&format!("{prefix}optimizer/learning_rate"), View::vector(&[self.optimizer.rate]));
-        state.put_integers(&format!("{prefix}layout"), &self.layout());
-        state.put_integers(&format!("{prefix}random"), &[self.random.state()]);
-        Ok(())
+        self.copy_to(prefix, state)
     }
 
     fn restore(&mut self, prefix: &str, state: &State) -> Result<(), BoxError> {
-        // Read into copies, so that a refusal changes nothing.
-        let (mut parameters, mut moments) = (self.stack.parameters.clone(), self.moments.clone());
-        let mut rate = [T::ZERO];
-        for (name, range, shape) in self.tensors() {
-            state.read(&format!("{prefix}{name}"), shape.sizes(), &mut parameters[range])?;
-        }
-        state.read(
-            &format!("{prefix}optimizer/{}", self.optimizer.name()),
-            &[moments.len()],
-            &mut moments,
-        )?;
-        state.read(&format!("{prefix}optimizer/learning_rate"), &[1], &mut rate)?;
-        if state.integers(&format!("{prefix}layout"))? != self.layout() {
-            return Err(format!("{prefix}layout: is that of another activation or other ports").into());
-        }
-        check_trainable(prefix, &self.optimizer.learning_rate(rate[0]), &parameters, &moments)?;
-        self.random = Random::new(state.integer(&format!("{prefix}random"))?);
-        (self.stack.parameters, self.moments, [self.optimizer.rate]) = (parameters, moments, rate);
-        self.outdate_passes();
-        Ok(())
+        self.copy_from(prefix, state)
     }
 }
 

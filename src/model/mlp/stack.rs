@@ -1,4 +1,4 @@
-//! The sweeps through the layers. Every length has been checked by the caller.
+//! The sweeps through the layers. The caller has checked every length, and made [room](super::room).
 //!
 //! Layer `l` computes `zₗ = aₗ·Kₗ + bₗ`, and below the last `aₗ₊₁ = mask ⊙ f(zₗ)`.
 
@@ -57,10 +57,12 @@ pub(super) struct Pass<T> {
     pub(super) current: bool,
     /// The probability with which a unit stayed.
     keep: T,
-    /// `aₗ`, then the last `z`. Empty until the slot is first used.
+    /// Whether a forward pass has run in the slot.
+    pub(super) used: bool,
+    /// `aₗ`, then the last `z`.
     pub(super) values: Vec<Vec<T>>,
     /// `∂aₗ₊₁/∂zₗ`, dropout included.
-    slopes: Vec<Vec<T>>,
+    pub(super) slopes: Vec<Vec<T>>,
     /// The last `z` again, one port after another.
     pub(super) ports: Vec<T>,
 }
@@ -72,7 +74,7 @@ pub(super) struct Scratch<T> {
     pub(super) deltas: Vec<Vec<T>>,
     /// The slot whose `Σ port 0` the deltas belong to. A gradient penalty asks for them twice.
     pub(super) unit_slot: Option<usize>,
-    spare: [Vec<T>; 2],
+    pub(super) spare: [Vec<T>; 2],
     pub(super) multiplier: Multiplier<T>,
 }
 
@@ -124,10 +126,8 @@ impl<T: Real> Stack<T> {
     ) {
         let mut random = random.filter(|_| self.dropout > T::ZERO);
         let (rows, depth) = (inputs[0].shape()[0], self.layers.len());
-        (pass.rows, pass.data_width, pass.current) = (rows, row_width(&inputs[0]), true);
+        (pass.rows, pass.data_width, pass.current, pass.used) = (rows, row_width(&inputs[0]), true, true);
         pass.keep = if random.is_some() { T::ONE - self.dropout } else { T::ONE };
-        pass.values.resize_with(depth + 1, Vec::new);
-        pass.slopes.resize_with(depth - 1, Vec::new);
 
         let (joined, mut start) = (sized(&mut pass.values[0], rows * self.inputs()), 0);
         for input in inputs {
@@ -271,6 +271,7 @@ pub(super) fn row_width<T>(input: &View<'_, T>) -> usize {
 
 /// `buffer` at this length, with stale contents.
 fn sized<T: Real>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
+    debug_assert!(len <= buffer.capacity(), "no room was made");
     buffer.resize(len, T::ZERO);
     buffer
 }
