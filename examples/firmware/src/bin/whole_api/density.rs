@@ -1,7 +1,7 @@
 //! `losskit::density`.
 
 use crate::T;
-use crate::meter::{Meter, call};
+use crate::meter::{Meter, build, call};
 use crate::operands::{CLASSES, IDS, LEN, PER_CLASS, PER_ROW, ROWS, VALUES, every_logits, matrix};
 use losskit::density::*;
 use losskit::{Grad, Labels, Result, View};
@@ -15,7 +15,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, leapfrog(&mut *out, momentum, gradient, 0.1, 2, |_: &[T], _: &mut [T]| ()));
 
     for logits in every_logits()? {
-        let (categorical, ids) = (Categorical::new(logits), Labels::classes(&IDS));
+        let (categorical, ids) = (build!(meter, Categorical<T>: new(logits)), Labels::classes(&IDS));
         call!(meter, Categorical::log_prob(&categorical, ids, &mut *rows));
         call!(meter, Categorical::logits_grad(&categorical, ids, by_row, Grad::overwrite(out)));
     }
@@ -35,7 +35,8 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, ExpRelaxedCategorical::value_grad(&relaxed, x, by_row, Grad::overwrite(out)));
     call!(meter, ExpRelaxedCategorical::temperature_grad(&relaxed, x, by_row, Grad::overwrite(rows)));
 
-    let training = BatchNormalization::new(&PER_CLASS).axis(1).epsilon(0.1);
+    let training = build!(meter, BatchNormalization<T>: new(&PER_CLASS[..]).axis(1).epsilon(0.1));
+    call!(meter, Ok BatchNormalization::moving_variance(training, &PER_CLASS[..]));
     for layer in [training, training.moving_variance(&PER_CLASS)] {
         call!(meter, BatchNormalization::inverse_log_det_jacobian(&layer, x));
         call!(meter, BatchNormalization::value_grad(&layer, x, Grad::overwrite(out)));

@@ -1,10 +1,11 @@
 //! `losskit::head`.
 
 use crate::T;
-use crate::losses::every_output;
-use crate::meter::{Meter, call};
-use crate::operands::{CLASSES, IDS, LEN, PER_ROW, ROWS, VALUES, every_logits, matrix};
+use crate::losses::every_method;
+use crate::meter::{Meter, build, call, each};
+use crate::operands::{CLASSES, IDS, LEN, PER_ROW, ROWS, VALUES, every_logits, hash, matrix};
 use core::hint::black_box;
+use core::ops::{Deref, DerefMut};
 use losskit::head::*;
 use losskit::loss::SquaredError;
 use losskit::metric::Tally;
@@ -29,6 +30,8 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, LabelLists::ids(&IDS[..3], offsets));
     call!(meter, LabelLists::names(NAMES, offsets));
     let lists = LabelLists::names(NAMES, offsets)?;
+    each!(meter, Labels<T>: lists(&lists));
+    options(meter);
     for logits in every_logits()? {
         exercise(meter, "MultiLabel", &MULTI_LABEL.vocabulary(NAMES), logits, Labels::lists(&lists))?;
         exercise(meter, "MultiClass", &MULTI_CLASS, logits, Labels::names(&["b"; ROWS]))?;
@@ -46,21 +49,67 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
 }
 
 #[inline(never)]
-fn exercise(
+fn options(meter: &mut Meter) {
+    let (loss, link): (&(dyn Loss<T> + Sync), fn(T) -> T) = (&SquaredError::new(), |x| x);
+    macro_rules! shared {
+        ($($type:ty: $head:expr),+) => {$(
+            each!(meter, $type:
+                named($head, "name"), reduction($head, Reduction::Sum), loss($head, loss), state_len(&$head)
+            );
+        )+};
+    }
+    macro_rules! with_classes {
+        ($($type:ty: $head:expr),+) => {$(
+            shared!($type: $head);
+            each!(meter, $type: vocabulary($head, NAMES), class_id(&$head, "b"));
+        )+};
+    }
+    let classifier = build!(meter, Classifier<T>: new(CLASSES));
+    shared!(Regression<T>: REGRESSION);
+    with_classes!(Binary<T>: BINARY, Classifier<T>: classifier, MultiClass<T>: MULTI_CLASS, MultiLabel<T>: MULTI_LABEL);
+    each!(meter, Binary<T>: new(), default(), thresholds(BINARY, &VALUES[..]));
+    _ = build!(meter, MultiClass<T>: new(CLASSES).ignore_label(-1).top_k(&[2][..]).with_confusion_matrix());
+    _ = build!(meter, MultiLabel<T>: new(CLASSES).thresholds(&VALUES[..]).class_metrics(&[1][..]));
+    _ = build!(meter, Regression<T>: poisson(CLASSES).full_loss(true).inverse_link(link));
+    each!(meter, Regression<T>: new(CLASSES), logistic());
+}
+
+#[inline(never)]
+fn exercise<H: Head<T>>(
     meter: &mut Meter,
     name: &'static str,
-    head: &dyn Head<T>,
+    head: &H,
     logits: Logits<'_, T>,
     labels: Labels<'_, T>,
 ) -> Result<()> {
-    let (head, mut state) = (black_box(head), [Tally::ZERO; STATE]);
+    let mut state = [Tally::ZERO; STATE];
     let state = state.get_mut(..head.state_len()).unwrap_or_default();
-    every_output(meter, name, head, logits, labels)?;
-    call!(meter, name => Head::accumulate(head, logits, labels, Weights::per_example(&PER_ROW), &mut *state));
-    call!(meter, name => Head::metric(head, &*state, Metric::AverageLoss));
-    call!(meter, Ok Head::name(head));
-    call!(meter, Ok Head::logits_dimension(head));
+    every_method(meter, name, head, logits, labels)?;
+    evaluate(meter, name, head, logits, labels, state);
+    call!(meter, name => H::metric(head, &*state, Metric::AverageLoss));
     Ok(())
+}
+
+/// The methods of `Head` that every head answers, as this type has them.
+#[inline(never)]
+fn evaluate<H: Head<T>>(
+    meter: &mut Meter,
+    name: &'static str,
+    head: &H,
+    logits: Logits<'_, T>,
+    labels: Labels<'_, T>,
+    state: &mut [Tally<T>],
+) {
+    let weights = Weights::per_example(&PER_ROW);
+    call!(meter, name => H::accumulate(head, logits, labels, weights, &mut *state));
+    call!(meter, name => H::evaluate(head, logits, labels, weights, &mut *state));
+    each!(meter, H: name(head), logits_dimension(head), state_len(head));
+    let mut last = None;
+    let visit: &mut dyn FnMut(_, _) = &mut |key, _| last = Some(key);
+    call!(meter, name => H::results(head, &*state, visit));
+    if let Some(key) = last {
+        each!(meter, Key<T>: metric(&key), head(&key));
+    }
 }
 
 fn predictions(meter: &mut Meter, column: View<'static, T>) -> Result<()> {
@@ -70,7 +119,7 @@ fn predictions(meter: &mut Meter, column: View<'static, T>) -> Result<()> {
         call!(meter, Classifier::predict(&classifier, logits));
         call!(meter, MultiClass::predict(&MULTI_CLASS, logits));
         let classes = MULTI_CLASS.predict(logits)?;
-        call!(meter, Ok ClassPredictions::examples(&classes));
+        each!(meter, ClassPredictions<T>: examples(&classes), classes(&classes));
         call!(meter, ClassPredictions::logits(&classes, &mut *out));
         call!(meter, ClassPredictions::probabilities(&classes, &mut *out));
         call!(meter, ClassPredictions::class_ids(&classes, &mut *indices));
@@ -80,27 +129,33 @@ fn predictions(meter: &mut Meter, column: View<'static, T>) -> Result<()> {
 
         call!(meter, MultiLabel::predict(&MULTI_LABEL, logits));
         let labels = MULTI_LABEL.predict(logits)?;
+        each!(meter, LabelPredictions<T>: examples(&labels), classes(&labels));
+        call!(meter, LabelPredictions::logits(&labels, &mut *out));
         call!(meter, LabelPredictions::probabilities(&labels, &mut *out));
         call!(meter, LabelPredictions::top_k(&labels, 1, &mut *indices));
         for name in black_box(&classes).classes().chain(black_box(&labels).classes()) {
+            hash(meter, &name);
             call!(meter, Ok ClassName::id(&name));
             call!(meter, Ok ClassName::as_str(&name));
         }
         call!(meter, Regression::predict(&REGRESSION, logits));
         let values = REGRESSION.predict(logits)?;
+        call!(meter, Ok RegressionPredictions::examples(&values));
+        call!(meter, RegressionPredictions::logits(&values, &mut *out));
         call!(meter, RegressionPredictions::values(&values, &mut *out));
     }
     call!(meter, Binary::predict(&BINARY, column));
     let binary = BINARY.predict(column)?;
     call!(meter, BinaryPredictions::logistic(&binary, &mut [0.0; ROWS][..]));
-    call!(meter, Ok MultiClass::class_id(&MULTI_CLASS, "b"));
+    call!(meter, Ok Deref::deref(&binary));
     Ok(())
 }
 
 fn several(meter: &mut Meter, ids: Labels<'_, T>, dense: Labels<'_, T>) -> Result<()> {
     let (logits, weights) = (matrix(&VALUES)?, Weights::per_example(&PER_ROW));
     let (members, other): ([&dyn Head<T>; 2], _) = ([&MULTI_CLASS, &REGRESSION], [Tally::ZERO; STATE]);
-    let heads = MultiHead::new(&members).head_weights(&[1.0, 0.5]);
+    let heads = build!(meter, MultiHead<T>: new(&members[..]).head_weights(&[1.0, 0.5][..]));
+    call!(meter, Ok Batch::new(logits, ids, weights));
     let batches = &[Batch::new(logits, ids, weights), Batch::new(logits, dense, weights)][..];
     let (mut state, mut out) = (other, [0.0 as T; LEN]);
     let state = state.get_mut(..heads.state_len()).unwrap_or_default();
@@ -111,13 +166,20 @@ fn several(meter: &mut Meter, ids: Labels<'_, T>, dense: Labels<'_, T>) -> Resul
     let both = View::matrix(&[[0.5 as T; 2 * CLASSES]; ROWS]);
     call!(meter, MultiHead::split(&heads, both, "size", &mut out[..]));
     let (labels, mut grad) = ([(ids, None), (dense, None)], [0.0; 2 * LEN]);
+    each!(meter, Labels<T>: per_head(&labels[..]));
     let (name, labels) = ("MultiHead", Labels::per_head(&labels));
     call!(meter, name => Loss::forward_backward(&heads, both, labels, weights, Grad::overwrite(&mut grad)));
-    call!(meter, name => Head::evaluate(&heads, both, labels, weights, &mut *state));
-    let visit: &mut dyn FnMut(Key<'_, T>, _) = &mut |key, _| _ = black_box((key.metric(), key.head()));
-    call!(meter, Head::results(&heads, &*state, visit));
+    call!(meter, name => Loss::compute(&heads, both.into(), labels, weights, Outputs::new()));
+    call!(meter, name => Loss::forward(&heads, both, labels, weights));
+    // These two are refused: only the members have unreduced losses and an average loss.
+    call!(meter, Ok Head::metric(&heads, &*state, Metric::AverageLoss));
+    call!(meter, Ok Loss::unreduced(&heads, both, labels, weights, &mut grad[..]));
+    evaluate(meter, name, &heads, both.into(), labels, state);
 
     let mut evaluation = Evaluation::new([Tally::ZERO; MULTI_CLASS.state_len()]);
+    each!(meter, Evaluation<T, _>: new(&other[..]));
+    call!(meter, Ok Deref::deref(&evaluation));
+    call!(meter, Ok DerefMut::deref_mut(&mut evaluation));
     call!(meter, Head::evaluate(&MULTI_CLASS, logits, ids, weights, &mut evaluation[..]));
     call!(meter, MultiClass::confusion_matrix(&MULTI_CLASS, &evaluation[..]));
     call!(meter, Evaluation::merge(&mut evaluation, &other[..MULTI_CLASS.state_len()]));

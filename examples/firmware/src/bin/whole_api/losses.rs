@@ -1,7 +1,7 @@
 //! `losskit::loss` and `losskit::penalty`.
 
 use crate::T;
-use crate::meter::{Meter, call};
+use crate::meter::{Meter, build, call, each};
 use crate::operands::{HUGE, IDS, LEN, PER_CLASS, PER_ROW, ROWS, VALUES, every_logits, matrix};
 use core::hint::black_box;
 use losskit::density::{Categorical, Normal};
@@ -9,46 +9,47 @@ use losskit::loss::*;
 use losskit::penalty::*;
 use losskit::{Grad, Labels, Logits, Reduction, Result, Weights};
 
+const SUM: Reduction<T> = Reduction::Sum;
+
 pub fn call_all(meter: &mut Meter) -> Result<()> {
     let (dense, ids, none) = (Labels::dense(matrix(&VALUES)?), Labels::classes(&IDS), Labels::NONE);
     let bits = Labels::classes(matrix(&[1_u8; LEN])?);
-    let sigmoid = SigmoidCrossEntropy::new().positive_weight(2.0).positive_weights(&PER_CLASS);
-    let softmax = SoftmaxCrossEntropy::new().label_smoothing(0.1).class_weights(&PER_CLASS);
-    let losses: &[(_, &dyn Loss<T>, _)] = &[
-        ("AbsoluteDifference", &AbsoluteDifference::new(), &dense),
-        ("CosineDistance", &CosineDistance::new(), &dense),
-        ("CosineDistance across", &CosineDistance::new().axis(0), &dense),
-        ("GaussianNll", &GaussianNll::new().scale(2.0), &dense),
-        ("GradientPenalty", &GradientPenalty::new().epsilon(0.1).target(2.0).one_sided(true), &none),
-        ("Hinge", &Hinge::new(), &bits),
-        ("Huber", &Huber::new().delta(0.5), &dense),
-        ("KlDivergence", &KlDivergence::new().temperature(2.0), &dense),
-        ("L1L2", &L1L2::new().l1(0.1).l2(0.1), &none),
-        ("LogLoss", &LogLoss::new().epsilon(0.1), &dense),
-        ("LogPoisson", &LogPoisson::new().full(true), &dense),
-        ("MultiClassHinge", &MultiClassHinge::new(), &ids),
-        ("PairwiseSquaredError", &PairwiseSquaredError::new(), &dense),
-        ("Precomputed", &Precomputed::new().reduction(Reduction::MeanByWeight), &none),
-        ("SigmoidCrossEntropy", &sigmoid, &bits),
-        ("SigmoidFocal", &SigmoidFocal::new().alpha(0.25).gamma(1.5), &dense),
-        ("SoftmaxCrossEntropy", &softmax, &dense),
-        ("SoftmaxCrossEntropy", &softmax.ignore_label(2), &ids),
-        ("SquaredError", &SquaredError::new(), &dense),
-    ];
-    for &(name, loss, &labels) in losses {
-        for logits in every_logits()? {
-            every_output(meter, name, black_box(loss), logits, labels)?;
-        }
+    /// Builds a loss with these options and with none, and runs the first on every kind of logits.
+    macro_rules! loss {
+        ($name:ident $(.$option:ident($value:expr))*, $labels:expr) => {{
+            each!(meter, $name<T>: default(), reduction($name::new(), SUM));
+            let loss = build!(meter, $name<T>: new()$(.$option($value))*);
+            for logits in every_logits()? {
+                every_method(meter, stringify!($name), &loss, logits, $labels)?;
+            }
+        }};
     }
-    let per_row = PerRow::new(|_: &[T], _: &[T], _| black_box(1.0));
-    every_output(meter, "PerRow", black_box(&per_row), matrix(&VALUES)?.into(), dense)?;
+    loss!(AbsoluteDifference, dense);
+    loss!(CosineDistance, dense);
+    loss!(CosineDistance.axis(0), dense);
+    loss!(GaussianNll.scale(2.0), dense);
+    loss!(GradientPenalty.epsilon(0.1).target(2.0).one_sided(true), none);
+    loss!(Hinge, bits);
+    loss!(Huber.delta(0.5), dense);
+    loss!(KlDivergence.temperature(2.0), dense);
+    loss!(L1L2.l1(0.1).l2(0.1), none);
+    loss!(LogLoss.epsilon(0.1), dense);
+    loss!(LogPoisson.full(true), dense);
+    loss!(MultiClassHinge, ids);
+    loss!(PairwiseSquaredError, dense);
+    loss!(Precomputed.reduction(Reduction::MeanByWeight), none);
+    loss!(SigmoidCrossEntropy.label_smoothing(0.1).positive_weight(2.0).positive_weights(&PER_CLASS), bits);
+    loss!(SigmoidFocal.alpha(0.25).gamma(1.5), dense);
+    loss!(SoftmaxCrossEntropy.label_smoothing(0.1).class_weights(&PER_CLASS), dense);
+    loss!(SoftmaxCrossEntropy.label_smoothing(0.1).class_weights(&PER_CLASS).ignore_label(2), ids);
+    loss!(SquaredError, dense);
 
-    let (logits, out) = (matrix(&VALUES)?, &mut [0.0 as T; LEN][..]);
-    let (loss, weights) = (SquaredError::new(), Weights::ONE);
-    call!(meter, Loss::forward(&loss, logits, dense, weights));
-    call!(meter, Loss::unreduced(&loss, logits, dense, weights, &mut *out));
-    call!(meter, Loss::forward_backward(&softmax, logits, ids, weights, Grad::overwrite(out)));
+    let (logits, loss, weights) = (matrix(&VALUES)?, SquaredError::new(), Weights::ONE);
+    let row = |_: &[T], _: &[T], _: Option<(&mut [T], T)>| black_box(1.0);
+    let per_row = build!(meter, PerRow<T, _>: new(row).reduction(SUM));
+    every_method(meter, "PerRow", &per_row, logits.into(), dense)?;
 
+    each!(meter, Reduced<T>: empty(SUM));
     let reduced = loss.forward(logits, dense, weights)?;
     call!(meter, Reduced::merge(reduced, Reduced::empty(Reduction::default())));
     call!(meter, Ok Reduced::value(&reduced));
@@ -61,9 +62,29 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     penalties(meter)
 }
 
+/// The methods of `Loss`, as this type has them.
+#[inline(never)]
+pub fn every_method<L: Loss<T>>(
+    meter: &mut Meter,
+    name: &'static str,
+    loss: &L,
+    logits: Logits<'_, T>,
+    labels: Labels<'_, T>,
+) -> Result<()> {
+    let (weights, mut out) = (Weights::ONE, [0.0 as T; LEN]);
+    let count = black_box(loss as &dyn Loss<T>).compute(logits, labels, weights, Outputs::new())?.count();
+    call!(meter, name => L::compute(loss, logits, labels, weights, Outputs::new()));
+    call!(meter, name => L::forward(loss, logits, labels, weights));
+    let grad = out.get_mut(..logits.shape().iter().product()).unwrap_or_default();
+    call!(meter, name => L::forward_backward(loss, logits, labels, weights, Grad::overwrite(grad)));
+    let losses = out.get_mut(..count as usize).unwrap_or_default();
+    call!(meter, name => L::unreduced(loss, logits, labels, weights, losses));
+    every_output(meter, name, black_box(loss), logits, labels)
+}
+
 /// Every output at once, with and without an upstream gradient and broadcast weights.
 #[inline(never)]
-pub fn every_output(
+fn every_output(
     meter: &mut Meter,
     name: &'static str,
     loss: &dyn Loss<T>,
@@ -91,7 +112,8 @@ pub fn every_output(
 }
 
 fn n_pairs(meter: &mut Meter) -> Result<()> {
-    let (loss, labels) = (NPairs::<T>::new().regularization(0.1), Labels::classes(&IDS));
+    each!(meter, NPairs<T>: default(), reduction(NPairs::new(), SUM), scratch_len(ROWS));
+    let (loss, labels) = (build!(meter, NPairs<T>: new().regularization(0.1)), Labels::classes(&IDS));
     let [mut first, mut second, mut scratch] = [[0.0 as T; 2 * LEN]; 3];
     let scratch = scratch.get_mut(..NPairs::<T>::scratch_len(black_box(ROWS))).unwrap_or_default();
     let weights = Weights::per_example(&PER_ROW);
@@ -109,8 +131,15 @@ fn penalties(meter: &mut Meter) -> Result<()> {
     let (view, out) = (matrix(&VALUES)?, &mut [0.0 as T; LEN][..]);
     call!(meter, interpolate(view, view, &VALUES[..ROWS], &mut *out));
     let cycle = || Reconstruction::new(view, view);
+    each!(meter, Reconstruction<T>: new(view, view), grad(cycle(), Grad::overwrite(out)));
     call!(meter, cycle_consistency_loss(cycle().grad(Grad::overwrite(out)), cycle()));
     let (normal, rows) = (Normal::new(view, view)?, &mut [0.0; LEN][..]);
+    each!(meter, Code<T>:
+        categorical(Categorical::new(view), Labels::classes(&IDS)),
+        normal(normal, view),
+        grad(Code::normal(normal, view), Grad::overwrite(out)),
+        scale_grad(Code::normal(normal, view), Grad::overwrite(out))
+    );
     let codes = &mut [
         Code::categorical(Categorical::new(view), Labels::classes(&IDS)).grad(Grad::overwrite(rows)),
         Code::normal(normal, view).scale_grad(Grad::overwrite(out)),
@@ -118,6 +147,7 @@ fn penalties(meter: &mut Meter) -> Result<()> {
     for code in codes.chunks_mut(1) {
         call!(meter, mutual_information_penalty(code, Weights::ONE, Reduction::Sum, Outputs::new()));
     }
+    each!(meter, Balance<T>: weight(0.5), gradient_ratio(2.0), gradient_ratio_with_epsilon(2.0, 0.1));
     let ratio = Balance::<T>::gradient_ratio_with_epsilon(2.0, 0.1);
     for balance in [Balance::weight(0.5), Balance::gradient_ratio(2.0), ratio] {
         for values in [&[&VALUES[..]][..], &[&HUGE[..]]] {

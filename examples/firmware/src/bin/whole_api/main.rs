@@ -1,7 +1,7 @@
 //! Calls every function of the core's public API, on inputs that the optimizer cannot see.
 //!
 //! Linking it with the `no-panic` feature proves that none of them can panic. Running it
-//! measures their stack. `.ci/cross` checks that no public function is missing here.
+//! measures their stack. `.ci/cross coverage` checks its calls against the API snapshot.
 //! Built with `EVERY_CALL=1` in the environment, it prints the stack of each call.
 #![no_std]
 #![no_main]

@@ -13,11 +13,14 @@ pub const TARGET: usize = 1024;
 /// for one that cannot fail, and `name => function(..)` to report it under another name.
 ///
 /// It goes through a hidden pointer, so that none of the function's frame joins the caller's.
+/// The compiler's name for the function is printed, as evidence of the call.
 macro_rules! call {
     (@any $argument:expr) => { _ };
-    (@run $meter:ident, $name:expr, $function:path, ($($argument:expr),*), $refusal:expr) => {{
-        $meter.call($name, || {
-            let function: fn($(call!(@any $argument)),*) -> _ = $function;
+    (@run $meter:ident, $name:expr, $function:expr, ($($argument:expr),*), $refusal:expr) => {{
+        $meter.call($name, |called| {
+            let function = $function;
+            *called = core::any::type_name_of_val(&function);
+            let function: fn($(call!(@any $argument)),*) -> _ = function;
             let result = core::hint::black_box(function)($(core::hint::black_box($argument)),*);
             (firmware::board::stack_pointer().addr(), $refusal(result))
         })
@@ -34,6 +37,26 @@ macro_rules! call {
 }
 pub(crate) use call;
 
+/// `each!(meter, Type: first(arguments), second(arguments))` meters functions that cannot fail.
+macro_rules! each {
+    ($meter:ident, $type:ty: $($function:ident($($argument:expr),*)),+) => {{$(
+        let name = concat!(stringify!($type), "::", stringify!($function));
+        call!(@run $meter, name, <$type>::$function, ($($argument),*), |_| None);
+    )+}};
+}
+pub(crate) use each;
+
+/// `build!(meter, Type: new(arguments).option(value))` meters a constructor and each of its options,
+/// and gives the value with all of them.
+macro_rules! build {
+    ($meter:ident, $type:ty: $new:ident($($first:expr),*) $(.$option:ident($($argument:expr),*))*) => {{
+        let new = || <$type>::$new($($first),*);
+        $crate::meter::each!($meter, $type: $new($($first),*) $(, $option(new() $(, $argument)*))*);
+        new()$(.$option($($argument),*))*
+    }};
+}
+pub(crate) use build;
+
 pub type Calls = fn(&mut Meter) -> Result<()>;
 
 #[derive(Default)]
@@ -49,11 +72,24 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// `call` returns the stack pointer that it called with, and the error if there was one. That
-    /// fails the run, because a refused call does not reach its full depth.
-    pub fn call(&mut self, name: &'static str, call: impl FnOnce() -> (usize, Option<Error>)) {
-        let mut call = Some(call);
-        self.measure(name, &mut || call.take().map_or((0, None), |call| call()));
+    /// `call` names the function, and returns the stack pointer that it called with and any error. An
+    /// error fails the run, because a refused call does not reach its full depth.
+    pub fn call(
+        &mut self,
+        name: &'static str,
+        call: impl FnOnce(&mut &'static str) -> (usize, Option<Error>),
+    ) {
+        let (mut call, mut called) = (Some(call), "");
+        self.measure(name, &mut || call.take().map_or((0, None), |call| call(&mut called)));
+        self.announce(called);
+    }
+
+    /// The output is what `tools/check_whole_api.py` reads.
+    #[inline(never)]
+    fn announce(&self, function: &str) {
+        if !self.tracing {
+            println!("called {function}");
+        }
     }
 
     #[inline(never)]

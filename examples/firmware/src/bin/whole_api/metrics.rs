@@ -1,12 +1,19 @@
 //! `losskit::metric`.
 
 use crate::T;
-use crate::meter::{Meter, call};
+use crate::meter::{Meter, call, each};
 use crate::operands::{CLASSES, IDS, LEN, PER_ROW, VALUES, every_logits, matrix};
 use losskit::metric::*;
 use losskit::{Labels, Logits, Reduced, Reduction, Result, Weights};
 
 pub fn call_all(meter: &mut Meter) -> Result<()> {
+    each!(meter, Tally<T>: default());
+    each!(meter, Scored<T>: default());
+    each!(meter, Mean<T>: new(), default());
+    each!(meter, Perplexity<T>: new(), default());
+    each!(meter, Accuracy<T>: new(), default());
+    each!(meter, Auc<T>: new(), default());
+    each!(meter, TopKAccuracy<T>: new(2));
     means(meter)?;
     over_classes(meter)?;
     binary(meter)
@@ -73,6 +80,7 @@ fn binary(meter: &mut Meter) -> Result<()> {
     call!(meter, Ok Auc::precision_recall(&auc));
 
     let [mut first, mut second] = [[Scored::EMPTY; LEN]; 2];
+    each!(meter, ExactAuc<T>: new(&mut first[..]));
     let (mut exact, mut other) = (ExactAuc::new(&mut first), ExactAuc::new(&mut second));
     call!(meter, ExactAuc::update(&mut exact, scores, labels, weights));
     call!(meter, ExactAuc::merge(&mut other, &exact));

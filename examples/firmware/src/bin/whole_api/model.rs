@@ -1,8 +1,8 @@
 //! `losskit::model`.
 
 use crate::T;
-use crate::meter::{Meter, call};
-use crate::operands::{CLASSES, LEN, VALUES};
+use crate::meter::{Meter, build, call};
+use crate::operands::{CLASSES, LEN, VALUES, hash};
 use losskit::model::*;
 use losskit::{Grad, Result};
 
@@ -11,6 +11,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     let (layer, x, gradient) = (Dense::new(CLASSES, CLASSES), &VALUES[..], &VALUES[..PARAMETERS]);
     let (parameters, out) = (&mut [0.5 as T; PARAMETERS][..], &mut [0.0 as T; LEN][..]);
     call!(meter, Ok Dense::new(CLASSES, CLASSES));
+    hash(meter, &layer);
     call!(meter, Ok Dense::inputs(&layer));
     call!(meter, Ok Dense::outputs(&layer));
     call!(meter, Ok Dense::parameter_count(&layer));
@@ -19,12 +20,13 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, Dense::backward(&layer, x, x, Grad::overwrite(parameters)));
     call!(meter, clip_by_global_norm(&mut [&mut *out][..], 0.1));
 
+    let constraint: fn(&mut [T]) = |_| {};
     for optimizer in [
-        Optimizer::<T>::sgd(0.1).learning_rate(0.2).clip_norm(0.1),
-        Optimizer::momentum(0.1, 0.9).clamp(-1.0, 1.0),
-        Optimizer::nesterov(0.1, 0.9).constraint(|_| {}),
-        Optimizer::adagrad(0.1).initial_accumulator(0.1),
-        Optimizer::adam(0.1).betas(0.5, 0.9).epsilon(1e-6),
+        build!(meter, Optimizer<T>: sgd(0.1).learning_rate(0.2).clip_norm(0.1)),
+        build!(meter, Optimizer<T>: momentum(0.1, 0.9).clamp(-1.0, 1.0)),
+        build!(meter, Optimizer<T>: nesterov(0.1, 0.9).constraint(constraint)),
+        build!(meter, Optimizer<T>: adagrad(0.1).initial_accumulator(0.1)),
+        build!(meter, Optimizer<T>: adam(0.1).betas(0.5, 0.9).epsilon(1e-6)),
     ] {
         let mut state = [0.0 as T; 3 * PARAMETERS];
         let state = state.get_mut(..optimizer.state_len(PARAMETERS)).unwrap_or_default();

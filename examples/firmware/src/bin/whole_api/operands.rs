@@ -1,10 +1,11 @@
 //! The inputs that the other modules share, and the API that builds them.
 
 use crate::T;
-use crate::meter::{Meter, call};
+use crate::meter::{Meter, call, each};
+use core::hash::{Hash, Hasher};
 use core::hint::black_box;
 use half::{bf16, f16};
-use losskit::{Backend, Error, ErrorKind, Labels, Logits, Result, View, Weights};
+use losskit::{Backend, Error, ErrorKind, Grad, Labels, Logits, Outputs, Reduction, Result, View, Weights};
 
 pub const ROWS: usize = 6;
 pub const CLASSES: usize = 3;
@@ -33,6 +34,19 @@ pub fn every_logits() -> Result<[Logits<'static, T>; 3]> {
     Ok([matrix(&VALUES)?.into(), matrix(&HUGE)?.into(), Logits::int8(matrix(&[3; LEN])?, 0.125, 0)?])
 }
 
+pub fn hash<V: Hash>(meter: &mut Meter, value: &V) {
+    struct Sink;
+    impl Hasher for Sink {
+        fn write(&mut self, bytes: &[u8]) {
+            black_box(bytes);
+        }
+        fn finish(&self) -> u64 {
+            0
+        }
+    }
+    call!(meter, Ok V::hash(value, &mut Sink));
+}
+
 pub fn call_all(meter: &mut Meter) -> Result<()> {
     let (view, logits) = (matrix(&VALUES)?, Logits::<T>::from(&VALUES));
     call!(meter, View::new(&VALUES[..], &[ROWS, CLASSES][..]));
@@ -40,7 +54,8 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, Ok View::matrix(&[[1.0, 2.0]][..]));
     call!(meter, Ok View::shape(&view));
     call!(meter, Ok View::as_slice(&view));
-    call!(meter, Ok Logits::shape(&logits));
+    each!(meter, View<T>: from(&VALUES), from(&VALUES[..]));
+    each!(meter, Logits<T>: from(view), shape(&logits));
 
     type Narrow<'a> = Logits<'a, T>;
     call!(meter, Narrow::int8(&[1][..], 0.5, 0));
@@ -51,13 +66,30 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, Ok Targets::dense(view));
     call!(meter, Ok Targets::classes(&IDS[..]));
     call!(meter, Ok Targets::constant(1.0));
+    call!(meter, Ok Targets::names(&["a"][..]));
     call!(meter, Ok Weights::scalar(1.0 as T));
     call!(meter, Ok Weights::per_example(view));
     call!(meter, Ok Weights::broadcast(view));
 
+    let out = &mut [0.0 as T; LEN][..];
+    each!(meter, Weights<T>: default());
+    each!(meter, Reduction<T>: default());
+    each!(meter, Grad<T>: overwrite(&mut *out), accumulate(&mut *out), scale(Grad::overwrite(out), 2.0));
+    each!(meter, Outputs<T>:
+        new(),
+        default(),
+        losses(Outputs::new(), &mut *out),
+        upstream(Outputs::new(), &VALUES[..]),
+        grad(Outputs::new(), Grad::overwrite(out)),
+        weight_grad(Outputs::new(), Grad::overwrite(out))
+    );
+
+    call!(meter, Ok Error::new(ErrorKind::Unsupported, "operand", "problem"));
     let error = Error::new(ErrorKind::Unsupported, "operand", "problem");
     call!(meter, Ok Error::kind(&error));
     call!(meter, Ok Error::operand(&error));
-    call!(meter, Ok Backend::name(Backend::current()));
+    each!(meter, Backend: current(), name(Backend::current()));
+    hash(meter, &Backend::current());
+    hash(meter, &error.kind());
     Ok(())
 }

@@ -1,14 +1,16 @@
 //! `losskit::tensor`.
 
 use crate::T;
-use crate::meter::{Meter, call};
-use crate::operands::{CLASSES, LEN, ROWS, VALUES, every_logits, matrix};
+use crate::meter::{Meter, call, each};
+use crate::operands::{CLASSES, LEN, ROWS, VALUES, every_logits, hash, matrix};
 use losskit::tensor::{self, Axes};
 use losskit::{Grad, Result, View};
 
 pub fn call_all(meter: &mut Meter) -> Result<()> {
     let (mut buffer, shape, values) = ([0.0 as T; LEN], &[ROWS, CLASSES][..], matrix(&VALUES)?);
     let out = &mut [0.0 as T; LEN][..];
+    each!(meter, Axes: from(&[0_isize]), from(&[0_isize][..]));
+    hash(meter, &Axes::ALL);
     for (axis, small_shape, len) in [(0, [1, CLASSES], CLASSES), (1, [ROWS, 1], ROWS)] {
         let (listed, upstream) = ([axis], VALUES.get(..len).unwrap_or_default());
         let (axes, small) = (Axes::from(&listed), buffer.get_mut(..len).unwrap_or_default());
