@@ -15,8 +15,10 @@ firmware::program!(main);
 
 const LONGEST: usize = 100;
 const LENGTHS: [usize; 16] = [1, 2, 3, 4, 7, 8, 9, 12, 15, 16, 17, 31, 32, 33, 65, LONGEST];
-const BACKEND: Backend = if cfg!(target_arch = "x86_64") {
+const BACKEND: Backend = if cfg!(target_feature = "avx512f") {
     Backend::Avx512
+} else if cfg!(target_arch = "x86_64") {
+    Backend::Avx2
 } else if cfg!(target_arch = "wasm32") {
     Backend::Simd128
 } else {
