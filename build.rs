@@ -23,6 +23,7 @@ fn main() {
         ("wide_avx2", has("avx2") && !avx),
         // No microcontroller: there is stack for long buffers, and there may be threads.
         ("hosted", simd || std),
+        ("unoptimized", var("OPT_LEVEL").is_ok_and(|level| level == "0")),
         // In older compilers the prefetch intrinsic is `unsafe`; they build without the hint.
         ("safe_prefetch", rustc_minor_version().is_some_and(|minor| minor >= 94)),
     ];

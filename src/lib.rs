@@ -23,6 +23,8 @@ mod math;
 
 mod operand;
 
+mod rows;
+
 pub mod kernel;
 
 pub mod tensor;

@@ -6,7 +6,7 @@ use super::{Adversarial, ReducedPair, Scores};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::{Formula, Identity};
 use crate::loss::{Outputs, Reduced};
-use crate::operand::{Grad, Real, Reduction, Source};
+use crate::operand::{Given, Labels, Real, Reduction, Source};
 use crate::simd::Lanes;
 
 /// With `H` the sigmoid cross-entropy, the discriminator minimises `H(r - mean(g), 1)` plus
@@ -64,19 +64,18 @@ impl<T: Real> Relativistic<T> {
         other_formula: Verdict<T>,
     ) -> Result<Reduced<T>> {
         let Scores { logits, weights, outputs } = own;
-        let reduced = {
-            let mut direct =
-                Outputs { losses: outputs.losses.take(), upstream: outputs.upstream, ..Outputs::new() };
-            direct.grad = outputs.grad.as_mut().map(reborrow);
-            direct.weight_grad = outputs.weight_grad.as_mut().map(reborrow);
-            run_formula(formula, (logits, weights), Source::Constant(T::ZERO), self.reduction, &mut direct)?
-        };
+        let reduced = run_formula(
+            formula,
+            (logits, weights),
+            &Labels::constant(T::ZERO).given,
+            self.reduction,
+            outputs,
+        )?;
         if own.has_outputs() {
             let slope = -self.total_slope(other, other_formula)?;
-            let chained = |grad| Grad { accumulate: true, ..grad }.scale(slope);
-            let (grad, weight_grad) = (own.outputs.grad.take(), own.outputs.weight_grad.take());
-            let (grad, weight_grad) = (grad.map(chained), weight_grad.map(chained));
-            mean(own, &mut Outputs { grad, weight_grad, ..Outputs::new() })?;
+            let mut outputs = Outputs { losses: None, upstream: None, ..core::mem::take(&mut own.outputs) };
+            outputs.grads().for_each(|grad| (grad.scale, grad.accumulate) = (grad.scale * slope, true));
+            mean(own, &mut outputs)?;
         }
         Ok(reduced)
     }
@@ -84,13 +83,13 @@ impl<T: Real> Relativistic<T> {
     /// The derivative of a term in a shift of all its scores.
     fn total_slope(&self, scores: &Scores<'_, T>, formula: Verdict<T>) -> Result<T> {
         let (upstream, reduction) = match scores.outputs.upstream {
-            Some(upstream) => (Source::Real(upstream), Reduction::Sum),
-            None => (Source::Constant(T::ONE), self.reduction),
+            Some(upstream) => (Source::native(upstream), Reduction::Sum),
+            None => (Source::constant(T::ONE), self.reduction),
         };
         Ok(run_formula(
             Slope(formula),
             (&scores.logits, &scores.weights),
-            upstream,
+            &Given::Dense(upstream),
             reduction,
             &mut Outputs::new(),
         )?
@@ -123,18 +122,11 @@ impl<T: Real> Adversarial<T> for Relativistic<T> {
     }
 }
 
-fn reborrow<'a, T>(grad: &'a mut Grad<'_, T>) -> Grad<'a, T>
-where
-    T: Copy,
-{
-    Grad { out: &mut *grad.out, scale: grad.scale, accumulate: grad.accumulate }
-}
-
 fn mean<T: Real>(scores: &Scores<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<T> {
     Ok(run_formula(
         Identity,
         (&scores.logits, &scores.weights),
-        Source::Constant(T::ZERO),
+        &Labels::constant(T::ZERO).given,
         Reduction::MeanByWeight,
         outputs,
     )?

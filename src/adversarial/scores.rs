@@ -3,9 +3,8 @@
 use super::ReducedPair;
 use crate::error::{Error, Result};
 use crate::kernel::Formula;
-use crate::loss::driver::Elementwise;
 use crate::loss::{Call, Loss, Outputs, Reduced};
-use crate::operand::{Grad, Labels, Logits, Real, Reduction, Source, Weights, check_option};
+use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Weights, check_option};
 
 /// What a discriminator made of one batch, real or generated, with its weights and the outputs
 /// wanted for it.
@@ -73,25 +72,25 @@ impl<'a, T: Real> Scores<'a, T> {
     }
 
     pub(super) fn run_loss(&mut self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<Reduced<T>> {
-        loss.run(&Call { logits: &self.logits, labels, weights: &self.weights }, &mut self.outputs)
+        loss.run(&Call::new(&self.logits, labels, &self.weights), &mut self.outputs)
     }
 
     /// Finds every error of `run_loss`, and writes nothing.
     #[inline(never)]
     pub(super) fn rehearse(&self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<()> {
-        let reduced =
-            loss.run(&Call { logits: &self.logits, labels, weights: &self.weights }, &mut Outputs::new())?;
+        let call = Call { only_checks: true, ..Call::new(&self.logits, labels, &self.weights) };
+        let reduced = loss.run(&call, &mut Outputs::new())?;
         self.check_outputs(reduced.count() as usize)
     }
 
     fn check_outputs(&self, losses: usize) -> Result<()> {
-        self.outputs.check_lengths(losses, self.logits.shape.count(), self.weights.shape.count())
+        self.outputs.check(losses, self.logits.shape.count(), self.weights.shape.count())
     }
 
     /// Finds every error that an elementwise term can have in these operands.
     fn check(&self) -> Result<()> {
         let shape = &self.logits.shape;
-        self.weights.expand(shape, false)?;
+        self.weights.expand(shape)?;
         self.check_outputs(shape.count())
     }
 
@@ -109,7 +108,7 @@ impl<'a, T: Real> Scores<'a, T> {
         run_formula(
             formula,
             (&self.logits, &self.weights),
-            Source::Constant(T::ZERO),
+            &Labels::constant(T::ZERO).given,
             reduction,
             &mut self.outputs,
         )
@@ -127,11 +126,12 @@ impl<T: Real> core::fmt::Debug for Scores<'_, T> {
 pub(super) fn run_formula<T: Real>(
     formula: impl Formula<T>,
     (logits, weights): (&Logits<'_, T>, &Weights<'_, T>),
-    labels: Source<'_, T>,
+    labels: &Given<'_, T>,
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
-    Elementwise { formula, logits, weights, labels, extra: None }.run(reduction, outputs)
+    Call { labels, label_shape: &logits.shape, ..Call::new(logits, &Labels::NONE, weights) }
+        .run_elementwise(formula, reduction, outputs)
 }
 
 /// Checks the operands of two elementwise terms, so that neither can fail after the other wrote.

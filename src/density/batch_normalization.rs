@@ -1,7 +1,7 @@
 //! Batch normalization as a bijector.
 
-use crate::error::{Error, Result};
-use crate::kernel::fold::{TILE, Tiling};
+use crate::error::{Error, InRange, Result};
+use crate::kernel::reduce::{TILE, Tiling};
 use crate::math::{Total, log};
 use crate::operand::{Grad, Real, View, check_factors};
 use crate::tensor::Reduce;
@@ -78,10 +78,10 @@ impl<'a, T: Real> BatchNormalization<'a, T> {
     ///
     /// # Errors
     /// If the axis, a length or an option is wrong.
-    pub fn value_grad<'v>(&self, y: impl Into<View<'v, T>>, mut grad: Grad<'_, T>) -> Result<()> {
+    pub fn value_grad<'v>(&self, y: impl Into<View<'v, T>>, grad: Grad<'_, T>) -> Result<()> {
         let y = y.into();
         let reduce = self.check(&y)?;
-        grad.check_length(y.data.len())?;
+        let mut grad = grad.into_sink("grad", y.data.len())?;
         if self.moving_variance.is_some() {
             grad.zero();
             return Ok(());
@@ -106,8 +106,8 @@ impl<'a, T: Real> BatchNormalization<'a, T> {
     ///
     /// # Errors
     /// If `grad` has the wrong length.
-    pub fn gamma_grad(&self, mut grad: Grad<'_, T>) -> Result<()> {
-        grad.check_length(self.gamma.len())?;
+    pub fn gamma_grad(&self, grad: Grad<'_, T>) -> Result<()> {
+        let mut grad = grad.into_sink("grad", self.gamma.len())?;
         self.gamma.iter().enumerate().for_each(|(index, &gamma)| grad.put(index, &[T::ONE / gamma]));
         Ok(())
     }
@@ -179,9 +179,7 @@ impl<T: Real> Channels<T> {
     #[inline(always)]
     fn deviations(&self, y: &[T], start: usize, out: &mut [T], map: impl Fn(T) -> T) {
         let channels = self.mean[0].iter().zip(&self.mean[1]).zip(&self.unit);
-        for ((out, &y), ((&mean, &lost), &unit)) in
-            out.iter_mut().zip(y.get(start..).unwrap_or_default()).zip(channels)
-        {
+        for ((out, &y), ((&mean, &lost), &unit)) in out.iter_mut().zip(y.part(start..y.len())).zip(channels) {
             *out = map((y - mean - lost) / unit);
         }
     }

@@ -4,9 +4,9 @@
 //! `log Γ(x) = (x - ½) log x - x + log √(2π) + remainder(x)`, the large parts cancel on paper.
 
 use super::{HALF_LOG_TAU, check_positive};
-use crate::error::{Error, Result};
+use crate::error::{Error, InRange, Result};
 use crate::kernel::{argmax, total};
-use crate::math::{Operand, Total, log, log1p};
+use crate::math::{Total, Values, log, log1p};
 use crate::operand::{Grad, Real, View};
 
 /// `2n / B₂ₙ` for the Bernoulli numbers `B`. The one inexact term is too small for its rounding to show.
@@ -53,11 +53,11 @@ pub fn lbeta<'a, T: Real>(values: impl Into<View<'a, T>>, out: &mut [T]) -> Resu
 pub fn lbeta_backward<'a, T: Real>(
     values: impl Into<View<'a, T>>,
     upstream: &[T],
-    mut grad: Grad<'_, T>,
+    grad: Grad<'_, T>,
 ) -> Result<()> {
     let values = values.into();
     let rows = rows(&values, "upstream", upstream.len())?;
-    grad.check_length(values.data.len())?;
+    let mut grad = grad.into_sink("grad", values.data.len())?;
     for (index, (&upstream, row)) in upstream.iter().zip(rows).enumerate() {
         let sum = Sum::of(row);
         let whole = digamma_less_log(sum.value);
@@ -84,7 +84,7 @@ fn rows<'a, T: Real>(
     Error::check_length(name, len, rows.count())?;
     check_positive("values", values.data)?;
     let data = values.data;
-    Ok((0..len).map(move |row| data.get(row * width..(row + 1) * width).unwrap_or_default()))
+    Ok((0..len).map(move |row| data.part(row * width..(row + 1) * width)))
 }
 
 /// The sum of a row, measured from its largest value.
@@ -100,9 +100,9 @@ struct Sum<T> {
 impl<T: Real> Sum<T> {
     fn of(row: &[T]) -> Self {
         let index = argmax(row).unwrap_or(0);
-        let part = |values: Option<&[T]>| total(values.unwrap_or_default(), Operand::all(T::ONE));
+        let part = |range| total(row.part(range), Values::ONE);
         let (top, rest) =
-            (Operand::each(row).get(index), part(row.get(..index)).merge(part(row.get(index + 1..))));
+            (Values::each(row).get(index), part(0..index).merge(part(row.len().min(index + 1)..row.len())));
         Self {
             value: top + rest.value(),
             top,

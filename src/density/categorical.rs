@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::loss::{Call, Compute, Outputs, SoftmaxCrossEntropy};
-use crate::operand::{Grad, Labels, Logits, Real, Weights};
+use crate::operand::{Grad, LAST_AXIS, Labels, Logits, Real, Weights};
 
-/// One distribution per row, over the classes of the last axis: `log p(k) = log softmax(logits)ₖ`.
+/// One distribution per row, over the classes of one [axis](Self::axis): `log p(k) = log softmax(logits)ₖ`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, View, density::Categorical};
@@ -19,12 +19,19 @@ use crate::operand::{Grad, Labels, Logits, Real, Weights};
 #[derive(Clone, Copy, Debug)]
 pub struct Categorical<'a, T> {
     pub(crate) logits: Logits<'a, T>,
+    pub(crate) axis: isize,
 }
 
 impl<'a, T: Real> Categorical<'a, T> {
     /// From unnormalized log-probabilities.
     pub fn new(logits: impl Into<Logits<'a, T>>) -> Self {
-        Self { logits: logits.into() }
+        Self { logits: logits.into(), axis: LAST_AXIS }
+    }
+
+    /// The axis that holds the classes. A negative one counts from the end, and the default is the last.
+    #[must_use]
+    pub const fn axis(self, axis: isize) -> Self {
+        Self { axis, ..self }
     }
 
     /// The log-probability of each row's value, a class id or a one-hot row.
@@ -44,7 +51,10 @@ impl<'a, T: Real> Categorical<'a, T> {
     }
 
     fn compute(&self, labels: &Labels<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<()> {
-        let call = Call { logits: &self.logits, labels, weights: &Weights::scalar(-T::ONE) };
-        SoftmaxCrossEntropy::new().run(&call, outputs).map(drop)
+        let weights = Weights::scalar(-T::ONE);
+        SoftmaxCrossEntropy::new()
+            .axis(self.axis)
+            .run(&Call::new(&self.logits, labels, &weights), outputs)
+            .map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! The integrator of Hamiltonian Monte Carlo.
 
 use crate::error::{Error, Result};
-use crate::operand::{Grad, Real, check_option};
+use crate::operand::{Real, Sink, check_option};
 
 /// Moves `position` and `momentum` through `steps` leapfrog steps, with unit mass. Each step is
 /// `p -= ε/2 · ∇U(x)`, `x += ε · p`, `p -= ε/2 · ∇U(x)`. The energy `U(x) + Σ p² / 2` is kept to
@@ -38,12 +38,12 @@ pub fn leapfrog<T: Real, U>(
     let (half_kick, mut energy) = (step_size * T::from(-0.5), potential(position, gradient));
     for step in 0..steps {
         // The half kicks between two drifts are one whole.
-        Grad::accumulate(momentum).scale(if step == 0 { half_kick } else { -step_size }).record(gradient);
-        Grad::accumulate(position).scale(step_size).record(momentum);
+        Sink::accumulate(momentum).scale(if step == 0 { half_kick } else { -step_size }).record(gradient);
+        Sink::accumulate(position).scale(step_size).record(momentum);
         energy = potential(position, gradient);
     }
     if steps > 0 {
-        Grad::accumulate(momentum).scale(half_kick).record(gradient);
+        Sink::accumulate(momentum).scale(half_kick).record(gradient);
     }
     Ok(energy)
 }

@@ -2,9 +2,9 @@
 
 use super::check_positive;
 use crate::error::{Error, Result};
-use crate::kernel::fold::fold_over;
-use crate::math::{Operand, log, sweep};
-use crate::operand::{Buffer, Expanded, Grad, Real, Shape, View};
+use crate::kernel::reduce::sum_repeats_over;
+use crate::math::{Values, log, sweep};
+use crate::operand::{Buffer, Expanded, Grad, Real, Shape, Sink, Source, View};
 use crate::simd::{Step, dispatch};
 use crate::tensor::align;
 
@@ -58,7 +58,7 @@ impl<'a, T: Real> Normal<'a, T> {
     pub fn log_prob<'v>(&self, values: impl Into<View<'v, T>>, out: &mut [T]) -> Result<()> {
         let values = values.into();
         Error::check_length("out", out.len(), values.data.len())?;
-        self.sum(Part::LogProb, &values, Operand::all(T::ONE), &values.shape, T::ONE, Grad::overwrite(out))
+        self.sum(Part::LogProb, &values, Values::all(T::ONE), &values.shape, T::ONE, Sink::overwrite(out))
     }
 
     /// The gradient with respect to the values: `-upstream · z / scale`.
@@ -103,8 +103,8 @@ impl<'a, T: Real> Normal<'a, T> {
     fn backward(&self, part: Part, values: &View<'_, T>, upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
         let shape = self.shape_of(part).unwrap_or(&values.shape);
         Error::check_length("upstream", upstream.len(), values.data.len())?;
-        grad.check_length(shape.count())?;
-        self.sum(part, values, Operand::each(upstream), shape, T::ONE, grad)
+        let grad = grad.into_sink("grad", shape.count())?;
+        self.sum(part, values, Values::each(upstream), shape, T::ONE, grad)
     }
 
     /// The shape of a parameter.
@@ -122,27 +122,29 @@ impl<'a, T: Real> Normal<'a, T> {
         &self,
         part: Part,
         values: &View<'_, T>,
-        upstream: Operand<'_, T>,
+        upstream: Values<'_, T>,
         shape: &Shape,
         divisor: T,
-        mut out: Grad<'_, T>,
+        out: Sink<'_, T>,
     ) -> Result<()> {
-        let expand = |name, View { data, shape }: &View<'a, T>| {
-            align(name, shape, &values.shape).map(|layout| Expanded { values: Operand::each(data), layout })
+        let loc = Expanded {
+            source: &Source::native(self.loc.data),
+            layout: align("loc", &self.loc.shape, &values.shape)?,
         };
-        let (loc, scale) = (expand("loc", &self.loc)?, expand("scale", &self.scale)?);
+        let layout = align("scale", &self.scale.shape, &values.shape)?;
+        let scale = Expanded { source: &Source::native(self.scale.data), layout };
         let (mut locs, mut scales) = (Buffer::<T>::new(), Buffer::<T>::new());
         let mut fill = |start: usize, block: &mut [T]| {
             let range = start..start + block.len();
             let operands = [
-                Operand::each(values.data).slice(range.clone()),
+                Values::each(values.data).slice(range.clone()),
                 loc.read(range.clone(), &mut locs),
                 scale.read(range.clone(), &mut scales),
                 upstream.slice(range),
             ];
             dispatch!(T, block.len(), terms(part, &operands, block));
         };
-        fold_over(&align("shape", shape, &values.shape)?, &mut fill, divisor, out.slice(0..shape.count()));
+        sum_repeats_over(&align("shape", shape, &values.shape)?, &mut fill, divisor, out);
         Ok(())
     }
 }
@@ -151,7 +153,7 @@ impl<'a, T: Real> Normal<'a, T> {
 fn terms<T: Real, V: Step<T>>(
     zero: V,
     part: Part,
-    &[values, loc, scale, upstream]: &[Operand<'_, T>; 4],
+    &[values, loc, scale, upstream]: &[Values<'_, T>; 4],
     out: &mut [T],
 ) {
     sweep(

@@ -3,12 +3,11 @@
 use super::beta::log_gamma;
 use super::check_positive;
 use crate::error::{Error, Result};
-use crate::kernel::argmax;
-use crate::kernel::softmax::formula::{excess, exponential, gap, shift};
-use crate::loss::driver::split_classes;
-use crate::math::{At, Operand, Total, log, log1p, sweep};
-use crate::operand::{Grad, Real, View};
-use crate::simd::{Step, dispatch};
+use crate::kernel::softmax::top::{Term, Top, excess, shift};
+use crate::math::{BLOCK, Buffer, Total, Values, log, log1p, spans};
+use crate::operand::{Geometry, Grad, LAST_AXIS, Real, Source, View};
+use crate::rows::{self, Batch, Class, Inputs, Row, RowFormula, Work, inlined};
+use crate::simd::Lanes;
 
 /// The distribution of the logarithm of a relaxed one-hot (Concrete) sample, one per row. With `k`
 /// classes on the last axis and temperature `t`:
@@ -32,8 +31,7 @@ use crate::simd::{Step, dispatch};
 pub struct ExpRelaxedCategorical<'a, T> {
     logits: View<'a, T>,
     temperatures: &'a [T],
-    rows: usize,
-    classes: usize,
+    geometry: Geometry,
 }
 
 impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
@@ -43,12 +41,12 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
     /// If there are no classes, or the temperatures are too many, too few, or not positive and finite.
     pub fn new(logits: impl Into<View<'a, T>>, temperatures: &'a [T]) -> Result<Self> {
         let logits = logits.into();
-        let (rows, classes) = split_classes(&logits.shape)?;
+        let geometry = Geometry::along(&logits.shape, logits.shape.class_axis(LAST_AXIS)?);
         if temperatures.len() != 1 {
-            Error::check_length("temperatures", temperatures.len(), rows.count())?;
+            Error::check_length("temperatures", temperatures.len(), geometry.rows)?;
         }
         check_positive("temperatures", temperatures)?;
-        Ok(Self { logits, temperatures, rows: rows.count(), classes })
+        Ok(Self { logits, temperatures, geometry })
     }
 
     /// The log-probability of each row of values.
@@ -57,12 +55,7 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
     /// If a shape or length is wrong.
     pub fn log_prob<'v>(&self, values: impl Into<View<'v, T>>, out: &mut [T]) -> Result<()> {
         let values = self.check(values.into(), "out", out.len())?;
-        let classes = T::from_count(self.classes as u64);
-        let constant = log_gamma(classes);
-        for (index, out) in out.iter_mut().enumerate() {
-            let row = self.row(values, index);
-            *out = constant + (classes - T::ONE) * log(row.temperature) + row.measure(Grad::none()).0;
-        }
+        self.run(Wanted::LogProb, values, &mut Work::all(&self.geometry, Some(out), None));
         Ok(())
     }
 
@@ -76,7 +69,7 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
         upstream: &[T],
         grad: Grad<'_, T>,
     ) -> Result<()> {
-        self.score_grad(values.into(), upstream, grad, |_| T::ONE)
+        self.score_grad(values.into(), upstream, grad, Wanted::LogitsGrad)
     }
 
     /// The gradient with respect to the values: `-t` times that of the logits.
@@ -89,7 +82,7 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
         upstream: &[T],
         grad: Grad<'_, T>,
     ) -> Result<()> {
-        self.score_grad(values.into(), upstream, grad, |temperature| -temperature)
+        self.score_grad(values.into(), upstream, grad, Wanted::ValueGrad)
     }
 
     /// The gradient with respect to the temperatures, as many as were given.
@@ -100,17 +93,21 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
         &self,
         values: impl Into<View<'v, T>>,
         upstream: &[T],
-        mut grad: Grad<'_, T>,
+        grad: Grad<'_, T>,
     ) -> Result<()> {
         let values = self.check(values.into(), "upstream", upstream.len())?;
-        grad.check_length(self.temperatures.len())?;
-        let (others, mut shared) = (T::from_count(self.classes as u64) - T::ONE, Total::ZERO);
-        for (index, &upstream) in upstream.iter().enumerate() {
-            let row = self.row(values, index);
-            let slope = (others / row.temperature - row.measure(Grad::none()).1).weighted(upstream);
-            match self.temperatures {
-                [_] => shared = shared.merge(Total::of(slope)),
-                _ => grad.put(index, &[slope]),
+        let mut grad = grad.into_sink("grad", self.temperatures.len())?;
+        let (mut shared, mut buffer) = (Total::ZERO, Buffer::<T>::new());
+        for rows in spans(0..upstream.len(), BLOCK) {
+            let slopes = buffer.take(rows.len());
+            let work = &mut Work { rows: rows.clone(), ..Work::all(&self.geometry, Some(slopes), None) };
+            self.run(Wanted::TemperatureGrad, values, work);
+            for (index, slope) in rows.zip(slopes) {
+                let slope = slope.weighted(Values::each(upstream).get(index));
+                match self.temperatures {
+                    [_] => shared = shared.merge(Total::of(slope)),
+                    _ => grad.put(index, &[slope]),
+                }
             }
         }
         if let [_] = self.temperatures {
@@ -124,19 +121,13 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
         values: View<'_, T>,
         upstream: &[T],
         mut grad: Grad<'_, T>,
-        chain: fn(T) -> T,
+        wanted: Wanted,
     ) -> Result<()> {
         let values = self.check(values, "upstream", upstream.len())?;
         grad.check_length(values.len())?;
-        for (index, &upstream) in upstream.iter().enumerate() {
-            let row = self.row(values, index);
-            let mut grad = grad.slice(index * self.classes..(index + 1) * self.classes);
-            if upstream.is_zero() {
-                grad.zero();
-            } else {
-                row.measure(grad.scale(upstream * chain(row.temperature)));
-            }
-        }
+        let work =
+            &mut Work { weights: Values::each(upstream), ..Work::all(&self.geometry, None, Some(&mut grad)) };
+        self.run(wanted, values, work);
         Ok(())
     }
 
@@ -150,80 +141,71 @@ impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
                 Some(self.logits.shape()),
             ));
         }
-        Error::check_length(name, len, self.rows).map(|()| values.data)
+        Error::check_length(name, len, self.geometry.rows).map(|()| values.data)
     }
 
-    fn row<'r>(&'r self, values: &'r [T], index: usize) -> Scores<'r, T> {
-        let of = |all: &'r [T]| all.get(index * self.classes..(index + 1) * self.classes).unwrap_or_default();
-        let temperature =
-            Operand::each(self.temperatures).get(if self.temperatures.len() == 1 { 0 } else { index });
-        let logits = of(self.logits.data);
-        let origin = Operand::each(logits).get(argmax(logits).unwrap_or(0));
-        Scores { logits, origin, values: of(values), temperature }
-    }
-}
-
-/// One row of `s = logits - temperature · values`.
-struct Scores<'a, T> {
-    logits: &'a [T],
-    /// Taken from the logits first, or a large common offset would round the values away.
-    origin: T,
-    values: &'a [T],
-    temperature: T,
-}
-
-impl<T: Real> Scores<'_, T> {
-    /// With `f = Σ log softmax(s)`, returns `f` and `Σ values · ∂f/∂s`, and records `∂f/∂s`.
     #[inline(never)]
-    fn measure(&self, grad: Grad<'_, T>) -> (T, T) {
-        dispatch!(T, self.logits.len(), measure(self, grad))
+    fn run(&self, wanted: Wanted, values: &[T], work: &mut Work<'_, '_, T>) {
+        let temperatures = if let &[shared] = self.temperatures {
+            Values::all(shared)
+        } else {
+            Values::each(self.temperatures)
+        };
+        let formula =
+            Relaxed { wanted, temperatures, log_gamma: log_gamma(T::from_len(self.geometry.classes)) };
+        let (logits, values) = (Source::native(self.logits.data), Source::native(values));
+        rows::run(&formula, &Batch { targets: Some(&values), ..Batch::new(self.geometry, &logits) }, work);
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    LogProb,
+    LogitsGrad,
+    ValueGrad,
+    TemperatureGrad,
+}
+
+/// The softmax of the scores `s = logits - temperature · values`, where the values are the targets.
+struct Relaxed<'a, T> {
+    wanted: Wanted,
+    temperatures: Values<'a, T>,
+    /// Of the number of classes.
+    log_gamma: T,
+}
+
+impl<T: Real> RowFormula<T> for Relaxed<'_, T> {
+    const INPUTS: Inputs = Inputs::Targets;
 
     #[inline(always)]
-    fn load<V: Step<T>>(&self, at: At<V>) -> V {
-        let value = at.load(self.values);
-        value.mul_add(value.splat(-self.temperature), at.load(self.logits) - value.splat(self.origin))
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let temperature = row.entry(self.temperatures);
+        let (one, classes) = (temperature.constant(1.0), temperature.splat(T::from_len(row.classes())));
+        // The top logit is taken off first, or a large common offset would round the values away.
+        let origin = row.top();
+        let scores = [row.spread(origin), row.spread(-temperature)];
+        let [max] = inlined!(row.maxima(|class| [score(class, scores)]));
+        let top = Top::new(shift(max)).spread(row);
+        let [all, below, gaps] = inlined!(row.sums(|class| {
+            let Term { e, below, .. } = top.term(score(class, scores), top.max);
+            [e, below, top.gap(score(class, scores))]
+        }));
+        if self.wanted == Wanted::LogProb {
+            let constant = one.splat(self.log_gamma) + (classes - one) * log(temperature);
+            return constant + (gaps - classes * log1p(excess(all, below)));
+        }
+        let factor =
+            if self.wanted == Wanted::ValueGrad { -temperature * row.factor() } else { row.factor() };
+        let (share, factor) = (row.spread(-classes / all), row.spread(factor));
+        let [moment] = inlined!(row.write_and_sum(|class| {
+            let slope = top.exponential(score(class, scores)).mul_add(share, share.constant(1.0));
+            (slope * factor, [slope * class.target()])
+        }));
+        (classes - one) / temperature - moment
     }
 }
 
 #[inline(always)]
-fn measure<T: Real, V: Step<T>>(zero: V, scores: &Scores<'_, T>, grad: Grad<'_, T>) -> (T, T) {
-    let (len, mut max) = (scores.logits.len(), zero.splat(-T::INFINITY));
-    sweep(
-        zero,
-        len,
-        &mut [],
-        #[inline(always)]
-        |at, _| {
-            max = max.at_least(scores.load(at));
-            (zero, [])
-        },
-    );
-    let max = zero.splat(shift(max.max_lane()));
-    let [all, below, gaps] = sweep(
-        zero,
-        len,
-        &mut [],
-        #[inline(always)]
-        |at, _| {
-            let (_, [all, below]) = exponential(scores.load(at), max);
-            (zero, [all, below, gap(scores.load(at), max)])
-        },
-    );
-    let classes = T::from_count(len as u64);
-    let share = zero.splat(-classes / all.value());
-    let [moment] = sweep(
-        zero,
-        len,
-        grad.out,
-        #[inline(always)]
-        |at, old| {
-            let slope = exponential(scores.load(at), max).0.mul_add(share, zero.constant(1.0));
-            (
-                Grad::combine(grad.accumulate, at, old, slope * zero.splat(grad.scale)),
-                [slope * at.load(scores.values)],
-            )
-        },
-    );
-    (gaps.value() - classes * log1p(excess([all.value(), below.value()])), moment.value())
+fn score<T: Real, V: Lanes<T>>(class: impl Class<T, V>, [origin, minus_temperature]: [V; 2]) -> V {
+    class.target().mul_add(minus_temperature, class.logit() - origin)
 }

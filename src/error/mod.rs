@@ -1,10 +1,12 @@
 //! The crate's one error type.
 
+mod assured;
 mod decimal;
 mod found;
 #[cfg(feature = "defmt")]
 mod logging;
 
+pub(crate) use assured::{Assured, InRange, impossible};
 use core::fmt;
 pub(crate) use decimal::Decimal;
 use found::Found;

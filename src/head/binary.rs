@@ -3,14 +3,17 @@
 use super::evaluation::HEADER;
 use super::interface::Evaluate;
 use super::key::Reporter;
-use super::options::{Labelling::Dense, Options, head_options, vocabulary_options};
+use super::labels::Labelling;
+use super::options::{Options, head_options, single_evaluation, vocabulary_options};
 use super::predictions::Checked;
-use super::scoring::{Curves, add_means, check_unit_labels, next, next_mut, tell_means};
+use super::scoring::{Curves, add_means, next, next_mut, report_means};
 use super::signature::Signature;
+use super::single::{self, Single};
 use super::{BinaryPredictions, ClassPredictions, Metric};
 use crate::error::Result;
+use crate::loss::driver::Plan;
 use crate::loss::{Call, Compute, Outputs, Reduced, SigmoidCrossEntropy};
-use crate::metric::{Examples, Tally, mean, threshold};
+use crate::metric::{Tally, mean, threshold};
 use crate::operand::{Logits, Real};
 
 /// Two classes from one logit per example, trained by [`SigmoidCrossEntropy`]. A label is a number
@@ -64,12 +67,6 @@ impl<'a, T: Real> Binary<'a, T> {
         self.check_options()?;
         Checked::new(&self.options, logits.into()).map(ClassPredictions).map(BinaryPredictions)
     }
-
-    #[inline(never)]
-    fn check_options(&self) -> Result<()> {
-        self.options.names.check(2)?;
-        self.curves.check()
-    }
 }
 
 impl<T: Real> Default for Binary<'_, T> {
@@ -80,18 +77,40 @@ impl<T: Real> Default for Binary<'_, T> {
 
 impl<T: Real> Compute<T> for Binary<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        self.check_options()?;
-        // The standard loss checks the labels itself.
-        if self.options.custom.is_some() {
-            self.check(call)?;
-        }
-        self.options.with_plain(call, Dense, |call| {
-            self.options.run(&SigmoidCrossEntropy::new(), Dense, call, outputs)
-        })
+        single::run(self, call, outputs)
+    }
+}
+
+impl<T: Real> Single<T> for Binary<'_, T> {
+    const LABELLING: Labelling = Labelling::Dense;
+
+    fn common(&self) -> &Options<'_, T> {
+        &self.options
     }
 
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        self.options().takes_rows_alone(rank)
+    #[inline(never)]
+    fn check_options(&self) -> Result<()> {
+        self.options.names.check(2)?;
+        self.curves.check()
+    }
+
+    #[inline(always)]
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        SigmoidCrossEntropy::run_plain(plan, self.options.reduction, outputs)
+    }
+
+    fn check_labels(&self, plan: &Plan<'_, T>) -> Result<()> {
+        plan.check_labels()
+    }
+
+    #[inline(never)]
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+        mean::add_loss(next_mut(&mut body)?, loss);
+        let (outcomes, means) = (next_mut(&mut body)?, next_mut(&mut body)?);
+        self.curves.add(plan, 0..plan.geometry.rows, &mut body, |logits, probabilities| {
+            threshold::add(outcomes, logits, T::ZERO);
+            add_means(means, probabilities);
+        })
     }
 }
 
@@ -107,33 +126,17 @@ impl<T: Real> Evaluate<T> for Binary<'_, T> {
         self.curves.describe_options(signature);
     }
 
-    #[inline(never)]
-    fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, Dense, check_unit_labels)
-    }
+    single_evaluation!();
 
-    #[inline(never)]
-    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, Dense, |call| {
-            let (examples, body) = (Examples::of(call)?, &mut body);
-            mean::add_loss(next_mut(body)?, loss);
-            let (outcomes, means) = (next_mut(body)?, next_mut(body)?);
-            self.curves.fold(&examples, 0..examples.len, body, |logits, probabilities| {
-                threshold::add(outcomes, logits, T::ZERO);
-                add_means(means, probabilities);
-            })
-        })
-    }
-
-    fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+    fn report_body<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
         let sums = next(&mut body)?;
         reporter.put(Metric::AverageLoss, || mean::value(sums));
         let outcomes = next(&mut body)?;
         reporter.put(Metric::Accuracy, || threshold::accuracy(outcomes));
         reporter.put(Metric::Precision, || threshold::precision(outcomes));
         reporter.put(Metric::Recall, || threshold::recall(outcomes));
-        let label_mean = tell_means(next(&mut body)?, reporter);
+        let label_mean = report_means(next(&mut body)?, reporter);
         reporter.put(Metric::AccuracyBaseline, || label_mean.map(threshold::baseline));
-        self.curves.tell(&mut body, reporter)
+        self.curves.report_body(&mut body, reporter)
     }
 }

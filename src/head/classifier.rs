@@ -77,10 +77,6 @@ impl<T: Real> Compute<T> for Classifier<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         self.chosen().run(call, outputs)
     }
-
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        self.options().takes_rows_alone(rank)
-    }
 }
 
 impl<T: Real> Evaluate<T> for Classifier<'_, T> {
@@ -92,15 +88,15 @@ impl<T: Real> Evaluate<T> for Classifier<'_, T> {
         self.chosen().describe_options(signature, is_member);
     }
 
-    fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.chosen().check(call)
+    fn class_axis(&self) -> isize {
+        self.options().axis
     }
 
-    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, body: &mut [Tally<T>]) -> Result<()> {
-        self.chosen().fold(call, loss, body)
+    fn add_batch(&self, call: &Call<'_, T>, body: &mut [Tally<T>]) -> Result<Reduced<T>> {
+        self.chosen().add_batch(call, body)
     }
 
-    fn tell<'a>(&'a self, body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
-        self.chosen().tell(body, reporter)
+    fn report_body<'a>(&'a self, body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+        self.chosen().report_body(body, reporter)
     }
 }

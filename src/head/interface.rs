@@ -6,7 +6,7 @@ use super::signature::Signature;
 use super::{Key, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::sum;
-use crate::loss::{Call, Loss, Outputs, Reduced};
+use crate::loss::{Call, Loss, Reduced};
 use crate::metric::{Tally, mean};
 use crate::operand::{Labels, Logits, Real, Weights};
 use core::fmt;
@@ -19,14 +19,14 @@ pub(crate) trait Evaluate<T: Real> {
     /// Adds the other options that change what the body gathers. They are already checked.
     fn describe_options(&self, signature: &mut Signature, is_member: bool);
 
-    /// Checks shapes and labels, without reading a logit.
-    fn check(&self, call: &Call<'_, T>) -> Result<()>;
+    /// The option that names the axis of its dimension.
+    fn class_axis(&self) -> isize;
 
-    /// Adds a batch that the loss has accepted, and so fails only before it writes.
-    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, body: &mut [Tally<T>]) -> Result<()>;
+    /// Adds a batch to the body, and returns its loss. If it fails, it has written nothing.
+    fn add_batch(&self, call: &Call<'_, T>, body: &mut [Tally<T>]) -> Result<Reduced<T>>;
 
     /// `None` if the body is too short, which its callers rule out.
-    fn tell<'a>(&'a self, body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()>;
+    fn report_body<'a>(&'a self, body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()>;
 
     /// Empty but for a multi-head.
     fn members(&self) -> &[&dyn Head<T>] {
@@ -64,7 +64,7 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
     /// The number of tallies in its state. Each single head also has this as a `const fn`.
     fn state_len(&self) -> usize;
 
-    /// Folds a batch into `state`, and returns the batch's loss.
+    /// Adds a batch to `state`, and returns the batch's loss.
     ///
     /// # Errors
     /// If a shape, label or option is wrong, or the state is not this head's. It is then untouched.
@@ -92,11 +92,7 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
         weights: Weights<'_, T>,
         state: &mut [Tally<T>],
     ) -> Result<Reduced<T>> {
-        let call = Call { logits: &logits, labels: &labels, weights: &weights };
-        open_mut(self, state, |body| match self.run(&call, &mut Outputs::new()) {
-            Ok(ref loss) => self.fold(&call, loss, body).map(|()| *loss),
-            Err(error) => Err(error),
-        })
+        open_mut(self, state, |body| self.add_batch(&Call::new(&logits, &labels, &weights), body))
     }
 
     /// Calls `visit` with each metric and its value, which is `None` while it is undefined.
@@ -104,7 +100,7 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
     /// # Errors
     /// If an option is wrong, or the state is that of a head with other metrics.
     fn results<'a>(&'a self, state: &[Tally<T>], visit: &mut dyn FnMut(Key<'a, T>, Option<T>)) -> Result<()> {
-        tell(self, state, None, visit)
+        report_state(self, state, None, visit)
     }
 
     /// One metric, without computing the others; `None` while it is undefined.
@@ -146,7 +142,7 @@ impl<T: Real> fmt::Debug for dyn Head<T> + '_ {
     }
 }
 
-fn tell<'a, T: Real>(
+fn report_state<'a, T: Real>(
     head: &'a (impl Head<T> + ?Sized),
     state: &[Tally<T>],
     only: Option<&Wanted<'_, T>>,
@@ -154,7 +150,7 @@ fn tell<'a, T: Real>(
 ) -> Result<()> {
     let (regularization, body) = open(head, state)?;
     let mut reporter = Reporter { head: head.name(), members: &[], only, visit };
-    head.tell(body, &mut reporter);
+    head.report_body(body, &mut reporter);
     if let value @ Some(_) = mean::value(regularization) {
         Reporter { head: head.name(), members: head.members(), ..reporter }
             .put(Metric::RegularizationLoss, || value);
@@ -170,7 +166,7 @@ pub(super) fn find<T: Real>(
     metric: Metric<T>,
 ) -> Result<Option<T>> {
     let mut found = (metric == Metric::RegularizationLoss).then_some(None);
-    tell(head, state, Some(&Wanted { head: name, metric }), &mut |_, value| found = Some(value))?;
+    report_state(head, state, Some(&Wanted { head: name, metric }), &mut |_, value| found = Some(value))?;
     found.ok_or(Error::new(ErrorKind::Unsupported, "metric", "is not one that this head keeps"))
 }
 

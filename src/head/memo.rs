@@ -22,7 +22,7 @@ const REPEATED: u32 = u32::MAX - 1;
 /// set up, and a microcontroller has no stack to spare for it.
 #[inline(always)]
 pub(super) fn pays_for(classes: usize) -> bool {
-    cfg!(any(simd, feature = "std")) && (33..REPEATED as usize).contains(&classes)
+    cfg!(hosted) && (33..REPEATED as usize).contains(&classes)
 }
 
 /// The [`Notes`] of one call.

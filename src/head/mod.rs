@@ -26,17 +26,17 @@
 //! # Ok::<(), losskit::Error>(())
 //! ```
 //!
-//! Logits have the head's dimension on their last axis, and any axes before it are examples. A
+//! Logits have the head's dimension on its `axis`, by default the last, and the others are examples. A
 //! vector is one example, or if the dimension is 1, one logit per example. Labels and weights may
-//! have or lack a last axis of 1, and weights always line up with the leading axes.
+//! have or lack that axis with a size of 1, and weights line up with the examples' leading axes.
 
 mod binary;
 mod classifier;
 mod evaluation;
 mod interface;
-mod joined;
 mod key;
 mod label_loss;
+mod labels;
 mod memo;
 mod multi_class;
 mod multi_head;
@@ -50,6 +50,7 @@ mod regression;
 mod report;
 mod scoring;
 mod signature;
+mod single;
 #[cfg(feature = "std")]
 mod vocabulary;
 

@@ -3,14 +3,17 @@
 use super::evaluation::{HEADER, open};
 use super::interface::Evaluate;
 use super::key::Reporter;
-use super::options::{Labelling::Classes, Options, head_options, vocabulary_options};
+use super::labels::Labelling;
+use super::options::{Options, head_options, single_evaluation, vocabulary_options};
 use super::predictions::Checked;
 use super::scoring::{SHORT, next, next_mut};
 use super::signature::Signature;
+use super::single::{self, Single};
 use super::{ClassPredictions, Metric};
 use crate::error::{Error, ErrorKind, Result};
+use crate::loss::driver::Plan;
 use crate::loss::{Call, Compute, Outputs, Reduced, SoftmaxCrossEntropy};
-use crate::metric::{Classified, ConfusionMatrix, Tally, mean};
+use crate::metric::{ConfusionMatrix, Tally, mean};
 use crate::operand::{Logits, Real};
 
 /// One of several classes per example, trained by [`SoftmaxCrossEntropy`]. A label is a
@@ -100,6 +103,20 @@ impl<'a, T: Real> MultiClass<'a, T> {
     const fn means_len(&self) -> usize {
         2 * (2 + self.top_k.len())
     }
+}
+
+impl<T: Real> Compute<T> for MultiClass<'_, T> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        single::run(self, call, outputs)
+    }
+}
+
+impl<T: Real> Single<T> for MultiClass<'_, T> {
+    const LABELLING: Labelling = Labelling::Classes;
+
+    fn common(&self) -> &Options<'_, T> {
+        &self.options
+    }
 
     #[inline(never)]
     fn check_options(&self) -> Result<()> {
@@ -110,33 +127,28 @@ impl<'a, T: Real> MultiClass<'a, T> {
         self.options.names.check(self.options.dimension)
     }
 
+    fn ignored(&self) -> Option<i64> {
+        self.ignored
+    }
+
+    #[inline(always)]
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        const { SoftmaxCrossEntropy::new() }.run_planned(plan, outputs)
+    }
+
+    fn check_labels(&self, plan: &Plan<'_, T>) -> Result<()> {
+        plan.check_labels()
+    }
+
     #[inline(never)]
-    fn examples<'c>(&self, call: &Call<'c, T>) -> Result<Classified<'c, T>> {
-        Ok(Classified { ignored: self.ignored, ..Classified::new(call.logits, call.labels, call.weights)? })
-    }
-}
-
-#[inline(never)]
-fn check_not_dense<T: Real>(call: &Call<'_, T>) -> Result<()> {
-    call.labels.class_ids(&call.logits.shape, &call.examples()).map(drop)
-}
-
-impl<T: Real> Compute<T> for MultiClass<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        self.check_options()?;
-        // The standard loss checks the ids itself.
-        if self.options.custom.is_some() {
-            self.check(call)?;
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+        mean::add_loss(next_mut(&mut body)?, loss);
+        let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len()).ok_or(SHORT)?;
+        plan.add_top_k(accuracies.as_chunks_mut().0, [1].iter().chain(self.top_k).copied());
+        if self.confusion {
+            plan.add_confusion(matrix);
         }
-        self.options.with_plain(call, Classes, |call| {
-            check_not_dense(call)?;
-            let loss = SoftmaxCrossEntropy::new();
-            self.options.run(&self.ignored.map_or(loss, |id| loss.ignore_label(id)), Classes, call, outputs)
-        })
-    }
-
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        self.options().takes_rows_alone(rank)
+        Ok(())
     }
 }
 
@@ -155,26 +167,9 @@ impl<T: Real> Evaluate<T> for MultiClass<'_, T> {
         signature.add_all(self.top_k.iter().map(|&k| k.min(self.options.dimension)));
     }
 
-    #[inline(never)]
-    fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, Classes, |call| self.examples(call)?.check_labels())
-    }
+    single_evaluation!();
 
-    #[inline(never)]
-    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, Classes, |call| {
-            let examples = self.examples(call)?;
-            mean::add_loss(next_mut(&mut body)?, loss);
-            let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len()).ok_or(SHORT)?;
-            examples.add_top_k(accuracies.as_chunks_mut().0, [1].iter().chain(self.top_k).copied());
-            if self.confusion {
-                examples.add_confusion(matrix);
-            }
-            Ok(())
-        })
-    }
-
-    fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+    fn report_body<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
         let top_k = self.top_k.iter().map(|&k| Metric::TopKAccuracy(k));
         for metric in [Metric::AverageLoss, Metric::Accuracy].into_iter().chain(top_k) {
             let sums = next(&mut body)?;

@@ -2,23 +2,26 @@
 
 use super::evaluation::{HEADER, open_mut};
 use super::interface::{Evaluate, find};
-use super::joined::Columns;
 use super::key::Reporter;
-use super::options::shaped;
 use super::scoring::{SHORT, next, next_mut};
 use super::signature::Signature;
+use super::single::shaped;
 use super::{Head, Metric};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::kernel::sum_and_count;
 use crate::loss::{Call, Compute, Loss, Outputs, Reduced};
-use crate::math::{Operand, Total};
+use crate::math::{Total, Values};
 use crate::metric::{Tally, mean};
-use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, View, Weights, check_factors};
+use crate::operand::{
+    Given, Grad, LAST_AXIS, Labels, Logits, Real, Reduction, Shape, Source, View, Weights, check_factors,
+};
+use core::ops::Range;
 
 /// Several named heads, whose losses are weighed and summed: `Σₕ weightₕ · lossₕ`, each with its own
 /// reduction. It reports the metrics of every member, and each one's `loss`.
 ///
-/// As a [`Loss`] and a [`Head`] it takes *joined* logits, with the members' side by side on the last
-/// axis, and [`Labels::per_head`]. For logits that are apart, weights per logit, or outputs other
+/// As a [`Loss`] and a [`Head`] it takes *joined* logits, with the members' side by side on one
+/// [axis](Self::axis), and [`Labels::per_head`]. For logits that are apart, weights per logit, or outputs other
 /// than the gradient, use [`compute_each`](Self::compute_each) and [`evaluate_each`](Self::evaluate_each).
 ///
 /// ```
@@ -46,6 +49,7 @@ use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, View, Weights
 pub struct MultiHead<'a, T: Real> {
     members: &'a [&'a dyn Head<T>],
     weights: Option<&'a [T]>,
+    axis: isize,
 }
 
 /// The operands of one member of a [`MultiHead`].
@@ -74,8 +78,9 @@ impl<'a, T: Real> Batch<'a, T> {
         Self { logits: logits.into(), labels, weights }
     }
 
-    fn call(&self) -> Call<'_, T> {
-        Call { logits: &self.logits, labels: &self.labels, weights: &self.weights }
+    #[inline(always)]
+    fn call(&self, axis: isize) -> Call<'_, T> {
+        Call { axis, ..Call::new(&self.logits, &self.labels, &self.weights) }
     }
 }
 
@@ -84,27 +89,56 @@ fn part_len<T: Real>(member: &dyn Head<T>) -> usize {
     member.state_len().saturating_sub(HEADER) + 2
 }
 
-/// Has `fold` add a batch to the member's own body and return the loss, then passes both.
-fn fold_part<T: Real>(
-    member: &dyn Head<T>,
-    body: &mut &mut [Tally<T>],
-    fold: impl FnOnce(&mut [Tally<T>]) -> Result<Reduced<T>>,
-) -> Result<()> {
+/// Adds a batch to the member's part of the body, and moves past that part.
+#[inline(always)]
+fn add_part<T: Real>(member: &dyn Head<T>, call: &Call<'_, T>, body: &mut &mut [Tally<T>]) -> Result<T> {
     let mut part = body.split_off_mut(..part_len(member)).ok_or(SHORT)?;
     let losses = next_mut(&mut part)?;
-    fold(part).map(|loss| mean::add_one(losses, loss.value(), T::ONE))
+    value(member.add_batch(call, part)).inspect(|&loss| mean::add_one(losses, loss, T::ONE))
+}
+
+#[inline(always)]
+fn value<T: Real>(loss: Result<Reduced<T>>) -> Result<T> {
+    loss.as_ref().map(Reduced::value).map_err(|error| *error)
+}
+
+/// The member's loss, with its gradients multiplied by `weight`. Zero hides even a NaN.
+#[inline(always)]
+fn run_weighted<T: Real>(
+    member: &dyn Head<T>,
+    call: &Call<'_, T>,
+    weight: T,
+    outputs: &mut Outputs<'_, T>,
+) -> Result<T> {
+    if weight.is_zero() && !call.only_checks {
+        outputs.grad.take_if(|grad| grad.accumulate);
+        outputs.weight_grad.take_if(|weights| weights.grad.accumulate);
+    }
+    outputs.grads().for_each(|grad| grad.scale = grad.scale * weight);
+    let loss = value(member.run(call, outputs));
+    if weight.is_zero() && !call.only_checks {
+        outputs.grads().for_each(|grad| grad.zero(0, 1, grad.len));
+    }
+    loss
 }
 
 impl<'a, T: Real> MultiHead<'a, T> {
     /// One or more heads with distinct names, each of weight 1.
     pub const fn new(members: &'a [&'a dyn Head<T>]) -> Self {
-        Self { members, weights: None }
+        Self { members, weights: None, axis: LAST_AXIS }
     }
 
     /// One weight per member, finite and not negative. A weight of 0 leaves its loss out.
     #[must_use]
     pub const fn head_weights(self, weights: &'a [T]) -> Self {
         Self { weights: Some(weights), ..self }
+    }
+
+    /// The axis of the joined logits that the members share: 1 for `[N, C, H, W]`. A negative one
+    /// counts from the end, and the default is the last. Members that name no axis follow it.
+    #[must_use]
+    pub const fn axis(self, axis: isize) -> Self {
+        Self { axis, ..self }
     }
 
     /// The loss for one batch per member. `outputs` is empty or has one entry per member, whose
@@ -117,48 +151,28 @@ impl<'a, T: Real> MultiHead<'a, T> {
         batches: &[Batch<'_, T>],
         outputs: &mut [Outputs<'_, T>],
     ) -> Result<Reduced<T>> {
-        self.check_options()?;
-        Error::check_length("batches", batches.len(), self.members.len())?;
-        if !outputs.is_empty() {
-            Error::check_length("outputs", outputs.len(), self.members.len())?;
+        self.check_each(batches, outputs)?;
+        let mut total = Total::ZERO;
+        for (index, (&member, batch)) in self.members.iter().zip(batches).enumerate() {
+            let outputs = &mut outputs.get_mut(index).map_or(Outputs::new(), Outputs::reborrow);
+            let loss = run_weighted(member, &batch.call(self.axis), self.weight(index), outputs)?;
+            self.add_term(&mut total, index, loss);
         }
-        let mut total = Reduced::empty(Reduction::Sum);
-        for (index, (member, batch)) in self.members.iter().zip(batches).enumerate() {
-            let weight_grad_follows = outputs.get(index).is_some_and(|own| own.weight_grad.is_some());
-            let loss = member.run(&batch.call(), &mut Outputs { weight_grad_follows, ..Outputs::new() })?;
-            if let Some(outputs) = outputs.get(index) {
-                outputs.check_lengths(
-                    loss.count as usize,
-                    batch.logits.shape.count(),
-                    batch.weights.shape.count(),
-                )?;
-            }
-            self.add_term(&mut total, index, &loss);
-        }
-        for (index, ((member, batch), outputs)) in self.members.iter().zip(batches).zip(outputs).enumerate() {
-            let outputs = &mut outputs.reborrow();
-            for slot in [&mut outputs.grad, &mut outputs.weight_grad] {
-                *slot = slot.take().and_then(|grad| scaled(grad, self.weight(index)));
-            }
-            member.run(&batch.call(), outputs)?;
-        }
-        Ok(total)
+        Ok(self.reduced(total))
     }
 
-    /// Folds one batch per member into `state`, and returns their loss.
+    /// Adds one batch per member to `state`, and returns their loss.
     ///
     /// # Errors
     /// As [`Head::evaluate`].
     pub fn evaluate_each(&self, batches: &[Batch<'_, T>], state: &mut [Tally<T>]) -> Result<Reduced<T>> {
         open_mut(self, state, |mut body| {
-            let total = self.compute_each(batches, &mut [])?;
-            for (&member, batch) in self.members.iter().zip(batches) {
-                fold_part(member, &mut body, |body| {
-                    let loss = member.run(&batch.call(), &mut Outputs::new())?;
-                    member.fold(&batch.call(), &loss, body).map(|()| loss)
-                })?;
+            self.check_each(batches, &mut [])?;
+            let mut total = Total::ZERO;
+            for (index, (&member, batch)) in self.members.iter().zip(batches).enumerate() {
+                self.add_term(&mut total, index, add_part(member, &batch.call(self.axis), &mut body)?);
             }
-            Ok(total)
+            Ok(self.reduced(total))
         })
     }
 
@@ -173,12 +187,12 @@ impl<'a, T: Real> MultiHead<'a, T> {
         out: &'o mut [T],
     ) -> Result<View<'o, T>> {
         self.check_options()?;
-        let (logits, _) = shaped(&logits.into(), self.logits_dimension())?;
-        let columns =
-            self.columns(&logits).find(|columns| columns.member.name() == Some(name)).ok_or(NO_MEMBER)?;
-        let shape = logits.shape.with_last(columns.width);
+        let logits = logits.into();
+        let (joined, axis) = shaped(&logits.shape, self.axis, self.logits_dimension())?;
+        let (_, columns) = self.columns().find(|(member, _)| member.name() == Some(name)).ok_or(NO_MEMBER)?;
+        let shape = joined.with_size(axis, columns.len());
         Error::check_length("out", out.len(), shape.count())?;
-        columns.gather(0, out);
+        logits.source.narrowed(&joined, axis, columns)?.copy_to(0, out);
         Ok(View { data: out, shape })
     }
 
@@ -192,16 +206,35 @@ impl<'a, T: Real> MultiHead<'a, T> {
     }
 
     fn weight(&self, index: usize) -> T {
-        self.weights.map_or(Operand::all(T::ONE), Operand::each).get(index)
+        self.weights.map_or(Values::all(T::ONE), Values::each).get(index)
+    }
+
+    #[inline(never)]
+    fn add_term(&self, total: &mut Total<T>, index: usize, loss: T) {
+        *total = total.merge(Total::of(loss.weighted(self.weight(index))));
     }
 
     /// The members are the terms of the sum: what it counts, and whose weights it adds up.
-    fn add_term(&self, total: &mut Reduced<T>, index: usize, loss: &Reduced<T>) {
-        let weight = self.weight(index);
-        total.sum = total.sum.merge(Total::of(loss.value().weighted(weight)));
-        total.weight = total.weight.merge(Total::of(weight));
-        total.nonzero += u64::from(!weight.is_zero());
-        total.count += 1;
+    #[inline(never)]
+    fn reduced(&self, sum: Total<T>) -> Reduced<T> {
+        let count = self.members.len();
+        let (weight, nonzero) = sum_and_count(self.weights.map_or(Values::ONE, Values::each), count);
+        Reduced { sum, weight, nonzero: nonzero as u64, count: count as u64, reduction: Reduction::Sum }
+    }
+
+    /// Finds every error of [`compute_each`](Self::compute_each).
+    #[inline(never)]
+    fn check_each(&self, batches: &[Batch<'_, T>], outputs: &mut [Outputs<'_, T>]) -> Result<()> {
+        self.check_options()?;
+        Error::check_length("batches", batches.len(), self.members.len())?;
+        if !outputs.is_empty() {
+            Error::check_length("outputs", outputs.len(), self.members.len())?;
+        }
+        for (index, (member, batch)) in self.members.iter().zip(batches).enumerate() {
+            let call = &Call { only_checks: true, ..batch.call(self.axis) };
+            value(member.run(call, outputs.get_mut(index).unwrap_or(&mut Outputs::new())))?;
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -229,25 +262,20 @@ impl<'a, T: Real> MultiHead<'a, T> {
         })
     }
 
-    /// Each member's place in the joined logits, whose last axis is known to fit.
-    fn columns<'c>(&'c self, logits: &'c Logits<'c, T>) -> impl Iterator<Item = Columns<'c, T>> {
-        let stride = self.logits_dimension();
-        self.members.iter().scan(0, move |next, &member| {
-            let (first, width) = (*next, member.logits_dimension());
-            *next += width;
-            Some(Columns { member, logits, stride, first, width })
+    /// Each member with its place along the axis of the joined logits.
+    fn columns(&self) -> impl Iterator<Item = (&'a dyn Head<T>, Range<usize>)> {
+        self.members.iter().scan(0_usize, |next, &member| {
+            let first = core::mem::replace(next, next.saturating_add(member.logits_dimension()));
+            Some((member, first..*next))
         })
     }
 
-    /// Calls `visit` with each member's index, place, labels and weights.
-    #[inline(always)]
-    fn each_joined(
-        &self,
-        call: &Call<'_, T>,
-        mut visit: impl FnMut(usize, &Columns<'_, T>, &Labels<'_, T>, &Weights<'_, T>) -> Result<()>,
-    ) -> Result<()> {
-        let (logits, examples) = shaped(call.logits, self.logits_dimension())?;
-        let Given::PerHead(labels) = call.labels.given else {
+    /// The shape of joined logits with the index of their axis, and the labels of each member.
+    #[inline(never)]
+    fn check_joined<'c>(&self, call: &Call<'c, T>) -> Result<(Shape, usize, PerHead<'c, T>)> {
+        self.check_options()?;
+        let (shape, axis) = shaped(call.shape, self.axis, self.logits_dimension())?;
+        let Given::PerHead(labels) = *call.labels else {
             return Err(Error::new(
                 ErrorKind::Label,
                 "labels",
@@ -255,50 +283,94 @@ impl<'a, T: Real> MultiHead<'a, T> {
             ));
         };
         Error::check_length("labels", labels.len(), self.members.len())?;
-        for (index, (columns, (labels, weights))) in self.columns(&logits).zip(labels).enumerate() {
-            visit(
-                index,
-                &columns,
-                labels,
-                &weights.as_ref().unwrap_or(call.weights).over_examples(&examples),
-            )?;
+        if self
+            .members
+            .iter()
+            .map(|member| member.class_axis())
+            .any(|own| own != LAST_AXIS && shape.axis(own) != Some(axis))
+        {
+            return Err(Error::new(
+                ErrorKind::InvalidOption,
+                "axis",
+                "of a member must be that of the joined logits",
+            ));
         }
-        Ok(())
+        Ok((shape, axis, labels))
     }
+
+    /// Calls `visit` with each member's index and call, and the part of `grad` for its columns: first
+    /// to check them all, and then in earnest. Returns the weighed sum of the losses that it gives.
+    #[inline(always)]
+    fn each_joined(
+        &self,
+        call: &Call<'_, T>,
+        mut grad: Option<&mut Grad<'_, T>>,
+        mut visit: impl FnMut(usize, &dyn Head<T>, &Call<'_, T>, &mut Outputs<'_, T>) -> Result<T>,
+    ) -> Result<Reduced<T>> {
+        let checked = self.check_joined(call);
+        let &(ref joined, axis, labels) = checked.as_ref().map_err(|error| *error)?;
+        let (mut total, mut only_checks) = (Total::ZERO, true);
+        loop {
+            for (index, ((member, columns), (labels, weights))) in self.columns().zip(labels).enumerate() {
+                let (mut logits, mut outputs) = (*call.logits, Outputs::new());
+                outputs.grad = grad.as_deref_mut().map(Grad::reborrow);
+                let shape = &narrow(&mut logits, outputs.grad.as_mut(), joined, axis, columns)?;
+                let mut own = Call {
+                    logits: &logits,
+                    shape,
+                    labels: &labels.given,
+                    label_shape: &labels.shape,
+                    axis: axis.cast_signed(),
+                    only_checks,
+                    reduction: None,
+                    ..*call
+                };
+                if let Some(weights) = weights {
+                    (own.weights, own.weight_shape) = (&weights.source, &weights.shape);
+                }
+                let loss = visit(index, member, &own, &mut outputs)?;
+                if !only_checks {
+                    self.add_term(&mut total, index, loss);
+                }
+            }
+            if !only_checks || call.only_checks {
+                return Ok(self.reduced(total));
+            }
+            only_checks = false;
+        }
+    }
+}
+
+type PerHead<'a, T> = &'a [(Labels<'a, T>, Option<Weights<'a, T>>)];
+
+/// Narrows the joined logits and their gradient to some columns, and returns the shape of those.
+#[inline(never)]
+fn narrow<T: Real>(
+    logits: &mut Source<'_, T>,
+    grad: Option<&mut Grad<'_, T>>,
+    joined: &Shape,
+    axis: usize,
+    columns: Range<usize>,
+) -> Result<Shape> {
+    *logits = logits.narrowed(joined, axis, columns.clone())?;
+    grad.map_or(Ok(()), |grad| grad.narrow(joined, axis, columns.clone()))?;
+    Ok(joined.with_size(axis, columns.len()))
 }
 
 const NO_MEMBER: Error = Error::new(ErrorKind::InvalidOption, "name", "is not that of a member");
-
-/// `None`, with zeros recorded, for a factor of zero, which must hide even a NaN.
-fn scaled<T: Real>(mut grad: Grad<'_, T>, factor: T) -> Option<Grad<'_, T>> {
-    if factor.is_zero() {
-        grad.zero();
-        return None;
-    }
-    Some(grad.scale(factor))
-}
 
 impl<T: Real> Loss<T> for MultiHead<'_, T> {}
 
 impl<T: Real> Compute<T> for MultiHead<'_, T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        self.check_options()?;
         if outputs.losses.is_some() || outputs.upstream.is_some() || outputs.weight_grad.is_some() {
             let problem = "can be only the gradient for joined logits; use `compute_each`";
             return Err(Error::new(ErrorKind::Unsupported, "outputs", problem));
         }
-        self.check(call)?;
-        outputs.check_lengths(0, call.logits.shape.count(), 0)?;
-        let mut total = Reduced::empty(Reduction::Sum);
-        self.each_joined(call, |index, columns, labels, weights| {
-            columns.forward(labels, weights, None).map(|loss| self.add_term(&mut total, index, &loss))
-        })?;
-        if let Some(grad) = &mut outputs.grad {
-            self.each_joined(call, |index, columns, labels, weights| {
-                columns.backward(labels, weights, self.weight(index), grad)
-            })?;
-        }
-        Ok(total)
+        outputs.grad.as_ref().map_or(Ok(()), |grad| grad.check_length(call.shape.count()))?;
+        self.each_joined(call, outputs.grad.as_mut(), |index, member, call, outputs| {
+            run_weighted(member, call, self.weight(index), outputs)
+        })
     }
 }
 
@@ -321,7 +393,7 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
         self.check_options()?;
         signature.add(b'M'.into());
         self.members.iter().try_for_each(|member| {
-            signature.add_all(member.name().unwrap_or_default().bytes().map(usize::from));
+            signature.add_all(member.name().assured().bytes().map(usize::from));
             member.describe(signature)
         })
     }
@@ -333,24 +405,27 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
         }
     }
 
-    #[inline(never)]
-    fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.each_joined(call, |_, columns, labels, weights| columns.check(labels, weights))
+    fn class_axis(&self) -> isize {
+        self.axis
     }
 
-    fn fold(&self, call: &Call<'_, T>, _: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.each_joined(call, |_, columns, labels, weights| {
-            fold_part(columns.member, &mut body, |body| columns.forward(labels, weights, Some(body)))
+    fn add_batch(&self, call: &Call<'_, T>, mut body: &mut [Tally<T>]) -> Result<Reduced<T>> {
+        self.each_joined(call, None, |_, member, call, outputs| {
+            if call.only_checks {
+                value(member.run(call, outputs))
+            } else {
+                add_part(member, call, &mut body)
+            }
         })
     }
 
-    fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+    fn report_body<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
         for &member in self.members {
             let mut part = body.split_off(..part_len(member))?;
             reporter.head = member.name();
             let sums = next(&mut part)?;
             reporter.put(Metric::Loss, || mean::value(sums));
-            member.tell(part, reporter)?;
+            member.report_body(part, reporter)?;
         }
         Some(())
     }

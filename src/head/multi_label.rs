@@ -4,16 +4,19 @@ use super::evaluation::HEADER;
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::label_loss::MeanOverClasses;
+use super::labels::Labelling;
 use super::memo::{self, WINDOW};
-use super::options::{Labelling::DenseOrLists, Options, head_options, vocabulary_options};
+use super::options::{Options, head_options, single_evaluation, vocabulary_options};
 use super::predictions::Checked;
-use super::scoring::{Curves, check_unit_labels, next, next_mut, tell_areas};
+use super::scoring::{Curves, next, next_mut, report_areas};
 use super::signature::Signature;
+use super::single::{self, Single};
 use super::{LabelPredictions, Metric};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::loss::driver::{Plan, Takes, Targets, planned};
 use crate::loss::{Call, Compute, Outputs, Reduced};
-use crate::metric::{Examples, Tally, auc, mean};
-use crate::operand::{ComputedValues, Given, Logits, Real, Source};
+use crate::metric::{Tally, auc, mean};
+use crate::operand::{Geometry, Logits, Real, Source};
 use core::ops::Range;
 use core::panic::AssertUnwindSafe;
 
@@ -79,6 +82,56 @@ impl<'a, T: Real> MultiLabel<'a, T> {
         Checked::new(&self.options, logits.into()).map(LabelPredictions)
     }
 
+    /// Adds every logit to the histogram and the thresholds of all classes together.
+    #[inline(never)]
+    fn add_all_classes(&self, plan: &Plan<'_, T>, body: &mut &mut [Tally<T>]) -> Result<()> {
+        planned(Plan::elements(plan.call, Takes::Numbers), |all| {
+            self.curves.add(all, 0..all.geometry.rows, body, |_, _| {})
+        })
+    }
+}
+
+/// Adds one class of these examples to its own histogram and mean.
+#[inline(never)]
+fn add_class<T: Real>(
+    class: usize,
+    part: Range<usize>,
+    plan: &Plan<'_, T>,
+    mut body: &mut [Tally<T>],
+) -> Result<()> {
+    let geometry = &plan.geometry;
+    let [scores, labels] = [Some(plan.logits), plan.dense()].map(AssertUnwindSafe).map(|source| {
+        move |start: usize, out: &mut [T]| {
+            for (example, slot) in (start..).zip(out) {
+                *slot = source
+                    .map(|source| source.get(geometry.start(example) + class * geometry.step()))
+                    .assured();
+            }
+        }
+    });
+    let column = Plan {
+        logits: &Source::computed(&scores),
+        targets: Targets::Dense(Source::computed(&labels)),
+        geometry: Geometry::matrix(geometry.rows, 1),
+        ..*plan
+    };
+    let sums = next_mut(&mut body)?;
+    Curves(&[]).add(&column, part, &mut body, |_, block| mean::add(sums, block.scores, block.weights))
+}
+
+impl<T: Real> Compute<T> for MultiLabel<'_, T> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        single::run(self, call, outputs)
+    }
+}
+
+impl<T: Real> Single<T> for MultiLabel<'_, T> {
+    const LABELLING: Labelling = Labelling::DenseOrLists;
+
+    fn common(&self) -> &Options<'_, T> {
+        &self.options
+    }
+
     #[inline(never)]
     fn check_options(&self) -> Result<()> {
         self.options.check_dimension("classes", 1, "1 or more")?;
@@ -94,48 +147,44 @@ impl<'a, T: Real> MultiLabel<'a, T> {
         self.curves.check()
     }
 
-    /// Adds one class of these examples to its own histogram and mean.
+    #[inline(always)]
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        self.check_labels(plan)?;
+        plan.run_rows(&MeanOverClasses, self.options.reduction, outputs)
+    }
+
     #[inline(never)]
-    fn fold_class(
-        &self,
-        class: usize,
-        part: Range<usize>,
-        call: &Call<'_, T>,
-        mut body: &mut [Tally<T>],
-    ) -> Result<()> {
-        let labels = call.labels.per_element(&call.logits.shape)?;
-        let classes = self.options.dimension;
-        let [scores, labels] = [&call.logits.source, &labels].map(AssertUnwindSafe).map(|source| {
-            move |start: usize, out: &mut [T]| {
-                (start..).zip(out).for_each(|(example, slot)| *slot = source.get(example * classes + class));
-            }
-        });
-        let (scores, labels) = (ComputedValues(&scores), ComputedValues(&labels));
-        let column = Examples {
-            len: call.examples().count(),
-            scores: Source::Computed(&scores, 0),
-            labels: Source::Computed(&labels, 0),
-            weights: call.example_weights()?,
-        };
-        let sums = next_mut(&mut body)?;
-        Curves(&[]).fold(&column, part, &mut body, |_, block| mean::add(sums, block.scores, block.weights))
-    }
-}
-
-impl<T: Real> Compute<T> for MultiLabel<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        self.check_options()?;
-        // Lists are checked on the way.
-        if !matches!(call.labels.given, Given::Lists(..)) {
-            self.check(call)?;
+    fn check_labels(&self, plan: &Plan<'_, T>) -> Result<()> {
+        // Lists have been checked on their way to zeros and ones.
+        if plan.call.labels_were_lists {
+            return Ok(());
         }
-        self.options.with_plain(call, DenseOrLists, |call| {
-            self.options.run(&MeanOverClasses, DenseOrLists, call, outputs)
-        })
+        planned(Plan::elements(plan.call, Takes::Numbers), |elements| elements.check_labels())
     }
 
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        self.options().takes_rows_alone(rank)
+    #[inline(never)]
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+        mean::add_loss(next_mut(&mut body)?, loss);
+        let (classes, len) = (self.options.dimension, plan.geometry.len());
+        self.add_all_classes(plan, &mut body)?;
+        let parts = body.as_chunks_mut::<CLASS_TALLIES>().0;
+        if !(memo::pays_for(classes) && plan.call.labels_were_lists) {
+            let mut watched = self.watched.iter().zip(parts);
+            return watched
+                .try_for_each(|(&class, part)| add_class(class, 0..plan.geometry.rows, plan, part));
+        }
+        // All classes take their labels from one window of the memo before it moves on.
+        for start in (0..len).step_by(WINDOW) {
+            for (&class, part) in self.watched.iter().zip(&mut *parts) {
+                let row_from =
+                    |element: usize| element.min(len).saturating_sub(class).div_ceil(classes.max(1));
+                let rows = row_from(start)..row_from(start.saturating_add(WINDOW));
+                if !rows.is_empty() {
+                    add_class(class, rows, plan, part)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -152,51 +201,17 @@ impl<T: Real> Evaluate<T> for MultiLabel<'_, T> {
         self.curves.describe_options(signature);
     }
 
-    #[inline(never)]
-    fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, DenseOrLists, check_unit_labels)
-    }
+    single_evaluation!();
 
-    #[inline(never)]
-    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        mean::add_loss(next_mut(&mut body)?, loss);
-        let classes = self.options.dimension;
-        let has_memo = memo::pays_for(classes) && matches!(call.labels.given, Given::Lists(..));
-        self.options.with_plain(call, DenseOrLists, |call| {
-            let examples = Examples::of(call)?;
-            self.curves.fold(&examples, 0..examples.len, &mut body, |_, _| {})?;
-            let parts = body.as_chunks_mut::<CLASS_TALLIES>().0;
-            if !has_memo {
-                let mut watched = self.watched.iter().zip(parts);
-                return watched.try_for_each(|(&class, part)| {
-                    self.fold_class(class, 0..call.examples().count(), call, part)
-                });
-            }
-            // All classes take their labels from one window of the memo before it moves on.
-            for start in (0..examples.len).step_by(WINDOW) {
-                for (&class, part) in self.watched.iter().zip(&mut *parts) {
-                    let row_from = |element: usize| {
-                        element.min(examples.len).saturating_sub(class).div_ceil(classes.max(1))
-                    };
-                    let rows = row_from(start)..row_from(start.saturating_add(WINDOW));
-                    if !rows.is_empty() {
-                        self.fold_class(class, rows, call, part)?;
-                    }
-                }
-            }
-            Ok(())
-        })
-    }
-
-    fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+    fn report_body<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
         let sums = next(&mut body)?;
         reporter.put(Metric::AverageLoss, || mean::value(sums));
-        self.curves.tell(&mut body, reporter)?;
+        self.curves.report_body(&mut body, reporter)?;
         for &class in self.watched {
             let (name, sums) = (self.options.names.name(class).as_str(), next(&mut body)?);
             reporter.put_for(name, Metric::ClassProbabilityMean(class), || mean::value(sums));
             let areas = [Metric::ClassAuc(class), Metric::ClassAucPrecisionRecall(class)];
-            tell_areas(next(&mut body)?, name, areas, reporter);
+            report_areas(next(&mut body)?, name, areas, reporter);
         }
         Some(())
     }

@@ -1,7 +1,7 @@
 //! Between class names and class ids.
 
 use super::memo::Notes;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, InRange, Result};
 use core::fmt;
 
 /// A head's vocabulary.
@@ -62,7 +62,7 @@ impl<'a> Names<'a> {
 
     /// The class of the label at `index`.
     pub(super) fn id_at(self, labels: &[&str], index: usize) -> Result<usize> {
-        let label = labels.get(index).copied().unwrap_or_default();
+        let label = labels.element(index);
         self.id(label).map_err(|problem| Error::name(ErrorKind::Label, "labels", label, index, problem))
     }
 }

@@ -2,45 +2,53 @@
 
 use super::ClassName;
 use super::names::Names;
-use super::options::{Options, shaped};
+use super::options::Options;
 use super::regression::Link;
-use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::{Row, sigmoid, sigmoid_in_place};
+use super::single::shaped;
+use crate::error::{Assured, Error, ErrorKind, InRange, Result};
+use crate::kernel::{Line, argmax_each, sigmoid, sigmoid_in_place};
 use crate::math::spans;
-use crate::operand::{BLOCK, Buffer, Logits, Real};
+use crate::operand::{BLOCK, Buffer, Geometry, Logits, Real};
+use crate::tensor;
 use core::ops::Deref;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Checked<'a, T> {
     logits: Logits<'a, T>,
-    examples: usize,
-    dimension: usize,
+    axis: usize,
+    /// A row is an example.
+    geometry: Geometry,
     names: Names<'a>,
 }
 
 impl<'a, T: Real> Checked<'a, T> {
     pub(super) fn new(options: &Options<'a, T>, logits: Logits<'a, T>) -> Result<Self> {
-        let (logits, examples) = shaped(&logits, options.dimension)?;
-        Ok(Self { logits, examples: examples.count(), dimension: options.dimension, names: options.names })
+        let (shape, axis) = shaped(&logits.shape, options.axis, options.dimension)?;
+        Ok(Self {
+            logits: Logits { shape, ..logits },
+            axis,
+            geometry: Geometry::along(&shape, axis),
+            names: options.names,
+        })
     }
 
-    fn row(&self, example: usize) -> Row<'a, T> {
-        Row { source: self.logits.source, start: example * self.dimension, ..Row::in_place(self.dimension) }
+    fn row(&self, example: usize) -> Line<'_, T> {
+        Line::new(&self.logits.source, &self.geometry, example)
     }
 
     fn check_out<O>(&self, out: &[O], width: usize) -> Result<()> {
-        Error::check_length("out", out.len(), self.examples.saturating_mul(width))
+        Error::check_length("out", out.len(), self.geometry.rows.saturating_mul(width))
     }
 
     /// Has `fill(example, part)` write `width` elements for each example.
     fn fill<O>(&self, mut out: &mut [O], width: usize, mut fill: impl FnMut(usize, &mut [O])) -> Result<()> {
         self.check_out(out, width)?;
-        (0..self.examples).for_each(|example| fill(example, out.split_off_mut(..width).unwrap_or_default()));
+        (0..self.geometry.rows).for_each(|example| fill(example, out.split_off_mut(..width).assured()));
         Ok(())
     }
 
     fn copy_to(&self, out: &mut [T]) -> Result<()> {
-        self.check_out(out, self.dimension).map(|()| self.logits.source.copy_to(0, out))
+        self.check_out(out, self.geometry.classes).map(|()| self.logits.source.copy_to(0, out))
     }
 }
 
@@ -55,9 +63,9 @@ fn check_k(k: usize, classes: usize) -> Result<()> {
 macro_rules! raw_outputs {
     ($($name:ident),*) => {$(
         impl<T: Real> $name<'_, T> {
-            /// The number of examples: the product of the leading axes.
+            /// The number of examples: the product of all axes but the head's.
             pub const fn examples(&self) -> usize {
-                self.0.examples
+                self.0.geometry.rows
             }
 
             /// Writes the logits, widened if they are narrow.
@@ -99,7 +107,7 @@ impl<'a, T: Real> ClassPredictions<'a, T> {
 
     /// The likeliest class of one example; `None` past the last.
     pub fn class_id(&self, example: usize) -> Option<usize> {
-        (example < self.0.examples).then(|| self.best(example))
+        (example < self.0.geometry.rows).then(|| self.best(example))
     }
 
     /// As [`class_id`](Self::class_id), with its name.
@@ -112,7 +120,14 @@ impl<'a, T: Real> ClassPredictions<'a, T> {
     /// # Errors
     /// If `out` has another length.
     pub fn class_ids(&self, out: &mut [usize]) -> Result<()> {
-        self.0.fill(out, 1, |example, id| id.fill(self.best(example)))
+        if self.is_binary() {
+            return self.0.fill(out, 1, |example, id| id.fill(self.best(example)));
+        }
+        self.0.check_out(out, 1)?;
+        argmax_each(&self.0.logits.source, &self.0.geometry, 0..out.len(), &mut |example, id| {
+            out.set(example, id)
+        });
+        Ok(())
     }
 
     /// Writes the `k` likeliest classes of each example, the likeliest first.
@@ -131,19 +146,20 @@ impl<'a, T: Real> ClassPredictions<'a, T> {
         })
     }
 
-    /// Writes the probability of each class for each example: two each for a binary head.
+    /// Writes the probability of each class, in the shape of the logits. A binary head writes two
+    /// for each example, side by side.
     ///
     /// # Errors
     /// If `out` has another length.
     pub fn probabilities(&self, out: &mut [T]) -> Result<()> {
         if !self.is_binary() {
-            return self.0.fill(out, self.0.dimension, |example, out| self.0.row(example).softmax(out));
+            return tensor::softmax(self.0.logits, self.0.axis.cast_signed(), out);
         }
         self.0.check_out(out, 2)?;
         // Each side has its own sigmoid, since 1 - p would lose a small probability.
         let (mut buffer, mut pairs) = (Buffer::<T>::new(), out.as_chunks_mut().0.iter_mut());
-        for range in spans(0..self.0.examples, BLOCK) {
-            let logits = self.0.logits.source.read(range, &mut buffer).values();
+        for range in spans(0..self.0.geometry.rows, BLOCK) {
+            let logits = self.0.logits.source.slice(range, &mut buffer);
             logits.iter().zip(&mut pairs).for_each(|(&logit, pair)| *pair = [-logit, logit]);
         }
         sigmoid_in_place(out);
@@ -151,11 +167,11 @@ impl<'a, T: Real> ClassPredictions<'a, T> {
     }
 
     fn is_binary(&self) -> bool {
-        self.0.dimension == 1
+        self.0.geometry.classes == 1
     }
 
     fn class_count(&self) -> usize {
-        self.0.dimension.max(2)
+        self.0.geometry.classes.max(2)
     }
 
     fn best(&self, example: usize) -> usize {
@@ -215,7 +231,7 @@ impl<'a, T: Real> LabelPredictions<'a, T> {
     /// Every class, in the order of the probabilities.
     pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassName<'a>> + use<'a, T> {
         let names = self.0.names;
-        (0..self.0.dimension).map(move |id| names.name(id))
+        (0..self.0.geometry.classes).map(move |id| names.name(id))
     }
 
     /// Writes the sigmoid of each logit.
@@ -231,7 +247,7 @@ impl<'a, T: Real> LabelPredictions<'a, T> {
     /// # Errors
     /// If `k` is more than the number of classes, or `out` has another length.
     pub fn top_k(&self, k: usize, out: &mut [usize]) -> Result<()> {
-        check_k(k, self.0.dimension)?;
+        check_k(k, self.0.geometry.classes)?;
         self.0.fill(out, k, |example, ids| self.0.row(example).top_k(ids))
     }
 }
@@ -254,11 +270,11 @@ impl<T: Real> RegressionPredictions<'_, T> {
     /// If `out` has another length.
     #[doc(alias = "predictions")]
     pub fn values(&self, out: &mut [T]) -> Result<()> {
-        self.0.check_out(out, self.0.dimension)?;
-        let (source, mut buffer) = (self.0.logits.source, Buffer::<T>::new());
+        self.0.check_out(out, self.0.geometry.classes)?;
+        let (source, mut buffer) = (&self.0.logits.source, Buffer::<T>::new());
         for range in spans(0..out.len(), source.span_limit()) {
-            let logits = source.read(range.clone(), &mut buffer).values();
-            self.1.invert(logits, out.get_mut(range).unwrap_or_default());
+            let logits = source.slice(range.clone(), &mut buffer);
+            self.1.invert(logits, out.part_mut(range));
         }
         Ok(())
     }

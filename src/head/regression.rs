@@ -3,15 +3,18 @@
 use super::evaluation::HEADER;
 use super::interface::Evaluate;
 use super::key::Reporter;
-use super::options::{Labelling::Dense, Options, head_options};
+use super::labels::Labelling;
+use super::options::{Options, head_options, single_evaluation};
 use super::predictions::Checked;
-use super::scoring::{add_means, next, next_mut, tell_means};
+use super::scoring::{add_means, next, next_mut, report_means};
 use super::signature::Signature;
+use super::single::{self, Single};
 use super::{Metric, RegressionPredictions};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::kernel::{exp, sigmoid};
+use crate::loss::driver::Plan;
 use crate::loss::{Call, Compute, LogPoisson, Outputs, Reduced, SigmoidCrossEntropy, SquaredError};
-use crate::metric::{Block, Examples, SPAN, Tally, mean};
+use crate::metric::{Block, SPAN, Tally, mean};
 use crate::operand::{Buffer, Logits, Real};
 
 /// Real values of any dimension, with one label and one loss per logit. Weights may also be one per
@@ -70,8 +73,8 @@ impl<T: Real> Link<T> {
     /// The lengths are equal.
     pub(super) fn invert(self, logits: &[T], out: &mut [T]) {
         match (self.custom, self.family) {
-            (None, Family::Poisson) => exp(logits, out).unwrap_or_default(),
-            (None, Family::Logistic) => sigmoid(logits, out).unwrap_or_default(),
+            (None, Family::Poisson) => exp(logits, out).ok().assured(),
+            (None, Family::Logistic) => sigmoid(logits, out).ok().assured(),
             (link, _) => {
                 out.iter_mut().zip(logits).for_each(|(slot, &x)| *slot = link.map_or(x, |link| link(x)))
             }
@@ -131,6 +134,20 @@ impl<'a, T: Real> Regression<'a, T> {
     const fn of(family: Family, dimension: usize) -> Self {
         Self { options: Options::new(dimension), link: Link { family, custom: None }, full_loss: None }
     }
+}
+
+impl<T: Real> Compute<T> for Regression<'_, T> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        single::run(self, call, outputs)
+    }
+}
+
+impl<T: Real> Single<T> for Regression<'_, T> {
+    const LABELLING: Labelling = Labelling::Dense;
+
+    fn common(&self) -> &Options<'_, T> {
+        &self.options
+    }
 
     #[inline(never)]
     fn check_options(&self) -> Result<()> {
@@ -139,24 +156,31 @@ impl<'a, T: Real> Regression<'a, T> {
         }
         self.options.check_dimension("dimension", 1, "1 or more")
     }
-}
 
-impl<T: Real> Compute<T> for Regression<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        self.check_options()?;
-        if self.options.custom.is_some() {
-            self.check(call)?;
+    #[inline(always)]
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        let (reduction, full) = (self.options.reduction, self.full_loss.unwrap_or(true));
+        match self.link.family {
+            Family::Normal => plan.run_elements(SquaredError::new(), None, reduction, outputs),
+            Family::Poisson => plan.run_elements(LogPoisson::new().full(full), None, reduction, outputs),
+            Family::Logistic => SigmoidCrossEntropy::run_plain(plan, reduction, outputs),
         }
-        let (options, full) = (&self.options, self.full_loss.unwrap_or(true));
-        options.with_plain(call, Dense, |call| match self.link.family {
-            Family::Normal => options.run(&SquaredError::new(), Dense, call, outputs),
-            Family::Poisson => options.run(&LogPoisson::new().full(full), Dense, call, outputs),
-            Family::Logistic => options.run(&SigmoidCrossEntropy::new(), Dense, call, outputs),
-        })
     }
 
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        self.options().takes_rows_alone(rank)
+    fn check_labels(&self, plan: &Plan<'_, T>) -> Result<()> {
+        if self.link.family == Family::Logistic { plan.check_labels() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+        mean::add_loss(next_mut(&mut body)?, loss);
+        let (means, mut buffer) = (next_mut(&mut body)?, Buffer::<T, SPAN>::new());
+        plan.for_each(&mut |block| {
+            let scores = buffer.take(block.scores.len());
+            self.link.invert(block.scores, scores);
+            add_means(means, &Block { scores, ..*block });
+        });
+        Ok(())
     }
 }
 
@@ -172,33 +196,12 @@ impl<T: Real> Evaluate<T> for Regression<'_, T> {
         self.link.describe(signature);
     }
 
-    #[inline(never)]
-    fn check(&self, call: &Call<'_, T>) -> Result<()> {
-        self.options.with_plain(call, Dense, |call| {
-            let examples = Examples::of(call)?;
-            if self.link.family == Family::Logistic { examples.check_labels() } else { Ok(()) }
-        })
-    }
+    single_evaluation!();
 
-    #[inline(never)]
-    fn fold(&self, call: &Call<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
-        self.options.with_plain(call, Dense, |call| {
-            let examples = Examples::of(call)?;
-            mean::add_loss(next_mut(&mut body)?, loss);
-            let (means, mut buffer) = (next_mut(&mut body)?, Buffer::<T, SPAN>::new());
-            examples.for_each(&mut |block| {
-                let scores = buffer.take(block.scores.len());
-                self.link.invert(block.scores, scores);
-                add_means(means, &Block { scores, ..*block });
-            });
-            Ok(())
-        })
-    }
-
-    fn tell<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
+    fn report_body<'a>(&'a self, mut body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {
         let sums = next(&mut body)?;
         reporter.put(Metric::AverageLoss, || mean::value(sums));
-        tell_means(next(&mut body)?, reporter);
+        report_means(next(&mut body)?, reporter);
         Some(())
     }
 }

@@ -3,11 +3,11 @@
 use super::Metric;
 use super::key::Reporter;
 use super::signature::Signature;
-use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::{sigmoid, tally, total};
-use crate::loss::Call;
+use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::kernel::{sigmoid, sum_and_count, total};
+use crate::loss::driver::Plan;
 use crate::metric::auc::{self, Filler, Histogram};
-use crate::metric::{Block, Examples, SPAN, Tally, ratio, threshold};
+use crate::metric::{Block, SPAN, Tally, ratio, threshold};
 use crate::operand::{Buffer, Real};
 use core::ops::Range;
 
@@ -25,11 +25,6 @@ pub(super) fn next_mut<'a, T, const N: usize>(
     body.split_off_mut(..N).and_then(<[_]>::first_chunk_mut).ok_or(SHORT)
 }
 
-#[inline(never)]
-pub(super) fn check_unit_labels<T: Real>(call: &Call<'_, T>) -> Result<()> {
-    Examples::of(call)?.check_labels()
-}
-
 /// The weighted sums of labels and of predictions, and the sum of the weights.
 pub(super) type Means<T> = [Tally<T>; 3];
 
@@ -37,11 +32,11 @@ pub(super) type Means<T> = [Tally<T>; 3];
 pub(super) fn add_means<T: Real>([labels, predictions, weight]: &mut Means<T>, block: &Block<'_, T>) {
     labels.add(total(block.labels, block.weights));
     predictions.add(total(block.scores, block.weights));
-    weight.add(tally(block.weights, block.scores.len()).0);
+    weight.add(sum_and_count(block.weights, block.scores.len()).0);
 }
 
 /// Returns the mean label.
-pub(super) fn tell_means<T: Real>(
+pub(super) fn report_means<T: Real>(
     [labels, predictions, weight]: &Means<T>,
     reporter: &mut Reporter<'_, '_, T>,
 ) -> Option<T> {
@@ -52,7 +47,7 @@ pub(super) fn tell_means<T: Real>(
 
 /// Both areas come from one pass over the histogram, which is made only if either is wanted.
 #[inline]
-pub(super) fn tell_areas<'a, T: Real>(
+pub(super) fn report_areas<'a, T: Real>(
     histogram: &Histogram<T>,
     class: Option<&'a str>,
     [roc, precision_recall]: [Metric<T>; 2],
@@ -88,9 +83,9 @@ impl<T: Real> Curves<'_, T> {
 
     /// Takes its tallies from `body`. `also` sees each block, as logits and as probabilities.
     #[inline(always)]
-    pub(super) fn fold(
+    pub(super) fn add(
         &self,
-        examples: &Examples<'_, T>,
+        examples: &Plan<'_, T>,
         part: Range<usize>,
         body: &mut &mut [Tally<T>],
         mut also: impl FnMut(&Block<'_, T>, &Block<'_, T>),
@@ -100,8 +95,7 @@ impl<T: Real> Curves<'_, T> {
         let mut buffer = Buffer::<T, SPAN>::new();
         examples.for_each_within(part, &mut |logits| {
             let scores = buffer.take(logits.scores.len());
-            // The lengths are equal by construction.
-            let _ = sigmoid(logits.scores, scores);
+            sigmoid(logits.scores, scores).ok().assured();
             let block = Block { scores, ..*logits };
             filler.add(&block);
             outcomes
@@ -113,8 +107,12 @@ impl<T: Real> Curves<'_, T> {
         Ok(())
     }
 
-    pub(super) fn tell(&self, body: &mut &[Tally<T>], reporter: &mut Reporter<'_, '_, T>) -> Option<()> {
-        tell_areas(next(body)?, None, [Metric::Auc, Metric::AucPrecisionRecall], reporter);
+    pub(super) fn report_body(
+        &self,
+        body: &mut &[Tally<T>],
+        reporter: &mut Reporter<'_, '_, T>,
+    ) -> Option<()> {
+        report_areas(next(body)?, None, [Metric::Auc, Metric::AucPrecisionRecall], reporter);
         for &value in self.0 {
             let outcomes = next(body)?;
             reporter.put(Metric::AccuracyAt(value), || threshold::accuracy(outcomes));

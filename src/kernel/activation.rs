@@ -1,30 +1,32 @@
 //! Functions of one element.
 
-use super::pass::{Loaded, Row};
-use crate::error::{Error, Result};
-use crate::math;
-use crate::operand::{Buffer, Grad, Logits, Real};
+use crate::error::{Error, InRange, Result};
+use crate::math::{self, Input, spans, sweep};
+use crate::operand::{Grad, Logits, Real, Sink};
 use crate::simd::{Step, dispatch};
 
-/// Defines `fn $apply(row, out)`, which maps `math::$function` over a row.
+/// Defines `fn $apply(input, out)`, which maps `math::$function` over equally long slices.
 macro_rules! mapping {
     ($apply:ident, $function:ident) => {
-        fn $apply<T: Real>(row: &Row<'_, T>, out: &mut [T]) -> Result<()> {
+        fn $apply<T: Real>(input: Input<'_, T>, out: &mut [T]) {
             #[inline(always)]
-            fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, out: &mut [T]) {
-                row.pass(
+            fn lanes<T: Real, V: Step<T>>(zero: V, input: Input<'_, T>, out: &mut [T]) {
+                sweep(
                     zero,
-                    &mut Buffer::new(),
+                    out.len(),
                     out,
                     #[inline(always)]
-                    |at| (math::$function(at.logit), []),
+                    |at, old| (math::$function(at.input(input, old)), []),
                 );
             }
-            Error::check_length("out", out.len(), row.len)?;
-            dispatch!(T, row.len, lanes(row, out));
-            Ok(())
+            dispatch!(T, out.len(), lanes(input, out));
         }
     };
+}
+
+#[inline(always)]
+fn map<T: Real>(apply: impl Fn(Input<'_, T>, &mut [T]), values: &[T], out: &mut [T]) -> Result<()> {
+    Error::check_length("out", out.len(), values.len()).map(|()| apply(Input::apart(values), out))
 }
 
 mapping!(map_exp, exp);
@@ -45,7 +47,7 @@ mapping!(map_softplus, softplus);
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn exp<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
-    map_exp(&Row::of(values), out)
+    map(map_exp, values, out)
 }
 
 /// The natural logarithm of each value.
@@ -60,7 +62,7 @@ pub fn exp<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn log<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
-    map_log(&Row::of(values), out)
+    map(map_log, values, out)
 }
 
 /// `log(1 + x)` of each value, accurate for small `x`.
@@ -75,7 +77,7 @@ pub fn log<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn log1p<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
-    map_log1p(&Row::of(values), out)
+    map(map_log1p, values, out)
 }
 
 /// `log(1 + eˣ)` of each value, without overflow.
@@ -90,7 +92,7 @@ pub fn log1p<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn softplus<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
-    map_softplus(&Row::of(values), out)
+    map(map_softplus, values, out)
 }
 
 /// `1 / (1 + e⁻ˣ)` of each logit.
@@ -106,7 +108,19 @@ pub fn softplus<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
 /// ```
 #[doc(alias = "logistic", alias = "expit")]
 pub fn sigmoid<'a, T: Real>(logits: impl Into<Logits<'a, T>>, out: &mut [T]) -> Result<()> {
-    map_sigmoid(&Row::of(logits), out)
+    /// Narrow logits are widened into `out`, as many at a time as stay in the first cache.
+    const WIDENED: usize = 2048;
+    let Logits { source, shape } = logits.into();
+    Error::check_length("out", out.len(), shape.count())?;
+    if let Some(logits) = source.contiguous(0..out.len()) {
+        return map(map_sigmoid, logits, out);
+    }
+    for range in spans(0..out.len(), WIDENED) {
+        let (start, out) = (range.start, out.part_mut(range));
+        source.copy_to(start, out);
+        map_sigmoid(Input::IN_PLACE, out);
+    }
+    Ok(())
 }
 
 /// Replaces each logit by its [`sigmoid`].
@@ -117,8 +131,7 @@ pub fn sigmoid<'a, T: Real>(logits: impl Into<Logits<'a, T>>, out: &mut [T]) -> 
 /// assert_eq!(logits, [0.5, 1.0]);
 /// ```
 pub fn sigmoid_in_place<T: Real>(logits: &mut [T]) {
-    // The lengths are equal by construction.
-    let _ = map_sigmoid(&Row::in_place(logits.len()), logits);
+    map_sigmoid(Input::IN_PLACE, logits);
 }
 
 /// The gradient through [`sigmoid`]: `upstreamᵢ · sigmoid(xᵢ) · sigmoid(-xᵢ)`.
@@ -134,22 +147,27 @@ pub fn sigmoid_in_place<T: Real>(logits: &mut [T]) {
 /// ```
 pub fn sigmoid_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
     #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, Grad { out, scale, accumulate }: Grad<'_, T>) {
-        row.pass(
+    fn lanes<T: Real, V: Step<T>>(
+        zero: V,
+        logits: &[T],
+        upstream: &[T],
+        Sink { out, scale, accumulate }: Sink<'_, T>,
+    ) {
+        sweep(
             zero,
-            &mut Buffer::new(),
+            out.len(),
             out,
             #[inline(always)]
-            |Loaded { logit, beside, old }| {
-                let small = math::exp_nonpositive(-logit.abs());
+            |at, old| {
+                let small = math::exp_nonpositive(-at.load(logits).abs());
                 let sum = zero.constant(1.0) + small;
-                let gradient = small / (sum * sum) * (beside * zero.splat(scale));
-                (if accumulate { gradient + old } else { gradient }, [])
+                let gradient = small / (sum * sum) * (at.load(upstream) * zero.splat(scale));
+                (Sink::combine(accumulate, at, old, gradient), [])
             },
         );
     }
     Error::check_length("upstream", upstream.len(), logits.len())?;
-    grad.check_length(logits.len())?;
-    dispatch!(T, logits.len(), lanes(&Row::of(logits).beside(upstream), grad));
+    let out = grad.into_sink("grad", logits.len())?;
+    dispatch!(T, logits.len(), lanes(logits, upstream, out));
     Ok(())
 }

@@ -1,9 +1,9 @@
 //! The fused loop of every elementwise loss: formula, mask, gradient and sum in one pass.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::math::{At, Operand, Total, sweep};
-use crate::operand::{Grad, Real};
-use crate::simd::{Cache, Lanes, Step, dispatch};
+use crate::math::{Input, Output, Place, Total, Values, sweep};
+use crate::operand::{Real, Sink, precompiled};
+use crate::simd::{Cache, Lanes, Step, Window, dispatch};
 
 /// The mathematics of an elementwise loss, and nothing else.
 pub(crate) trait Formula<T: Real>: Copy + Sync {
@@ -40,28 +40,26 @@ impl<T: Real> Formula<T> for Identity {
 #[derive(Clone, Copy)]
 pub(crate) struct Elements<'a, T> {
     pub(crate) len: usize,
-    /// Empty to read them from the gradient buffer, in place.
-    pub(crate) logits: &'a [T],
-    pub(crate) labels: Operand<'a, T>,
-    pub(crate) extra: Operand<'a, T>,
-    pub(crate) weights: Operand<'a, T>,
+    pub(crate) logits: Input<'a, T>,
+    pub(crate) labels: Values<'a, T>,
+    pub(crate) extra: Values<'a, T>,
+    pub(crate) weights: Values<'a, T>,
 }
 
 impl<'a, T: Real> Elements<'a, T> {
     #[inline(always)]
-    pub(crate) fn new(logits: &'a [T], labels: Operand<'a, T>, weights: Operand<'a, T>) -> Self {
-        Self { len: logits.len(), logits, labels, extra: Operand::all(T::ONE), weights }
+    pub(crate) fn new(logits: &'a [T], labels: Values<'a, T>, weights: Values<'a, T>) -> Self {
+        Self { len: logits.len(), logits: Input::apart(logits), labels, extra: Values::ONE, weights }
     }
 }
 
-/// `Σ w·l`, which may overflow. Writes each `w·l` to `losses` and its derivative to `grad`,
-/// unless they are empty.
+/// `Σ w·l`, which may overflow. Writes each `w·l` to `losses` and its derivative to `grad`.
 #[inline(never)]
 pub(crate) fn weighted_terms<T: Real>(
     formula: impl Formula<T>,
     elements: &Elements<'_, T>,
-    losses: &mut [T],
-    grad: Grad<'_, T>,
+    losses: Option<&mut [T]>,
+    grad: Option<Sink<'_, T>>,
 ) -> Total<T> {
     dispatch!(T, elements.len, registers = 4, weighted_terms_lanes(formula, *elements, losses, grad))
 }
@@ -71,12 +69,15 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
     zero: V,
     formula: F,
     Elements { len, logits, labels, extra, weights }: Elements<'_, T>,
-    losses: &mut [T],
-    Grad { out, scale, accumulate }: Grad<'_, T>,
+    losses: Option<&mut [T]>,
+    grad: Option<Sink<'_, T>>,
 ) -> Total<T> {
+    let (scale, accumulate) = grad.as_ref().map_or((T::ONE, false), |grad| (grad.scale, grad.accumulate));
+    let (out, mut losses) = (grad.map(|grad| grad.out), Output::new(losses));
     // A slot for this step and one for the next. Kept in a register, the first half would be moved
     // back down to its use by the compiler.
-    let mut begun = [formula.begin(At::new(zero, 0, V::LANES).load_either(logits, out)).unwrap_or(zero); 2];
+    let first = Place::step(zero, 0).get(logits.or(out.as_deref().unwrap_or_default())).unwrap_or(zero);
+    let mut begun = [formula.begin(first).unwrap_or(zero); 2];
     let mut turn = 0;
     let [total] = sweep(
         zero,
@@ -84,8 +85,15 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
         out,
         #[inline(always)]
         |at, old| {
-            let following = at.following().filter(|_| V::LANES > 1);
-            let extra = match formula.begin(following.unwrap_or(at).load_either(logits, old)) {
+            let x = at.input(logits, old);
+            let following = match at.window {
+                // After the last step these are zeros, whose first half is never used.
+                Window::Step(index) if V::LANES > 1 => {
+                    Some(Place::step(zero, index + 1).get(logits.or(old)).unwrap_or(zero))
+                }
+                _ => None,
+            };
+            let extra = match formula.begin(following.unwrap_or(x)) {
                 Some(next) if following.is_some() => {
                     turn += 1;
                     begun[turn % 2] = next;
@@ -94,17 +102,17 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
                 Some(own) => own,
                 None => at.read(extra),
             };
-            let (loss, slope) = formula.evaluate(at.load_either(logits, old), at.read(labels), extra);
+            let (loss, slope) = formula.evaluate(x, at.read(labels), extra);
             let weight = at.read(weights);
             if F::PREFETCH {
-                for stream in [logits, labels.values(), weights.values(), old] {
+                for stream in [logits.or(old), labels.stored(), weights.stored(), old] {
                     at.prefetch(stream, 256, Cache::Second);
                 }
             }
             let term = loss.weighted(weight);
-            at.store(losses, term);
+            at.output(&mut losses, term);
             let gradient = (slope * (weight * zero.splat(scale))).zero_if(weight.is_zero());
-            (Grad::combine(accumulate, at, old, gradient), [term])
+            (Sink::combine(accumulate, at, old, gradient), [term])
         },
     );
     total
@@ -115,16 +123,13 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
 pub(crate) fn check_unit_labels<T: Real>(
     start: usize,
     len: usize,
-    labels: Operand<'_, T>,
-    weights: Operand<'_, T>,
+    labels: Values<'_, T>,
+    weights: Values<'_, T>,
 ) -> Result<()> {
     let in_range = |label: T| label >= T::ZERO && label <= T::ONE;
-    let values = labels.values();
+    let values = labels.stored();
     // Without vectors the plain search is as fast, and is less code.
-    if cfg!(simd)
-        && in_range(labels.get(0))
-        && dispatch!(T, values.len(), registers = 4, all_unit_or_absent(values, weights))
-    {
+    if cfg!(simd) && in_range(labels.get(0)) && all_unit_or_absent(values, weights) {
         return Ok(());
     }
     for index in 0..len {
@@ -137,15 +142,19 @@ pub(crate) fn check_unit_labels<T: Real>(
     Ok(())
 }
 
+precompiled!(fn all_unit_or_absent(labels: &[T], weights: Values<'_, T>) -> bool = |labels: &[T], weights| {
+    dispatch!(T, labels.len(), registers = 4, survey_labels(labels, weights))
+});
+
 #[inline(always)]
-fn all_unit_or_absent<T: Real, V: Step<T>>(zero: V, labels: &[T], weights: Operand<'_, T>) -> bool {
+fn survey_labels<T: Real, V: Step<T>>(zero: V, labels: &[T], weights: Values<'_, T>) -> bool {
     // The first round leaves the weights in memory; they matter only if a label is out of range.
-    for weights in [Operand::all(T::ONE), weights] {
+    for weights in [Values::ONE, weights] {
         let mut strays = zero;
         sweep(
             zero,
             labels.len(),
-            &mut [],
+            None,
             #[inline(always)]
             |at, _| {
                 let label = at.load(labels);

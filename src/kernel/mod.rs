@@ -6,9 +6,8 @@
 
 mod activation;
 mod elementwise;
-pub(crate) mod fold;
-mod pass;
 mod rank;
+pub(crate) mod reduce;
 mod sigmoid_cross_entropy;
 pub(crate) mod softmax;
 mod sums;
@@ -30,8 +29,6 @@ pub use softmax::quantized::softmax_to_int8;
 pub use sums::{count_nonzero, safe_divide, safe_mean, sum, weighted_sum};
 
 pub(crate) use elementwise::{Elements, Formula, Identity, check_unit_labels, weighted_terms};
-pub(crate) use fold::fold;
-pub(crate) use pass::{Loaded, Row};
+pub(crate) use rank::{Line, argmax_each};
 pub(crate) use sigmoid_cross_entropy::{Logistic, PlainLogistic};
-pub(crate) use softmax::batch::SoftmaxRows;
-pub(crate) use sums::{tally, total};
+pub(crate) use sums::{sum_and_count, total};

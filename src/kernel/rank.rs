@@ -1,10 +1,10 @@
 //! The largest logits. Ties go to the lowest index, and NaN ranks as `-inf`.
 
-use super::pass::Row;
-use crate::error::{Error, ErrorKind, Result};
-use crate::math::{At, spans};
-use crate::operand::{Buffer, Logits, Real};
+use crate::error::{Error, ErrorKind, InRange, Result};
+use crate::math::{BLOCK, Buffer, Place, UNLIMITED, spans};
+use crate::operand::{Geometry, Logits, Real, Source};
 use crate::simd::{Step, dispatch};
+use core::ops::Range;
 
 /// The index of the largest logit, the lowest of a tie; `None` if there are none. NaN ranks as
 /// `-inf`.
@@ -13,8 +13,9 @@ use crate::simd::{Step, dispatch};
 /// assert_eq!(losskit::kernel::argmax(&[1.0, 7.0, f32::NAN, 7.0]), Some(1));
 /// ```
 pub fn argmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>) -> Option<usize> {
-    let row = Row::of(logits);
-    (row.len > 0).then(|| row.argmax())
+    let logits = logits.into();
+    let line = Line::whole(&logits);
+    (line.len > 0).then(|| line.argmax())
 }
 
 /// Fills `indices` with those of the `k = indices.len()` largest logits, largest first, ranked as
@@ -30,7 +31,8 @@ pub fn argmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>) -> Option<usize> {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn top_k<'a, T: Real>(logits: impl Into<Logits<'a, T>>, indices: &mut [usize]) -> Result<()> {
-    let row = Row::of(logits);
+    let logits = logits.into();
+    let row = Line::whole(&logits);
     if indices.len() > row.len {
         return Err(Error::integer(ErrorKind::Length, "k", indices.len(), "at most the number of logits"));
     }
@@ -38,7 +40,95 @@ pub fn top_k<'a, T: Real>(logits: impl Into<Logits<'a, T>>, indices: &mut [usize
     Ok(())
 }
 
-impl<T: Real> Row<'_, T> {
+/// Calls `visit` with the number and the [`argmax`] of each of these rows.
+pub(crate) fn argmax_each<T: Real>(
+    logits: &Source<'_, T>,
+    geometry: &Geometry,
+    rows: Range<usize>,
+    visit: &mut dyn FnMut(usize, usize),
+) {
+    #[cfg(simd)]
+    if crate::rows::runs_by_lane(geometry) {
+        return by_lane::argmax_each(logits, geometry, rows, visit);
+    }
+    rows.for_each(|row| visit(row, Line::new(logits, geometry, row).argmax()));
+}
+
+#[cfg(simd)]
+mod by_lane {
+    use super::{BLOCK, Buffer, Geometry, Range, Real, Source, spans};
+    use crate::rows::{self, Batch, Class, Row, RowFormula, Work, inlined};
+    use crate::simd::Lanes;
+
+    /// The result is the class as a float, which is exact for rows that have a lane each.
+    struct Argmax;
+
+    impl<T: Real> RowFormula<T> for Argmax {
+        #[inline(always)]
+        fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+            let top = row.top();
+            let top = row.spread(top);
+            let lowest = top.splat(-T::INFINITY);
+            let [first] = inlined!(row.maxima(|class| {
+                [Lanes::select(lowest.at_least(class.logit()).equal(top), -class.past_own(), lowest)]
+            }));
+            -first
+        }
+    }
+
+    pub(super) fn argmax_each<T: Real>(
+        logits: &Source<'_, T>,
+        geometry: &Geometry,
+        rows: Range<usize>,
+        visit: &mut dyn FnMut(usize, usize),
+    ) {
+        let mut buffer = Buffer::<T>::new();
+        for rows in spans(rows, BLOCK) {
+            let classes = buffer.take(rows.len());
+            let work = &mut Work { rows: rows.clone(), ..Work::all(geometry, Some(classes), None) };
+            rows::run_by_lane(&Argmax, &Batch::new(*geometry, logits), work);
+            rows.zip(classes).for_each(|(row, class)| visit(row, class.to_index()));
+        }
+    }
+}
+
+/// One row whose logits are to be ranked. Unlike a row formula, that needs their indices, and stops early.
+pub(crate) struct Line<'a, T> {
+    source: &'a Source<'a, T>,
+    start: usize,
+    step: usize,
+    len: usize,
+    /// The logits, if they can be read where they are.
+    native: Option<&'a [T]>,
+}
+
+impl<'a, T: Real> Line<'a, T> {
+    #[inline(always)]
+    pub(crate) fn new(source: &'a Source<'a, T>, geometry: &Geometry, row: usize) -> Self {
+        let (start, step, len) = (geometry.start(row), geometry.step(), geometry.classes);
+        Self { source, start, step, len, native: source.contiguous(start..start + len).filter(|_| step == 1) }
+    }
+
+    #[inline(always)]
+    fn whole(logits: &'a Logits<'a, T>) -> Self {
+        Self::new(&logits.source, &Geometry::matrix(1, logits.shape.count()), 0)
+    }
+
+    #[inline(always)]
+    fn spans(&self, first: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
+        spans(first..self.len, if self.native.is_some() { UNLIMITED } else { BLOCK })
+    }
+
+    #[inline(always)]
+    fn read<'b>(&'b self, span: Range<usize>, buffer: &'b mut Buffer<T>) -> &'b [T] {
+        if let Some(logits) = self.native {
+            return logits.part(span);
+        }
+        let out = buffer.take(span.len());
+        self.source.gather(self.start + span.start * self.step, self.step, out);
+        out
+    }
+
     /// 0 for an empty row.
     pub(crate) fn argmax(&self) -> usize {
         dispatch!(T, self.len, argmax_lanes(self))
@@ -83,7 +173,11 @@ impl<T: Real> Row<'_, T> {
     /// With `-inf` for NaN.
     #[inline]
     fn value(&self, index: usize) -> T {
-        (-T::INFINITY).at_least(self.get(index, &[]))
+        let logit = match self.native {
+            Some(logits) => logits.element(index),
+            None => self.source.get(self.start + index * self.step),
+        };
+        (-T::INFINITY).at_least(logit)
     }
 
     #[inline]
@@ -143,12 +237,11 @@ impl<T: Real> Row<'_, T> {
         mut visit: impl FnMut(usize, T) -> Option<T>,
     ) {
         let mut buffer = Buffer::<T>::new();
-        for range in spans(first..self.len, self.source.span_limit()) {
-            let values =
-                self.source.read(self.start + range.start..self.start + range.end, &mut buffer).values();
+        for range in self.spans(first) {
+            let values = self.read(range.clone(), &mut buffer);
             for (step, chunk) in values.chunks(V::LANES).enumerate() {
                 let whole = V::LANES > 1 && chunk.len() == V::LANES;
-                if whole && !V::any(zero.splat(floor).less_equal(At::new(zero, 0, V::LANES).load(chunk))) {
+                if whole && !V::any(zero.splat(floor).less_equal(Place::step(zero, 0).load(chunk))) {
                     continue;
                 }
                 for (lane, &value) in chunk.iter().enumerate() {
@@ -162,9 +255,30 @@ impl<T: Real> Row<'_, T> {
     }
 }
 
+/// The largest value, not counting NaN; `-inf` if there is none.
+pub(super) fn largest<T: Real>(values: &[T]) -> T {
+    dispatch!(T, values.len(), largest_lanes(values))
+}
+
 #[inline(always)]
-fn argmax_lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>) -> usize {
-    let (max, mut found) = (row.max(zero, &mut Buffer::new(), &[]), 0);
+fn largest_lanes<T: Real, V: Step<T>>(zero: V, values: &[T]) -> T {
+    let mut max = zero.splat(-T::INFINITY);
+    // Seeing a value twice does no harm, so the tail needs no mask.
+    if !values.len().is_multiple_of(V::LANES) {
+        max = max.at_least(Place::tail(zero, values.len()).load(values));
+    }
+    for index in 0..values.len() / V::LANES {
+        max = max.at_least(Place::step(zero, index).load(values));
+    }
+    max.max_lane()
+}
+
+#[inline(always)]
+fn argmax_lanes<T: Real, V: Step<T>>(zero: V, row: &Line<'_, T>) -> usize {
+    let (mut max, mut buffer, mut found) = (-T::INFINITY, Buffer::new(), 0);
+    for span in row.spans(0) {
+        max = max.at_least(largest_lanes(zero, row.read(span, &mut buffer)));
+    }
     if max > -T::INFINITY {
         row.scan(zero, 0, max, |index, _| {
             found = index;
@@ -175,7 +289,7 @@ fn argmax_lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>) -> usize {
 }
 
 #[inline(always)]
-fn admit_better<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, heap: &mut [usize]) {
+fn admit_better<T: Real, V: Step<T>>(zero: V, row: &Line<'_, T>, heap: &mut [usize]) {
     let Some(&worst) = heap.first() else { return };
     let mut floor = row.value(row.index_of(worst));
     row.scan(zero, heap.len(), floor, |index, value| {

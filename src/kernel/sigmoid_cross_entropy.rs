@@ -2,8 +2,8 @@
 
 use super::elementwise::{Elements, Formula, check_unit_labels, weighted_terms};
 use crate::error::{Error, Result};
-use crate::math::{Operand, exp_clamped, exp_nonpositive, log1p_unit};
-use crate::operand::{Grad, Real};
+use crate::math::{Input, Values, exp_clamped, exp_nonpositive, log1p_unit};
+use crate::operand::{Grad, Real, Sink, precompiled};
 use crate::simd::Lanes;
 
 /// `y · softplus(-x) + (1 - y) · softplus(x)`: [`Logistic`] without the cost of its options.
@@ -70,7 +70,7 @@ impl<T: Real> Formula<T> for Logistic<T> {
 /// ```
 #[doc(alias = "binary_cross_entropy_with_logits")]
 pub fn sigmoid_cross_entropy<T: Real>(logits: &[T], labels: &[T], weights: Option<&[T]>) -> Result<T> {
-    run(logits.len(), logits, labels, weights, Grad::none())
+    run(logits.len(), Input::apart(logits), labels, weights, None)
 }
 
 /// [`sigmoid_cross_entropy`] and, in the same pass, its gradient `wᵢ · (sigmoid(xᵢ) - yᵢ)`.
@@ -91,8 +91,8 @@ pub fn sigmoid_cross_entropy_fused<T: Real>(
     weights: Option<&[T]>,
     grad: Grad<'_, T>,
 ) -> Result<T> {
-    grad.check_length(logits.len())?;
-    run(logits.len(), logits, labels, weights, grad)
+    let out = grad.into_sink("grad", logits.len())?;
+    run(logits.len(), Input::apart(logits), labels, weights, Some(out))
 }
 
 /// [`sigmoid_cross_entropy_fused`] where the logits become their gradient.
@@ -111,20 +111,24 @@ pub fn sigmoid_cross_entropy_in_place<T: Real>(
     labels: &[T],
     weights: Option<&[T]>,
 ) -> Result<T> {
-    run(logits.len(), &[], labels, weights, Grad::overwrite(logits))
+    run(logits.len(), Input::IN_PLACE, labels, weights, Some(Sink::overwrite(logits)))
 }
 
-fn run<T: Real>(
+precompiled!(
+    fn run(len: usize, logits: Input<'_, T>, labels: &[T], weights: Option<&[T]>, grad: Option<Sink<'_, T>>) -> Result<T> = check_and_sum
+);
+
+fn check_and_sum<T: Real>(
     len: usize,
-    logits: &[T],
+    logits: Input<'_, T>,
     labels: &[T],
     weights: Option<&[T]>,
-    grad: Grad<'_, T>,
+    grad: Option<Sink<'_, T>>,
 ) -> Result<T> {
     Error::check_length("labels", labels.len(), len)?;
     Error::check_length("weights", weights.map_or(len, <[T]>::len), len)?;
-    let (labels, weights) = (Operand::each(labels), weights.map_or(Operand::all(T::ONE), Operand::each));
+    let (labels, weights) = (Values::each(labels), weights.map_or(Values::all(T::ONE), Values::each));
     check_unit_labels(0, len, labels, weights)?;
-    let elements = Elements { len, ..Elements::new(logits, labels, weights) };
-    Ok(weighted_terms(PlainLogistic, &elements, &mut [], grad).value())
+    let elements = Elements { len, logits, labels, extra: Values::ONE, weights };
+    Ok(weighted_terms(PlainLogistic, &elements, None, grad).value())
 }

@@ -1,8 +1,8 @@
 //! Sums, counts and means.
 
 use crate::error::{Error, Result};
-use crate::math::{Operand, Total, spans, sweep};
-use crate::operand::Real;
+use crate::math::{Total, Values, spans, sweep};
+use crate::operand::{Real, precompiled};
 use crate::simd::{Cache, Step, dispatch};
 
 /// `Σ valuesᵢ`, with an error that does not grow with the length.
@@ -11,7 +11,7 @@ use crate::simd::{Cache, Step, dispatch};
 /// assert_eq!(losskit::kernel::sum(&vec![1.0_f32; 20_000_000]), 2e7);
 /// ```
 pub fn sum<T: Real>(values: &[T]) -> T {
-    total(values, Operand::all(T::ONE)).value()
+    total(values, Values::all(T::ONE)).value()
 }
 
 /// `Σ weightsᵢ · valuesᵢ`. A zero weight leaves its value out, even if that is NaN.
@@ -24,7 +24,7 @@ pub fn sum<T: Real>(values: &[T]) -> T {
 /// ```
 pub fn weighted_sum<T: Real>(values: &[T], weights: &[T]) -> Result<T> {
     Error::check_length("weights", weights.len(), values.len())?;
-    Ok(total(values, Operand::each(weights)).value())
+    Ok(total(values, Values::each(weights)).value())
 }
 
 /// The exact number of weights that are not zero. NaN counts.
@@ -33,7 +33,7 @@ pub fn weighted_sum<T: Real>(values: &[T], weights: &[T]) -> Result<T> {
 /// assert_eq!(losskit::kernel::count_nonzero(&[0.0, -0.0, 0.5, -2.0]), 2);
 /// ```
 pub fn count_nonzero<T: Real>(weights: &[T]) -> usize {
-    tally(Operand::each(weights), weights.len()).1
+    sum_and_count(Values::each(weights), weights.len()).1
 }
 
 /// `Σ valuesᵢ / divisor`, or 0 if the divisor is 0. Finite even where the sum alone is not.
@@ -44,7 +44,7 @@ pub fn count_nonzero<T: Real>(weights: &[T]) -> usize {
 /// assert_eq!(safe_mean(&[1.0, 2.0], 0.0), 0.0);
 /// ```
 pub fn safe_mean<T: Real>(values: &[T], divisor: T) -> T {
-    total(values, Operand::all(T::ONE)).over(Total::of(divisor))
+    total(values, Values::all(T::ONE)).over(Total::of(divisor))
 }
 
 /// `numerator / divisor`, or 0 if the divisor is 0.
@@ -58,9 +58,13 @@ pub fn safe_divide<T: Real>(numerator: T, divisor: T) -> T {
     (numerator / divisor).zero_if(divisor.is_zero())
 }
 
-/// The weighted sum, without drift or overflow.
-#[inline(never)]
-pub(crate) fn total<T: Real>(values: &[T], weights: Operand<'_, T>) -> Total<T> {
+precompiled!(
+    /// The weighted sum, without drift or overflow.
+    pub(crate) fn total(values: &[T], weights: Values<'_, T>) -> Total<T> = total_in_halves
+);
+
+#[cfg_attr(not(hosted), inline(never))]
+fn total_in_halves<T: Real>(values: &[T], weights: Values<'_, T>) -> Total<T> {
     // Halves depend only on the length, so the bits do not depend on the number of threads.
     #[cfg(hosted)]
     if values.len() > 1 << 19 {
@@ -76,7 +80,7 @@ pub(crate) fn total<T: Real>(values: &[T], weights: Operand<'_, T>) -> Total<T> 
 }
 
 #[inline(always)]
-fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Operand<'_, T>) -> Total<T> {
+fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Values<'_, T>) -> Total<T> {
     // What fits in the second cache may be there already, and asking again would cost a third more.
     let cache = if size_of_val(values) > 1 << 19 { Cache::Second } else { Cache::First };
     Total::guarded(
@@ -85,11 +89,11 @@ fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Operand<'_, 
             let [total] = sweep(
                 zero,
                 values.len(),
-                &mut [],
+                None,
                 #[inline(always)]
                 |at, _| {
                     at.prefetch(values, 512, cache);
-                    at.prefetch(weights.values(), 512, cache);
+                    at.prefetch(weights.stored(), 512, cache);
                     (zero, [(at.load(values) * zero.splat(scale)).weighted(at.read(weights))])
                 },
             );
@@ -98,29 +102,33 @@ fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Operand<'_, 
     )
 }
 
-/// The sum of `len` weights, and how many are not zero.
-pub(crate) fn tally<T: Real>(weights: Operand<'_, T>, len: usize) -> (Total<T>, usize) {
+precompiled!(
+    /// The sum of `len` weights, and how many are not zero.
+    pub(crate) fn sum_and_count(weights: Values<'_, T>, len: usize) -> (Total<T>, usize) = survey_weights
+);
+
+fn survey_weights<T: Real>(weights: Values<'_, T>, len: usize) -> (Total<T>, usize) {
     if let Some(weight) = weights.as_constant() {
-        let total = Total::guarded(|scale| Total::of((weight * scale).weighted(T::from_count(len as u64))));
+        let total = Total::guarded(|scale| Total::of((weight * scale).weighted(T::from_len(len))));
         return (total, if weight.is_zero() { 0 } else { len });
     }
     let (mut sum, mut nonzero) = (Total::ZERO, 0);
     // Counting in floats is exact over spans this short.
     for range in spans(0..len, 1 << 20) {
-        let values = weights.slice(range).values();
-        let [part, zeros] = dispatch!(T, values.len(), registers = 4, tally_lanes(values));
-        sum = sum.merge(if part.is_finite() { part } else { total(values, Operand::all(T::ONE)) });
-        nonzero += values.len() - zeros.value().to_single() as usize;
+        let values = weights.slice(range).stored();
+        let [part, zeros] = dispatch!(T, values.len(), registers = 4, survey_lanes(values));
+        sum = sum.merge(if part.is_finite() { part } else { total(values, Values::all(T::ONE)) });
+        nonzero += values.len() - zeros.value().to_index();
     }
     (sum, nonzero)
 }
 
 #[inline(always)]
-fn tally_lanes<T: Real, V: Step<T>>(zero: V, weights: &[T]) -> [Total<T>; 2] {
+fn survey_lanes<T: Real, V: Step<T>>(zero: V, weights: &[T]) -> [Total<T>; 2] {
     sweep(
         zero,
         weights.len(),
-        &mut [],
+        None,
         #[inline(always)]
         |at, _| {
             let weight = at.load(weights);

@@ -1,6 +1,5 @@
 //! Absolute difference.
 
-use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -44,6 +43,6 @@ impl<T: Real> Formula<T> for AbsoluteDifference<T> {
 
 impl<T: Real> Compute<T> for AbsoluteDifference<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+        call.run_elementwise(*self, self.reduction, outputs)
     }
 }

@@ -1,6 +1,5 @@
 //! The binary hinge loss.
 
-use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -48,6 +47,6 @@ impl<T: Real> Formula<T> for Hinge<T> {
 
 impl<T: Real> Compute<T> for Hinge<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+        call.run_elementwise(*self, self.reduction, outputs)
     }
 }

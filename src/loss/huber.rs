@@ -1,6 +1,5 @@
 //! The Huber loss.
 
-use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -9,7 +8,7 @@ use crate::simd::Lanes;
 
 /// With `e = x - y`: `l = e² / 2` where `|e| ≤ δ`, and `δ·(|e| - δ / 2)` beyond.
 ///
-/// PyTorch's `SmoothL1Loss` is this with `δ = beta`, under a weight of `1 / beta`.
+/// PyTorch's `SmoothL1Loss` with a positive `beta` is this with `δ = beta`, under a weight of `1 / beta`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::Huber};
@@ -59,6 +58,6 @@ impl<T: Real> Compute<T> for Huber<T> {
             self.delta > T::ZERO && self.delta.is_finite(),
             "a positive, finite number",
         )?;
-        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+        call.run_elementwise(*self, self.reduction, outputs)
     }
 }

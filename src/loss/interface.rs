@@ -1,24 +1,14 @@
 //! The trait that every loss is used through.
 
-use super::{Outputs, Reduced};
-use crate::error::Result;
-use crate::operand::{Grad, Labels, Logits, Real, Weights};
+use super::driver::Call;
+use super::outputs::Outputs;
+use super::reduced::Reduced;
+use crate::error::{Error, ErrorKind, Result};
+use crate::operand::{Grad, Labels, Logits, Real, Shape, Source, Weights};
 
-/// The operands of one call, borrowed because a copy in each layer would fill a small stack.
-pub(crate) struct Call<'a, T> {
-    pub(crate) logits: &'a Logits<'a, T>,
-    pub(crate) labels: &'a Labels<'a, T>,
-    pub(crate) weights: &'a Weights<'a, T>,
-}
-
-/// What a loss implements: check the options, then hand its terms to a driver.
+/// What a loss implements: check the options, then hand a formula to the driver.
 pub(crate) trait Compute<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>>;
-
-    /// Whether logits of this rank may be cut into matrices of some rows of their last axis.
-    fn takes_rows_alone(&self, _rank: usize) -> bool {
-        true
-    }
 }
 
 /// A loss with its gradient. Sealed; `dyn Loss` works through [`compute`](Self::compute), or
@@ -53,7 +43,40 @@ pub trait Loss<T: Real>: Compute<T> {
         weights: Weights<'_, T>,
         mut outputs: Outputs<'_, T>,
     ) -> Result<Reduced<T>> {
-        self.run(&Call { logits: &logits, labels: &labels, weights: &weights }, &mut outputs)
+        self.run(&Call::new(&logits, &labels, &weights), &mut outputs)
+    }
+
+    /// As [`compute`](Self::compute), where the buffer of [`Outputs::grad`] holds the logits, which have
+    /// this `shape`. Their gradient replaces them, so no second buffer is needed. That buffer may be
+    /// strided or of half precision.
+    ///
+    /// ```
+    /// use losskit::{Grad, Labels, Loss, Outputs, Weights, loss::SoftmaxCrossEntropy};
+    /// let mut logits = [1.0, 1.0, 3.0, 3.0];
+    /// let outputs = Outputs::new().grad(Grad::overwrite(&mut logits));
+    /// SoftmaxCrossEntropy::new().compute_in_place(&[2, 2], Labels::classes(&[0, 1]), Weights::ONE, outputs)?;
+    /// assert_eq!(logits, [-0.25, 0.25, 0.25, -0.25]);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As `compute`, or unless `outputs` has a gradient that overwrites. The logits are then untouched.
+    fn compute_in_place(
+        &self,
+        shape: &[usize],
+        labels: Labels<'_, T>,
+        weights: Weights<'_, T>,
+        mut outputs: Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        if outputs.grad.as_ref().is_none_or(|grad| grad.accumulate) {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "grad",
+                "must hold the logits, and overwrite them",
+            ));
+        }
+        let logits = Logits { source: Source::IN_GRAD, shape: Shape::new(shape)? };
+        self.run(&Call::new(&logits, &labels, &weights), &mut outputs)
     }
 
     /// The reduced loss.
@@ -69,7 +92,7 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.run(&Call { logits: &logits.into(), labels: &labels, weights: &weights }, &mut Outputs::new())
+        self.run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new())
     }
 
     /// The reduced loss and, fused with it, its gradient with respect to the logits.
@@ -86,10 +109,7 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.run(
-            &Call { logits: &logits.into(), labels: &labels, weights: &weights },
-            &mut Outputs::new().grad(grad),
-        )
+        self.run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new().grad(grad))
     }
 
     /// Writes each weighted loss `wᵢ·lᵢ` to `losses`: TensorFlow's reduction `NONE`. The reduced
@@ -108,10 +128,7 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.run(
-            &Call { logits: &logits.into(), labels: &labels, weights: &weights },
-            &mut Outputs::new().losses(losses),
-        )
+        self.run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new().losses(losses))
     }
 }
 
@@ -119,10 +136,6 @@ pub trait Loss<T: Real>: Compute<T> {
 impl<T: Real, L: Loss<T> + ?Sized> Compute<T> for std::boxed::Box<L> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         L::run(self, call, outputs)
-    }
-
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        L::takes_rows_alone(self, rank)
     }
 }
 

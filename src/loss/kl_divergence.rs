@@ -4,17 +4,16 @@
 //! student nears the teacher. Adding `Σ (q - p) = 0` gives `Σ p·(eᵘ - 1 - u)`, whose terms are
 //! never negative and have a series for small `u`.
 
-use super::driver::{Layout, Span, Terms, drive, split_classes};
-use super::each_row::{Rows, dense_labels};
+use super::driver::{Plan, Takes, planned};
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
-use crate::kernel::softmax::formula::{gap, shift};
-use crate::kernel::{Loaded, Row};
-use crate::math::{Operand, Total, exp_nonpositive, log, log1p, two_sum};
-use crate::operand::{Buffer, Grad, Real, Reduction, Source, check_option};
-use crate::simd::{Lanes, Step, dispatch};
+use crate::kernel::softmax::top::{gap, shift};
+use crate::math::{exp_nonpositive, log, log1p, two_sum};
+use crate::operand::{LAST_AXIS, Real, Reduction, check_option};
+use crate::rows::{Class, Inputs, Row, RowFormula, inlined};
+use crate::simd::Lanes;
 
-/// The distillation loss over the classes of the last axis: `l = Σⱼ pⱼ·log(pⱼ / qⱼ)`, with
+/// The distillation loss over the classes of one [axis](Self::axis): `l = Σⱼ pⱼ·log(pⱼ / qⱼ)`, with
 /// `q = softmax(x / τ)` from the student's logits and `p = softmax(y / τ)` from the teacher's,
 /// which are the [dense](crate::Labels::dense) labels. Pass probabilities as their logarithms.
 ///
@@ -34,15 +33,18 @@ use crate::simd::{Lanes, Step, dispatch};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct KlDivergence<T> {
     temperature: T,
+    axis: isize,
     reduction: Reduction<T>,
 }
 
 loss_options!(KlDivergence);
+axis_option!(KlDivergence);
 
 impl<T: Real> KlDivergence<T> {
-    /// `τ = 1`, and the mean over the rows of nonzero weight: PyTorch's `batchmean`.
+    /// `τ = 1`, and the mean over the rows of nonzero weight. PyTorch's `batchmean` is
+    /// [`Reduction::DivideBy`] the size of the first axis, which is the number of rows only in a matrix.
     pub const fn new() -> Self {
-        Self { temperature: T::ONE, reduction: Reduction::MeanByNonzero }
+        Self { temperature: T::ONE, axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }
 
     /// `τ`, which divides both sets of logits: positive, finite and not subnormal.
@@ -56,108 +58,58 @@ impl<T: Real> Compute<T> for KlDivergence<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         let valid = self.temperature >= T::MIN_POSITIVE && self.temperature.is_finite();
         check_option("temperature", self.temperature, valid, "a positive, normal number")?;
-        let (shape, classes) = split_classes(&call.logits.shape)?;
-        let (student, teacher) = (&call.logits.source, dense_labels(call)?);
-        let terms = Divergences { student, teacher, classes, sharpness: T::from(2.0) / self.temperature };
-        drive(&terms, &Layout::rows(shape, classes), call.weights, self.reduction, outputs)
+        planned(Plan::classes(call, self.axis, Takes::Dense), |plan| {
+            plan.run_rows(self, self.reduction, outputs)
+        })
     }
 }
 
-struct Divergences<'a, T> {
-    student: &'a Source<'a, T>,
-    teacher: Operand<'a, T>,
-    classes: usize,
-    /// `2 / τ`: logits are halved first, so that their differences cannot overflow.
-    sharpness: T,
-}
+impl<T: Real> RowFormula<T> for KlDivergence<T> {
+    const INPUTS: Inputs = Inputs::Targets;
 
-impl<T: Real> Terms<T> for Divergences<'_, T> {
-    fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.with_rows(|rows| dispatch!(T, self.classes, divergences(self, rows)))
-    }
-}
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let [student_top, teacher_top] = inlined!(row.maxima(|class| [class.logit(), class.target()]));
+        let (half, whole) = (student_top.constant(0.5), student_top.constant(1.0));
+        // Logits are halved first, so that their differences cannot overflow.
+        let tops = [row.spread(shift(student_top) * half), row.spread(shift(teacher_top) * half)];
+        let sharpness = half.splat(T::from(2.0) / self.temperature);
+        let factor = row.spread(row.factor() * (sharpness * half));
+        let (sharpness, one) = (row.spread(sharpness), row.spread(whole));
 
-#[inline(always)]
-fn divergences<T: Real, V: Step<T>>(zero: V, batch: &Divergences<'_, T>, rows: Rows<'_, T>) {
-    let (len, mut buffer) = (batch.classes, Buffer::new());
-    rows.each(
-        len,
-        #[inline(always)]
-        |index, grad| {
-            let start = index * len;
-            let row =
-                Row { source: *batch.student, start, len, beside: batch.teacher.slice(start..start + len) };
-            divergence(zero, &row, &mut buffer, batch.sharpness, grad)
-        },
-    );
-}
-
-#[inline(always)]
-fn divergence<T: Real, V: Step<T>>(
-    zero: V,
-    row: &Row<'_, T>,
-    buffer: &mut Buffer<T>,
-    sharpness: T,
-    Grad { out, scale, accumulate }: Grad<'_, T>,
-) -> T {
-    let (one, half) = (zero.constant(1.0), T::from(0.5));
-    let mut tops = [zero.splat(-T::INFINITY); 2];
-    row.pass(
-        zero,
-        buffer,
-        &mut [],
-        #[inline(always)]
-        |at| {
-            tops = [tops[0].at_least(at.logit), tops[1].at_least(at.beside)];
-            (zero, [])
-        },
-    );
-    let tops = [zero.splat(shift(tops[0].max_lane()) * half), zero.splat(shift(tops[1].max_lane()) * half)];
-    let factor = zero.splat(scale * (sharpness * half));
-    let sharpness = zero.splat(sharpness);
-
-    let [student_sum, teacher_sum, surplus] = row.pass(
-        zero,
-        buffer,
-        &mut [],
-        #[inline(always)]
-        |at| {
-            let Class { student, teacher, lead } = Class::new(at, tops, sharpness);
+        let [student_sum, teacher_sum, surplus] = inlined!(row.sums(|class| {
+            let Pair { student, teacher, lead } = Pair::new(class, tops, sharpness);
             let u = lead * sharpness;
-            let surplus = V::select(u.abs().less(one), teacher * (u + exp_remainder(u)), student - teacher);
-            (zero, [student, teacher, surplus])
-        },
-    );
-    let (student_sum, teacher_sum) = (student_sum.value(), teacher_sum.value());
-    // Close sums would cancel in their ratio's logarithm; their difference was summed on its own.
-    let growth = surplus.value() / teacher_sum;
-    let log_ratio = zero.splat(if growth > -half { log1p(growth) } else { log(student_sum / teacher_sum) });
-    let shares = [zero.splat(T::ONE / student_sum), zero.splat(T::ONE / teacher_sum)];
+            [
+                student,
+                teacher,
+                Lanes::select(u.abs().less(one), teacher * (u + exp_remainder(u)), student - teacher),
+            ]
+        }));
+        // Close sums would cancel in their ratio's logarithm; their difference was summed on its own.
+        let growth = surplus / teacher_sum;
+        let log_ratio =
+            row.spread(Lanes::select((-half).less(growth), log1p(growth), log(student_sum / teacher_sum)));
+        let shares = [row.spread(whole / student_sum), row.spread(whole / teacher_sum)];
 
-    let [loss] = row.pass(
-        zero,
-        buffer,
-        out,
-        #[inline(always)]
-        |at| {
-            let Class { student, teacher, lead } = Class::new(at, tops, sharpness);
+        let [loss] = inlined!(row.write_and_sum(|class| {
+            let Pair { student, teacher, lead } = Pair::new(class, tops, sharpness);
             let (q, p, u) = (student * shares[0], teacher * shares[1], lead.mul_add(sharpness, -log_ratio));
             let (near, remainder) = (u.abs().less(one), exp_remainder(u));
             // A class that only the student masks costs infinity, even if `p` has underflowed.
-            let mass = p + one.only_if(lead.equal(zero.splat(-T::INFINITY)));
+            let mass = p + one.only_if(lead.equal(one.splat(-T::INFINITY)));
             let far_term = p.mul_add(log_ratio, q - p) - lead.weighted(mass) * sharpness;
-            let gradient = V::select(near, p * (u + remainder), q - p) * factor;
             (
-                if accumulate { gradient + at.old } else { gradient },
-                [V::select(near, p * remainder, far_term)],
+                Lanes::select(near, p * (u + remainder), q - p) * factor,
+                [Lanes::select(near, p * remainder, far_term)],
             )
-        },
-    );
-    loss.value()
+        }));
+        loss
+    }
 }
 
 /// One class, with each logit measured from the top of its row.
-struct Class<V> {
+struct Pair<V> {
     /// The exponentials, not yet divided by their sums.
     student: V,
     teacher: V,
@@ -165,14 +117,14 @@ struct Class<V> {
     lead: V,
 }
 
-impl<V: Copy> Class<V> {
+impl<V: Copy> Pair<V> {
     #[inline(always)]
-    fn new<T: Real>(at: Loaded<V>, half_tops: [V; 2], sharpness: V) -> Self
+    fn new<T: Real>(class: impl Class<T, V>, half_tops: [V; 2], sharpness: V) -> Self
     where
         V: Lanes<T>,
     {
         let half = sharpness.constant(0.5);
-        let (x, y) = (at.logit * half, at.beside * half);
+        let (x, y) = (class.logit() * half, class.target() * half);
         let (student, teacher) = (gap(x, half_tops[0]), gap(y, half_tops[1]));
         let lost = two_sum(x, -half_tops[0]).1 - two_sum(y, -half_tops[1]).1;
         Self {

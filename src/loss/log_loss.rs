@@ -1,6 +1,5 @@
 //! Binary cross-entropy from probabilities.
 
-use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -63,7 +62,7 @@ impl<T: Real> Formula<T> for LogLoss<T> {
 impl<T: Real> Compute<T> for LogLoss<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         check_factors("epsilon", self.epsilon.as_slice())?;
-        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+        call.run_elementwise(*self, self.reduction, outputs)
     }
 }
 

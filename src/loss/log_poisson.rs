@@ -1,6 +1,5 @@
 //! The Poisson loss from log rates.
 
-use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -66,7 +65,7 @@ impl<T: Real> Formula<T> for LogPoisson<T> {
 
 impl<T: Real> Compute<T> for LogPoisson<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+        call.run_elementwise(*self, self.reduction, outputs)
     }
 }
 

@@ -28,10 +28,24 @@ macro_rules! loss_options {
 
 pub(crate) use loss_options;
 
+/// Adds `axis` to a loss over classes that has a field of that name.
+macro_rules! axis_option {
+    ($name:ident $(<$life:lifetime>)?) => {
+        impl<$($life,)? T: $crate::Real> $name<$($life,)? T> {
+            /// The axis that holds the classes: 1 for `[N, C, H, W]`. A negative one counts from the
+            /// end, and the default is the last.
+            #[doc(alias = "dim")]
+            #[must_use]
+            pub const fn axis(self, axis: isize) -> Self {
+                Self { axis, ..self }
+            }
+        }
+    };
+}
+
 mod absolute_difference;
 mod cosine_distance;
 pub(crate) mod driver;
-mod each_row;
 mod hinge;
 mod huber;
 mod interface;
@@ -70,8 +84,8 @@ pub use sigmoid_focal::SigmoidFocal;
 pub use softmax_cross_entropy::SoftmaxCrossEntropy;
 pub use squared_error::SquaredError;
 
-pub(crate) use each_row::check_hollow;
-pub(crate) use interface::{Call, Compute};
+pub(crate) use driver::Call;
+pub(crate) use interface::Compute;
 pub(crate) use reduced::weighted_mean;
 
 #[cfg(doctest)]

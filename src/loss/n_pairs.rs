@@ -1,11 +1,12 @@
 //! The n-pairs loss for metric learning.
 
 use super::{Call, Compute, Outputs, Precomputed, Reduced};
-use crate::error::{Error, Result};
+use crate::error::{Assured, Error, InRange, Result};
 use crate::kernel::softmax_cross_entropy_in_place;
-use crate::math::sweep;
-use crate::operand::{Grad, Ids, Labels, Real, Reduction, Shape, View, Weights, check_factors};
+use crate::math::{BLOCK, Buffer, spans, sweep};
+use crate::operand::{Given, Grad, Ids, Labels, Real, Reduction, Shape, Sink, View, Weights, check_factors};
 use crate::simd::{Step, dispatch};
+use core::ops::Range;
 
 /// Sohn's n-pairs loss over `[anchors, positives]`, both `[pairs, width]`, with one
 /// [id](Labels::classes) per pair:
@@ -13,7 +14,7 @@ use crate::simd::{Step, dispatch};
 /// `lᵢ = -Σⱼ tᵢⱼ·log softmaxⱼ(aᵢ·pⱼ) + λ/4·(|aᵢ|² + |pᵢ|²)`,
 ///
 /// where `tᵢ` is uniform over the pairs that have the id of pair `i`. Ids are only compared, so any
-/// integers will do (a `usize` counts as at most `i64::MAX`). A pair of weight zero is absent, also
+/// integers will do (one beyond the range of `i64` counts as its nearest). A pair of weight zero is absent, also
 /// as a rival of the others.
 ///
 /// It has two inputs and couples the batch, so it is not a [`Loss`](super::Loss), and the losses of
@@ -117,7 +118,7 @@ impl<T: Real> NPairs<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
         mut outputs: Outputs<'_, T>,
-        positive_grad: Option<Grad<'_, T>>,
+        mut positive_grad: Option<Grad<'_, T>>,
         scratch: &mut [T],
     ) -> Result<Reduced<T>> {
         check_factors("regularization", self.regularization.as_slice())?;
@@ -132,17 +133,25 @@ impl<T: Real> NPairs<T> {
                 Some(anchors.shape()),
             ));
         }
-        let ids = labels.class_ids(&anchors.shape, &Shape::vector(pairs))?;
-        outputs.check_lengths(pairs, anchors.data.len(), weights.shape.count())?;
-        if let Some(grad) = &positive_grad {
-            Error::check_length("positive_grad", grad.out.len(), positives.data.len())?;
+        let Given::Integers(ids, _) = &labels.given else { return Err(labels.given.refusal()) };
+        if !labels.shape.is_one_per_row(1, &Shape::vector(pairs)) {
+            return Err(Error::shape(
+                "labels",
+                labels.shape.sizes(),
+                "one class id per row,",
+                Some(&[pairs]),
+            ));
+        }
+        outputs.check(pairs, anchors.data.len(), weights.shape.count())?;
+        for (name, grad) in [("grad", &outputs.grad), ("positive_grad", &positive_grad)] {
+            grad.as_ref().map_or(Ok(()), |grad| grad.check_plain(name, anchors.data.len()))?;
         }
         let needed = Self::scratch_len(pairs);
         Error::check_length("scratch", scratch.len().min(needed), needed)?;
         let mut rest = scratch;
         let [given, factors, losses, similarities, targets] =
-            core::array::from_fn(|_| rest.split_off_mut(..pairs).unwrap_or_default());
-        weights.expand(&Shape::vector(pairs), false)?.copy_to(0, given);
+            core::array::from_fn(|_| rest.split_off_mut(..pairs).assured());
+        weights.expand(&Shape::vector(pairs))?.copy_to(0, given);
 
         // The derivative of the result in each loss does not depend on the losses. Knowing it first
         // lets one visit of each row of similarities serve both the loss and the gradients.
@@ -152,8 +161,10 @@ impl<T: Real> NPairs<T> {
 
         let lambda = self.regularization.unwrap_or(T::nearest(0.002));
         let batch = Batch { embeddings: [anchors.data, positives.data], ids, width, given, factors, lambda };
-        let mut grads = [outputs.grad.take().unwrap_or(Grad::none()), positive_grad.unwrap_or(Grad::none())];
+        let mut grads =
+            [outputs.grad.as_mut().and_then(Grad::sink), positive_grad.as_mut().and_then(Grad::sink)];
         batch.evaluate(losses, similarities, targets, &mut grads);
+        outputs.grad = None;
         self.reduce(losses, &weights, &mut outputs)
     }
 
@@ -164,13 +175,16 @@ impl<T: Real> NPairs<T> {
         weights: &Weights<'_, T>,
         outputs: &mut Outputs<'_, T>,
     ) -> Result<Reduced<T>> {
-        self.mean.run(&Call { logits: &losses.into(), labels: &Labels::NONE, weights }, outputs)
+        self.mean.run(&Call::new(&losses.into(), &Labels::NONE, weights), outputs)
     }
 }
 
+/// The gradients of the anchors and the positives, where they are wanted.
+type Sinks<'a, T> = [Option<Sink<'a, T>>; 2];
+
 struct Batch<'a, T> {
     embeddings: [&'a [T]; 2],
-    ids: Ids<'a>,
+    ids: &'a Ids<'a>,
     width: usize,
     /// The weight of each pair, and the derivative of the result in its loss.
     given: &'a [T],
@@ -180,17 +194,14 @@ struct Batch<'a, T> {
 
 impl<T: Real> Batch<'_, T> {
     #[inline(always)]
-    fn range(&self, pair: usize) -> core::ops::Range<usize> {
+    fn range(&self, pair: usize) -> Range<usize> {
         pair * self.width..(pair + 1) * self.width
     }
 
     #[inline(always)]
     fn pair(&self, pair: usize) -> [&[T]; 2] {
         let [anchors, positives] = self.embeddings;
-        [
-            anchors.get(self.range(pair)).unwrap_or_default(),
-            positives.get(self.range(pair)).unwrap_or_default(),
-        ]
+        [anchors.part(self.range(pair)), positives.part(self.range(pair))]
     }
 
     #[inline(never)]
@@ -199,9 +210,9 @@ impl<T: Real> Batch<'_, T> {
         losses: &mut [T],
         similarities: &mut [T],
         targets: &mut [T],
-        grads: &mut [Grad<'_, T>; 2],
+        grads: &mut Sinks<'_, T>,
     ) {
-        grads.iter_mut().for_each(Grad::zero);
+        grads.iter_mut().flatten().for_each(Sink::zero);
         dispatch!(T, self.width, regularize(self, losses, grads));
         for (pair, ((loss, weight), &factor)) in
             losses.iter_mut().zip(self.given).zip(self.factors).enumerate()
@@ -211,21 +222,28 @@ impl<T: Real> Batch<'_, T> {
             }
             self.fill_targets(pair, targets);
             dispatch!(T, self.width, compare(self, pair, similarities));
-            *loss = *loss + softmax_cross_entropy_in_place(similarities, targets).unwrap_or(T::NAN);
-            if !factor.is_zero() && grads.iter().any(Grad::is_wanted) {
+            *loss = *loss + softmax_cross_entropy_in_place(similarities, targets).ok().assured_or(T::NAN);
+            if !factor.is_zero() && grads.iter().any(Option::is_some) {
                 dispatch!(T, self.width, propagate(self, pair, factor, similarities, grads));
             }
         }
     }
 
     fn fill_targets(&self, pair: usize, targets: &mut [T]) {
-        let (own, mut matches) = (self.ids.get(pair), 0);
-        self.ids.zip(targets, |id, target| *target = T::ONE.only_if(id == own));
+        let (own, mut matches, mut buffer) = (self.ids.get(pair), 0, Buffer::<i64>::new());
+        for span in spans(0..targets.len(), BLOCK) {
+            let ids = self.ids.slice(span.clone(), &mut buffer);
+            targets
+                .part_mut(span)
+                .iter_mut()
+                .zip(ids)
+                .for_each(|(target, &id)| *target = T::ONE.only_if(id == own));
+        }
         for (target, weight) in targets.iter_mut().zip(self.given) {
             *target = target.zero_if(weight.is_zero());
             matches += usize::from(!target.is_zero());
         }
-        let share = T::ONE / T::from_count(matches as u64);
+        let share = T::ONE / T::from_len(matches);
         targets.iter_mut().for_each(|target| *target = *target * share);
     }
 }
@@ -236,7 +254,7 @@ fn regularize<T: Real, V: Step<T>>(
     zero: V,
     batch: &Batch<'_, T>,
     losses: &mut [T],
-    grads: &mut [Grad<'_, T>; 2],
+    grads: &mut Sinks<'_, T>,
 ) {
     for (pair, ((loss, weight), &factor)) in losses.iter_mut().zip(batch.given).zip(batch.factors).enumerate()
     {
@@ -244,12 +262,7 @@ fn regularize<T: Real, V: Step<T>>(
         for (embedding, grad) in batch.pair(pair).into_iter().zip(&mut *grads) {
             let energy = dot(zero, embedding, embedding).weighted(batch.lambda * T::from(0.25));
             *loss = *loss + energy.zero_if(weight.is_zero());
-            add_multiple(
-                zero,
-                embedding,
-                batch.lambda * T::from(0.5) * factor,
-                grad.slice(batch.range(pair)),
-            );
+            add_multiple(zero, embedding, batch.lambda * T::from(0.5) * factor, grad, batch.range(pair));
         }
     }
 }
@@ -271,13 +284,13 @@ fn propagate<T: Real, V: Step<T>>(
     pair: usize,
     factor: T,
     slopes: &[T],
-    [anchor_grad, positive_grad]: &mut [Grad<'_, T>; 2],
+    [anchor_grad, positive_grad]: &mut Sinks<'_, T>,
 ) {
     let [anchor, _] = batch.pair(pair);
     for (other, (&slope, weight)) in slopes.iter().zip(batch.given).enumerate() {
         let slope = (slope * factor).zero_if(weight.is_zero());
-        add_multiple(zero, batch.pair(other)[1], slope, anchor_grad.slice(batch.range(pair)));
-        add_multiple(zero, anchor, slope, positive_grad.slice(batch.range(other)));
+        add_multiple(zero, batch.pair(other)[1], slope, anchor_grad, batch.range(pair));
+        add_multiple(zero, anchor, slope, positive_grad, batch.range(other));
     }
 }
 
@@ -286,7 +299,7 @@ fn dot<T: Real, V: Step<T>>(zero: V, a: &[T], b: &[T]) -> T {
     let [sum] = sweep(
         zero,
         a.len(),
-        &mut [],
+        None,
         #[inline(always)]
         |at, _| (zero, [at.load(a) * at.load(b)]),
     );
@@ -295,8 +308,15 @@ fn dot<T: Real, V: Step<T>>(zero: V, a: &[T], b: &[T]) -> T {
 
 /// Adds `multiple · values` to the gradient. A zero multiple adds nothing, even of NaN.
 #[inline(always)]
-fn add_multiple<T: Real, V: Step<T>>(zero: V, values: &[T], multiple: T, grad: Grad<'_, T>) {
-    if !multiple.is_zero() {
+fn add_multiple<T: Real, V: Step<T>>(
+    zero: V,
+    values: &[T],
+    multiple: T,
+    grad: &mut Option<Sink<'_, T>>,
+    range: Range<usize>,
+) {
+    if let (Some(grad), false) = (grad, multiple.is_zero()) {
+        let grad = grad.slice(range);
         let multiple = zero.splat(multiple * grad.scale);
         sweep(
             zero,

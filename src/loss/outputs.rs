@@ -1,7 +1,8 @@
 //! What a call should write.
 
+use super::driver::WeightGrad;
 use crate::error::{Error, Result};
-use crate::operand::{Grad, Real, Reduction};
+use crate::operand::{Grad, Real};
 
 /// What [`Loss::compute`](crate::Loss::compute) writes besides returning the reduced loss.
 ///
@@ -23,25 +24,14 @@ use crate::operand::{Grad, Real, Reduction};
 pub struct Outputs<'a, T> {
     pub(crate) losses: Option<&'a mut [T]>,
     pub(crate) grad: Option<Grad<'a, T>>,
-    pub(crate) weight_grad: Option<Grad<'a, T>>,
+    pub(crate) weight_grad: Option<WeightGrad<'a, T>>,
     pub(crate) upstream: Option<&'a [T]>,
-    /// Set by a head, whose reduction replaces that of its loss.
-    pub(crate) reduction: Option<Reduction<T>>,
-    /// Set in a trial run, so that a loss which will refuse the weight gradient does so now.
-    pub(crate) weight_grad_follows: bool,
 }
 
 impl<'a, T: Real> Outputs<'a, T> {
     /// Nothing.
     pub const fn new() -> Self {
-        Self {
-            losses: None,
-            grad: None,
-            weight_grad: None,
-            upstream: None,
-            reduction: None,
-            weight_grad_follows: false,
-        }
+        Self { losses: None, grad: None, weight_grad: None, upstream: None }
     }
 
     /// Each weighted loss, `wᵢ·lᵢ`.
@@ -58,8 +48,9 @@ impl<'a, T: Real> Outputs<'a, T> {
 
     /// The gradient with respect to the weights as they were given, one element for a scalar.
     /// As in TensorFlow a zero weight has one too; a loss under it that is not finite adds 0.
+    /// The buffer is packed, and not of half precision.
     pub const fn weight_grad(mut self, grad: Grad<'a, T>) -> Self {
-        self.weight_grad = Some(grad);
+        self.weight_grad = Some(WeightGrad::new(grad));
         self
     }
 
@@ -70,29 +61,31 @@ impl<'a, T: Real> Outputs<'a, T> {
         self
     }
 
-    /// The same buffers, for a call that uses its `Outputs` up.
+    /// The same buffers, for a caller that changes how they are written.
     pub(crate) fn reborrow(&mut self) -> Outputs<'_, T> {
-        let [grad, weight_grad] = [&mut self.grad, &mut self.weight_grad]
-            .map(|slot| slot.as_mut().map(|grad| grad.slice(0..grad.out.len())));
         Outputs {
             losses: self.losses.as_deref_mut(),
-            grad,
-            weight_grad,
+            grad: self.grad.as_mut().map(Grad::reborrow),
+            weight_grad: self.weight_grad.as_mut().map(WeightGrad::reborrow),
             upstream: self.upstream,
-            ..Outputs::new()
         }
     }
 
-    pub(crate) fn check_lengths(&self, losses: usize, logits: usize, weights: usize) -> Result<()> {
-        let lengths = [
-            ("losses", self.losses.as_deref().map(<[T]>::len), losses),
-            ("upstream", self.upstream.map(<[T]>::len), losses),
-            ("grad", self.grad.as_ref().map(|grad| grad.out.len()), logits),
-            ("weight_grad", self.weight_grad.as_ref().map(|grad| grad.out.len()), weights),
-        ];
-        for (name, found, expected) in lengths {
-            Error::check_length(name, found.unwrap_or(expected), expected)?;
-        }
-        Ok(())
+    /// The gradients that are asked for.
+    pub(crate) fn grads(&mut self) -> impl Iterator<Item = &mut Grad<'a, T>> {
+        self.grad.iter_mut().chain(self.weight_grad.iter_mut().map(|weights| &mut weights.grad))
+    }
+
+    /// Refuses buffers that do not fit these numbers of elements.
+    #[inline]
+    pub(crate) fn check(&self, losses: usize, logits: usize, weights: usize) -> Result<()> {
+        let (name, found, expected) = match self {
+            Self { losses: Some(own), .. } if own.len() != losses => ("losses", own.len(), losses),
+            Self { upstream: Some(own), .. } if own.len() != losses => ("upstream", own.len(), losses),
+            Self { grad: Some(own), .. } if own.len != logits => ("grad", own.len, logits),
+            Self { weight_grad: Some(own), .. } => return own.grad.check_plain("weight_grad", weights),
+            _ => return Ok(()),
+        };
+        Error::check_length(name, found, expected)
     }
 }

@@ -1,13 +1,13 @@
 //! The mean pairwise squared error.
 
-use super::driver::{Layout, Span, Terms, drive};
-use super::each_row::{Rows, check_hollow};
+use super::driver::{Plan, Takes, Terms, check_empty_rows, drive, planned, weigh_rows};
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::tally;
-use crate::math::{Operand, Total, spans, sweep, two_sum};
-use crate::operand::{Buffer, Expanded, Grad, Real, Reduction, Shape, Source, Weights};
-use crate::simd::{Step, dispatch};
+use crate::math::{BLOCK, Buffer, Total, spans, two_sum};
+use crate::operand::{Broadcast, Expanded, Geometry, Real, Reduction, Shape, Source};
+use crate::rows::{self, Batch, Class, Inputs, Row, RowFormula, Work, inlined};
+use crate::simd::Lanes;
+use core::panic::AssertUnwindSafe;
 
 /// One loss per example on the first axis: the mean of `(eᵢ - eⱼ)²` over all pairs of its distinct
 /// elements, with `e = x - y`. That is twice the sample variance of `e`, so it takes linear time,
@@ -42,180 +42,159 @@ impl<T: Real> PairwiseSquaredError<T> {
 
 impl<T: Real> Compute<T> for PairwiseSquaredError<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        let shape = &call.logits.shape;
-        let Some((&examples, rest @ [_, ..])) = shape.sizes().split_first() else {
-            return Err(Error::shape(
-                "logits",
-                shape.sizes(),
-                "rank 2 or more: a batch axis and another",
-                None,
-            ));
+        let terms = Examples::new(call, outputs)?;
+        // The losses are weighed by what a mask makes of ones, or else by the weights as a vector.
+        let (weights, weight_shape) = match terms.masked {
+            true => (&Source::constant(T::ONE), &Shape::SCALAR),
+            false => (call.weights, &Shape::vector(call.weight_shape.count())),
         };
-        check_hollow("logits", shape, examples)?;
-        let terms = Examples {
-            logits: &call.logits.source,
-            labels: call.labels.per_element(shape)?,
-            presence: call.weights.expand(shape, false)?,
-            masked: call.weights.shape.sizes().iter().skip(1).any(|&size| size != 1),
-            width: rest.iter().product(),
-        };
-        let weights = if terms.masked {
-            check_mask(call.weights.values.values(), outputs)?;
-            Weights::ONE
-        } else {
-            Weights { shape: Shape::vector(call.weights.shape.count()), ..*call.weights }
-        };
-        let layout = Layout { reweighs: terms.masked, ..Layout::rows(Shape::vector(examples), terms.width) };
-        drive(&terms, &layout, &weights, self.reduction, outputs)
+        let call = &Call { weights, weight_shape, ..*call };
+        planned(terms.plan(call), |plan| drive(plan, &terms, self.reduction, outputs))
     }
-
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        rank == 2
-    }
-}
-
-fn check_mask<T: Real>(mask: &[T], outputs: &Outputs<'_, T>) -> Result<()> {
-    let is_bit = |weight: T| (weight == T::ZERO) | (weight == T::ONE);
-    // The first scan has no early exit, so that it vectorizes.
-    if !mask.iter().fold(true, |all, &weight| all & is_bit(weight))
-        && let Some((index, &weight)) = mask.iter().enumerate().find(|&(_, &weight)| !is_bit(weight))
-    {
-        let needs = "0 or 1, since weights within an example are a mask";
-        return Err(Error::value(ErrorKind::Unsupported, "weights", weight, Some(index), needs));
-    }
-    if outputs.weight_grad.is_some() || outputs.weight_grad_follows {
-        return Err(Error::new(ErrorKind::Unsupported, "weight_grad", "a mask has no gradient"));
-    }
-    Ok(())
 }
 
 struct Examples<'a, T> {
-    logits: &'a Source<'a, T>,
-    labels: Source<'a, T>,
     /// The weights as given, over the logits. Only whether they are zero matters.
     presence: Expanded<'a, T>,
     /// Whether they can differ within an example.
     masked: bool,
-    width: usize,
+    geometry: Geometry,
 }
 
-impl<T: Real> Examples<'_, T> {
-    /// The index among all logits of the example's first element that counts.
-    fn first_present(&self, example: usize) -> Option<usize> {
-        let (start, Expanded { values, layout }) = (example * self.width, &self.presence);
-        let candidates = if self.masked { self.width } else { self.width.min(1) };
-        (start..start + candidates).find(|&index| !values.get(layout.small_index(index)).is_zero())
-    }
-
-    /// Sweeps one example. `step` gets each error less `origin`, an unrounded pair. Returns the
-    /// `N` sums of its second results over the elements that count, and their number if `COUNTS`;
-    /// its first results are their gradient.
-    #[inline(always)]
-    fn pass<V: Step<T>, const COUNTS: bool, const N: usize>(
-        &self,
-        zero: V,
-        example: usize,
-        origin: (T, T),
-        [logits, labels, presence]: &mut [Buffer<T>; 3],
-        mut grad: Grad<'_, T>,
-        step: impl Fn(V) -> (V, [V; N]),
-    ) -> ([Total<T>; N], usize) {
-        let (start, mut totals, mut count) = (example * self.width, [Total::ZERO; N], 0);
-        let limit = self.logits.span_limit().min(self.labels.span_limit());
-        let limit = if self.masked { limit.min(self.presence.span_limit()) } else { limit };
-        for range in spans(start..start + self.width, limit) {
-            let (x, y) = (self.logits.read(range.clone(), logits), self.labels.read(range.clone(), labels));
-            let mask =
-                if self.masked { self.presence.read(range.clone(), presence) } else { Operand::all(T::ONE) };
-            let Grad { out, accumulate, .. } = grad.slice(range.start - start..range.end - start);
-            let parts = sweep(
-                zero,
-                range.len(),
-                out,
-                #[inline(always)]
-                |at, old| {
-                    let (error, lost) = two_sum(at.read(x), -at.read(y));
-                    let (gradient, mut terms) =
-                        step((error - zero.splat(origin.0)) + (lost - zero.splat(origin.1)));
-                    let absent = at.read(mask).is_zero();
-                    for term in &mut terms {
-                        *term = term.zero_if(absent);
-                    }
-                    (Grad::combine(accumulate, at, old, gradient.zero_if(absent)), terms)
-                },
-            );
-            for (total, part) in totals.iter_mut().zip(parts) {
-                *total = total.add_unguarded(part.value());
-            }
-            if COUNTS {
-                count += if self.masked { tally(mask, range.len()).1 } else { range.len() };
+impl<'a, T: Real> Examples<'a, T> {
+    #[inline(never)]
+    fn new(call: &Call<'a, T>, outputs: &Outputs<'_, T>) -> Result<Self> {
+        let Some((&examples, rest @ [_, ..])) = call.shape.sizes().split_first() else {
+            return Err(Error::shape(
+                "logits",
+                call.shape.sizes(),
+                "rank 2 or more: a batch axis and another",
+                None,
+            ));
+        };
+        check_empty_rows("logits", call.shape, examples)?;
+        let layout = Broadcast::of_weights(call.weight_shape, call.leading_weights, call.shape)
+            .ok_or_else(|| call.weight_shape.misfit(call.leading_weights, call.shape))?;
+        let masked = call.weight_shape.sizes().iter().skip(1).any(|&size| size != 1);
+        if masked {
+            check_mask(call.weights, call.weight_shape.count())?;
+            if outputs.weight_grad.is_some() {
+                return Err(Error::new(ErrorKind::Unsupported, "weight_grad", "a mask has no gradient"));
             }
         }
-        (totals, count)
+        let geometry = Geometry::matrix(examples, rest.iter().product());
+        Ok(Self { presence: Expanded { source: call.weights, layout }, masked, geometry })
     }
+
+    #[inline(never)]
+    fn plan<'c>(&self, call: &'c Call<'c, T>) -> Result<Plan<'c, T>> {
+        Plan::new(call, self.geometry, &Shape::vector(self.geometry.rows), None, Takes::Numbers)
+    }
+
+    /// The first of the example's elements that counts.
+    fn first_present(&self, example: usize) -> Option<usize> {
+        let (width, Expanded { source, layout }) = (self.geometry.classes, &self.presence);
+        let candidates = if self.masked { width } else { width.min(1) };
+        (0..candidates).find(|offset| !source.get(layout.small_index(example * width + offset)).is_zero())
+    }
+}
+
+fn check_mask<T: Real>(mask: &Source<'_, T>, len: usize) -> Result<()> {
+    let (is_bit, mut buffer) = (|weight: T| (weight == T::ZERO) | (weight == T::ONE), Buffer::<T>::new());
+    for span in spans(0..len, BLOCK) {
+        let weights = mask.slice(span.clone(), &mut buffer);
+        // The first scan has no early exit, so that it vectorizes.
+        if !weights.iter().fold(true, |all, &weight| all & is_bit(weight))
+            && let Some((index, &weight)) = span.zip(weights).find(|&(_, &weight)| !is_bit(weight))
+        {
+            let needs = "0 or 1, since weights within an example are a mask";
+            return Err(Error::value(ErrorKind::Unsupported, "weights", weight, Some(index), needs));
+        }
+    }
+    Ok(())
 }
 
 impl<T: Real> Terms<T> for Examples<'_, T> {
-    fn reweigh(&self, start: usize, weights: &mut [T]) {
-        for (example, weight) in (start..).zip(weights) {
+    fn reweighs(&self) -> bool {
+        self.masked
+    }
+
+    fn reweigh(&self, _: &Plan<'_, T>, start: usize, weights: &mut [T]) {
+        for (example, weight) in (start..).zip(weights).filter(|_| self.masked) {
             *weight = weight.only_if(self.first_present(example).is_some());
         }
     }
 
-    fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.with_rows(|rows| dispatch!(T, self.width, variances(self, rows)))
+    fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
+        let this = AssertUnwindSafe(self);
+        let mask = |start: usize, out: &mut [T]| (*this).presence.copy_to(start, out);
+        // An example's own element is its first that counts. Without one, its loss is not finite,
+        // which leaves it out of the gradient of its zero weight.
+        let first = |start: usize, out: &mut [i64]| {
+            let none = if (*this).geometry.classes == 0 { 0 } else { -1 };
+            (start..).zip(out).for_each(|(example, id)| {
+                *id = (*this).first_present(example).map_or(none, |first| first as i64)
+            });
+        };
+        let is_whole = self.presence.is_flat() && self.presence.layout.inner_kept;
+        let (computed, first) = (Source::computed(&mask), Source::computed(&first));
+        let mask = match (self.masked, is_whole) {
+            (false, _) => &Source::constant(T::ONE),
+            (true, true) => self.presence.source,
+            (true, false) => &computed,
+        };
+        weigh_rows(plan, logits, work, |batch, work| {
+            rows::run(&Variance, &Batch { extra: Some(mask), ids: Some(&first), ..*batch }, work);
+        })
     }
 }
 
+/// Twice the sample variance of the errors under a mask, which is the extra operand.
+///
 /// Two passes, the mean and then the squares about it: one pass would subtract two large sums.
+struct Variance;
+
+impl<T: Real> RowFormula<T> for Variance {
+    const INPUTS: Inputs = Inputs::Extra;
+
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let (mut origin, mut moved) = (two_sum(row.own_logit(), -row.own_target()), false);
+        let (mean, count) = loop {
+            let from = (row.spread(origin.0), row.spread(origin.1));
+            let [sum, distance, count] = inlined!(row.sums(|class| {
+                let error = error_from(class, from).zero_if(class.extra().is_zero());
+                [error, error.abs(), class.extra()]
+            }));
+            // With nearly all errors on one side of the origin it may be an outlier, at whose size
+            // they were rounded. The mean is then a better one.
+            let lopsided =
+                (distance * sum.constant(0.875)).less(sum.abs().only_if(count.constant(4.0).less(count)));
+            if moved || !R::Stat::any(lopsided) {
+                break (sum / count, count);
+            }
+            let better = two_sum(origin.0, sum / count + origin.1);
+            origin =
+                (Lanes::select(lopsided, better.0, origin.0), Lanes::select(lopsided, better.1, origin.1));
+            moved = true;
+        };
+        let one = count.constant(1.0);
+        let share = row.spread((count.constant(2.0) / (count - one)).only_if(one.less(count)));
+        let (from, mean, factor) =
+            ((row.spread(origin.0), row.spread(origin.1)), row.spread(mean), row.spread(row.factor()));
+        let [loss] = inlined!(row.write_and_sum(|class| {
+            // Dividing before squaring keeps the sum finite whenever the loss is.
+            let (deviation, absent) = (error_from(class, from) - mean, class.extra().is_zero());
+            let part = deviation * share;
+            (((part + part) * factor).zero_if(absent), [(part * deviation).zero_if(absent)])
+        }));
+        loss
+    }
+}
+
+/// The error less `origin`, which is an unrounded pair.
 #[inline(always)]
-fn variances<T: Real, V: Step<T>>(zero: V, batch: &Examples<'_, T>, rows: Rows<'_, T>) {
-    let mut buffers = [const { Buffer::new() }; 3];
-    rows.each(
-        batch.width,
-        #[inline(always)]
-        |example, mut grad| {
-            let Some(first) = batch.first_present(example) else {
-                grad.zero();
-                return T::ZERO;
-            };
-            let (mut origin, mut moved) = (two_sum(batch.logits.get(first), -batch.labels.get(first)), false);
-            let (mean, count) = loop {
-                let ([sum, distance], count) = batch.pass::<V, true, 2>(
-                    zero,
-                    example,
-                    origin,
-                    &mut buffers,
-                    Grad::none(),
-                    #[inline(always)]
-                    |error| (zero, [error, error.abs()]),
-                );
-                let count = T::from_count(count as u64);
-                let mean = sum.value() / count;
-                // With nearly all errors on one side of the origin it may be an outlier, at whose
-                // size they were rounded. The mean is then a better one.
-                let lopsided = sum.value().abs() > distance.value() * T::from(0.875);
-                if moved || !lopsided || count <= T::from(4.0) {
-                    break (zero.splat(mean), count);
-                }
-                (origin, moved) = (two_sum(origin.0, mean + origin.1), true);
-            };
-            let share = zero.splat((T::from(2.0) / (count - T::ONE)).only_if(count > T::ONE));
-            let factor = zero.splat(grad.scale);
-            let ([loss], _) = batch.pass::<V, false, 1>(
-                zero,
-                example,
-                origin,
-                &mut buffers,
-                grad,
-                #[inline(always)]
-                |error| {
-                    // Dividing before squaring keeps the sum finite whenever the loss is.
-                    let part = (error - mean) * share;
-                    ((part + part) * factor, [part * (error - mean)])
-                },
-            );
-            loss.value()
-        },
-    );
+fn error_from<T: Real, V: Lanes<T>>(class: impl Class<T, V>, origin: (V, V)) -> V {
+    let (error, lost) = two_sum(class.logit(), -class.target());
+    (error - origin.0) + (lost - origin.1)
 }

@@ -1,17 +1,14 @@
 //! A loss of the user's own.
 
-use super::driver::{Layout, Span, Terms, check_class_ids, drive, split_classes};
+use super::driver::{Plan, Takes, Terms, drive, planned, weigh_rows};
 use super::{Call, Compute, Loss, Outputs, Reduced};
-use crate::error::{Error, Result};
-use crate::math::{Operand, Total};
-use crate::operand::{BLOCK, Buffer, Given, Grad, Ids, Real, Reduction, Source};
+use crate::error::{Assured, Error, Result};
+use crate::math::{Buffer, Total};
+use crate::operand::{Given, LAST_AXIS, Real, Reduction, Source};
+use crate::rows::{LONGEST_STAGED, Slices, Work, each_staged};
 use core::fmt;
-use core::ops::Range;
 
-/// The longest row that is widened on the stack.
-const WIDENED: usize = if BLOCK > 16 { BLOCK } else { 16 };
-
-/// Your own loss for each row of the last axis, with this crate's weights, reductions and checks
+/// Your own loss for each row along one [axis](Self::axis), with this crate's weights, reductions and checks
 /// around it.
 ///
 /// `function(logits, labels, grad)` returns the loss of one row. If `grad` is `Some((out, scale))`,
@@ -20,9 +17,9 @@ const WIDENED: usize = if BLOCK > 16 { BLOCK } else { 16 };
 /// [class id](crate::Labels::classes), or empty for [`Labels::NONE`](crate::Labels::NONE).
 ///
 /// The function must be pure: it may see a row more than once, on any thread, and may see a row of
-/// weight zero, whose result is dropped. Narrow logits and labels that are not stored as `T` reach
-/// it through a stack buffer, which limits their rows to 256 elements (on a microcontroller, to
-/// the few that the error names).
+/// weight zero, whose result is dropped. Rows that do not lie in memory as slices of `T` pass through
+/// a stack buffer, which limits them to 256 elements, and to 16 on a microcontroller. That is so for
+/// narrow operands, for another axis than the last, and in place.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::PerRow};
@@ -43,13 +40,21 @@ const WIDENED: usize = if BLOCK > 16 { BLOCK } else { 16 };
 #[derive(Clone, Copy)]
 pub struct PerRow<T, F> {
     function: F,
+    axis: isize,
     reduction: Reduction<T>,
 }
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> PerRow<T, F> {
     /// The mean of `function` over the rows of nonzero weight.
     pub const fn new(function: F) -> Self {
-        Self { function, reduction: Reduction::MeanByNonzero }
+        Self { function, axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
+    }
+
+    /// The axis that the rows lie along. A negative one counts from the end, and the default is the last.
+    #[must_use]
+    pub const fn axis(mut self, axis: isize) -> Self {
+        self.axis = axis;
+        self
     }
 
     /// How the weighted losses become one number.
@@ -62,7 +67,10 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> PerRow<T, F>
 
 impl<T: fmt::Debug, F> fmt::Debug for PerRow<T, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PerRow").field("reduction", &self.reduction).finish_non_exhaustive()
+        f.debug_struct("PerRow")
+            .field("axis", &self.axis)
+            .field("reduction", &self.reduction)
+            .finish_non_exhaustive()
     }
 }
 
@@ -70,66 +78,52 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Loss<T> for 
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> for PerRow<T, F> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        let (shape, width) = split_classes(&call.logits.shape)?;
-        let (ids, labels) = match call.labels.given {
-            Given::Nothing => (None, Source::Real(&[])),
-            Given::Values(Source::Integers(_)) => {
-                (Some(call.labels.class_ids(&call.logits.shape, &shape)?), Source::Real(&[]))
-            }
-            _ => (None, call.labels.per_element(&call.logits.shape)?),
+        let takes = if matches!(call.labels, Given::Nothing) { Takes::Nothing } else { Takes::IdsOrDense };
+        planned(Plan::classes(call, self.axis, takes), |plan| {
+            check_width(plan, outputs)?;
+            drive(plan, self, self.reduction, outputs)
+        })
+    }
+}
+
+/// Refuses rows that need a copy and are too long for one. All rows lie as the first does.
+#[inline(never)]
+fn check_width<T: Real>(plan: &Plan<'_, T>, outputs: &Outputs<'_, T>) -> Result<()> {
+    let (geometry, first) = (&plan.geometry, 0..plan.geometry.classes);
+    let is_plain =
+        |source: &Source<'_, T>| geometry.step() == 1 && source.contiguous(first.clone()).is_some();
+    let name = if geometry.classes <= LONGEST_STAGED || geometry.rows == 0 {
+        return Ok(());
+    } else if !is_plain(plan.logits) {
+        "logits"
+    } else if !plan.dense().is_none_or(is_plain) {
+        "labels"
+    } else if outputs.grad.as_ref().is_some_and(|grad| grad.positions(first.clone()).is_none()) {
+        "grad"
+    } else {
+        return Ok(());
+    };
+    let needs = "rows stored as slices of f32 or f64, or for a closure rows no longer than";
+    Err(Error::shape(name, plan.call.shape.sizes(), needs, Some(&[LONGEST_STAGED])))
+}
+
+impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for PerRow<T, F> {
+    fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
+        let loss = |row: &mut Slices<'_, T>| {
+            let mut buffer = Buffer::<T, LONGEST_STAGED>::new();
+            let (len, value) = match (plan.ids(), plan.dense().and_then(Source::as_constant)) {
+                (Some(_), _) => (1, T::from_len(row.own)),
+                (None, constant) => constant.map_or((0, T::ZERO), |value| (row.len, value)),
+            };
+            let labels = buffer.take(len);
+            labels.fill(value);
+            let labels = if len > 0 { labels } else { row.targets.stored() };
+            let grad = row.out.as_mut().map(|sink| {
+                sink.zero();
+                (&mut *sink.out, sink.scale)
+            });
+            (self.function)(row.logits.get().assured(), labels, grad)
         };
-        let terms =
-            ClosureTerms { function: &self.function, logits: &call.logits.source, labels, ids, width };
-        for (name, source) in [("logits", terms.logits), ("labels", &terms.labels)] {
-            if width > WIDENED && !matches!(source, Source::Real(_)) {
-                let needs = "values stored as f32 or f64, or for a closure rows no longer than";
-                return Err(Error::shape(name, call.logits.shape(), needs, Some(&[WIDENED])));
-            }
-        }
-        let layout = Layout { allow_trailing_one: ids.is_some(), ..Layout::rows(shape, width) };
-        drive(&terms, &layout, call.weights, self.reduction, outputs)
-    }
-}
-
-struct ClosureTerms<'a, T, F> {
-    function: &'a F,
-    logits: &'a Source<'a, T>,
-    /// Empty if there are none, or `ids`.
-    labels: Source<'a, T>,
-    ids: Option<Ids<'a>>,
-    width: usize,
-}
-
-impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> ClosureTerms<'_, T, F> {
-    fn read<'b>(&self, source: &Source<'b, T>, row: usize, buffer: &'b mut Buffer<T, WIDENED>) -> &'b [T] {
-        let start = row * self.width;
-        if let Source::Real(values) = *source {
-            return values.get(start..start + self.width).unwrap_or_default();
-        }
-        let values = buffer.take(self.width);
-        source.copy_to(start, values);
-        values
-    }
-
-    fn loss(&self, row: usize, [logits, labels]: &mut [Buffer<T, WIDENED>; 2], mut grad: Grad<'_, T>) -> T {
-        let logits = self.read(self.logits, row, logits);
-        grad.zero();
-        let grad = grad.is_wanted().then_some((grad.out, grad.scale));
-        match self.ids.map(|ids| ids.class(row, self.width)) {
-            None => (self.function)(logits, self.read(&self.labels, row, labels), grad),
-            Some(Some(class)) => (self.function)(logits, &[T::from_count(class as u64)], grad),
-            Some(None) => T::NAN,
-        }
-    }
-}
-
-impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for ClosureTerms<'_, T, F> {
-    fn check(&self, range: Range<usize>, weights: Operand<'_, T>) -> Result<()> {
-        self.ids.map_or(Ok(()), |ids| check_class_ids(ids, self.width, range, weights))
-    }
-
-    fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        let mut buffers = [const { Buffer::<T, WIDENED>::new() }; 2];
-        span.with_rows(|rows| rows.each(self.width, |row, grad| self.loss(row, &mut buffers, grad)))
+        weigh_rows(plan, logits, work, |batch, work| each_staged(batch, work, &loss))
     }
 }

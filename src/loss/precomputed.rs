@@ -1,6 +1,5 @@
 //! Weights and a reduction around losses that the caller has computed.
 
-use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::Identity;
@@ -32,6 +31,6 @@ impl<T: Real> Precomputed<T> {
 
 impl<T: Real> Compute<T> for Precomputed<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        Elementwise::unlabelled(Identity, call)?.run(self.reduction, outputs)
+        call.run_unlabelled(Identity, self.reduction, outputs)
     }
 }

@@ -1,11 +1,13 @@
 //! Sigmoid cross-entropy.
 
-use super::driver::Elementwise;
+use super::driver::{Plan, Takes, planned};
 use super::{Call, Compute, Outputs, Reduced};
-use crate::error::{Error, MAX_RANK, Result};
+use crate::error::{Assured, Error, Result};
 use crate::kernel::{Logistic, PlainLogistic};
-use crate::math::Operand;
-use crate::operand::{Broadcast, Expanded, Real, Reduction, check_factors, check_fraction};
+use crate::operand::{
+    Broadcast, Expanded, LAST_AXIS, Real, Reduction, Shape, Source, check_factors, check_fraction,
+    no_such_axis, precompiled,
+};
 
 /// Binary cross-entropy from logits: `l = q·y·softplus(-x) + (1 - y)·softplus(x)`, with one label
 /// `y` in [0, 1] per logit `x`, and `q` the positive weight.
@@ -24,10 +26,13 @@ pub struct SigmoidCrossEntropy<'a, T> {
     smoothing: T,
     positive_weight: T,
     positive_weights: Option<&'a [T]>,
+    ignored: Option<i64>,
+    axis: isize,
     reduction: Reduction<T>,
 }
 
 loss_options!(SigmoidCrossEntropy<'a>);
+axis_option!(SigmoidCrossEntropy<'a>);
 
 impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
     /// No smoothing, a positive weight of 1, and the mean over the nonzero weights.
@@ -36,6 +41,8 @@ impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
             smoothing: T::ZERO,
             positive_weight: T::ONE,
             positive_weights: None,
+            ignored: None,
+            axis: LAST_AXIS,
             reduction: Reduction::MeanByNonzero,
         }
     }
@@ -53,39 +60,84 @@ impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
         Self { positive_weight: weight, positive_weights: None, ..self }
     }
 
-    /// One [`positive_weight`](Self::positive_weight) for each class on the last axis.
+    /// One [`positive_weight`](Self::positive_weight) for each class on the class [axis](Self::axis).
     #[must_use]
     pub const fn positive_weights(self, weights: &'a [T]) -> Self {
         Self { positive_weights: Some(weights), ..self }
     }
+
+    /// Gives logits with this label a weight of zero, such as the void pixels that are marked 255.
+    ///
+    /// ```
+    /// use losskit::{Labels, Loss, Weights, loss::SigmoidCrossEntropy};
+    /// let loss = SigmoidCrossEntropy::new().ignore_label(255);
+    /// let mean = loss.forward(&[0.0, 7.0], Labels::classes(&[1_u8, 255]), Weights::ONE)?;
+    /// assert!((mean.value() - std::f32::consts::LN_2).abs() < 1e-6);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    #[doc(alias = "ignore_index")]
+    #[must_use]
+    pub const fn ignore_label(self, label: i64) -> Self {
+        Self { ignored: Some(label), ..self }
+    }
 }
 
 impl<T: Real> Compute<T> for SigmoidCrossEntropy<'_, T> {
+    #[inline(always)]
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        precompiled!(
+            fn run(loss: &SigmoidCrossEntropy<'_, T>, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+                SigmoidCrossEntropy::check_and_run
+        );
+        run(self, call, outputs)
+    }
+}
+
+impl<T: Real> SigmoidCrossEntropy<'_, T> {
+    #[inline(always)]
+    fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        let (values, layout) = self.positive_weights_over(call)?;
+        planned(Plan::elements(call, Takes::Numbers), |plan| {
+            plan.ignored = self.ignored;
+            // By value, so that the bits do not depend on how a weight of 1 was given.
+            if self.smoothing == T::ZERO && values.iter().all(|&weight| weight == T::ONE) {
+                return Self::run_plain(plan, self.reduction, outputs);
+            }
+            let extra = Expanded { source: &Source::native(values), layout };
+            plan.run_elements(Logistic { smoothing: self.smoothing }, Some(&extra), self.reduction, outputs)
+        })
+    }
+
+    /// Checks the options. Returns the positive weights, and how they lie over the logits.
+    #[inline(never)]
+    fn positive_weights_over(&self, call: &Call<'_, T>) -> Result<(&[T], Broadcast)> {
         check_fraction("label_smoothing", self.smoothing)?;
-        let (shape, mut sizes) = (&call.logits.shape, [1; MAX_RANK]);
         let values = self.positive_weights.unwrap_or(core::slice::from_ref(&self.positive_weight));
         check_factors("positive_weight", values)?;
-        if self.positive_weights.is_some() {
-            Error::check_length(
-                "positive_weights",
-                values.len(),
-                shape.split_last().map_or(1, |(_, last)| last),
-            )?;
-            if let Some(last) = sizes.get_mut(shape.sizes().len().wrapping_sub(1)) {
-                *last = values.len();
-            }
+        let (wanted, flat) = (call.axis_or_own(self.axis), Broadcast::flat(call.shape.count(), false));
+        let axis = match call.shape.axis(wanted) {
+            None if wanted != LAST_AXIS => return Err(no_such_axis(wanted)),
+            // A scalar is one class.
+            axis => axis.unwrap_or(0),
+        };
+        if self.positive_weights.is_none() {
+            return Ok((values, flat));
         }
-        // By value, so that the bits do not depend on how a weight of 1 was given.
-        if self.smoothing == T::ZERO && values.iter().all(|&weight| weight == T::ONE) {
-            return Elementwise::new(PlainLogistic, call)?.run(self.reduction, outputs);
-        }
-        let extra =
-            Broadcast::new(&sizes, shape).map(|layout| Expanded { values: Operand::each(values), layout });
-        Elementwise {
-            extra: extra.as_ref(),
-            ..Elementwise::new(Logistic { smoothing: self.smoothing }, call)?
-        }
-        .run(self.reduction, outputs)
+        Error::check_length("positive_weights", values.len(), call.shape.size(axis))?;
+        Ok((values, Broadcast::new(&Shape::vector(values.len()), axis, call.shape).assured_or(flat)))
+    }
+
+    /// The loss without options.
+    #[inline(always)]
+    pub(crate) fn run_plain(
+        plan: &Plan<'_, T>,
+        reduction: Reduction<T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        precompiled!(
+            fn run(plan: &Plan<'_, T>, reduction: Reduction<T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+                |plan: &Plan<'_, T>, reduction, outputs| plan.run_elements(PlainLogistic, None, reduction, outputs)
+        );
+        run(plan, reduction, outputs)
     }
 }

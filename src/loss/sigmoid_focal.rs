@@ -1,6 +1,6 @@
 //! The sigmoid focal loss.
 
-use super::driver::Elementwise;
+use super::driver::{Plan, Takes, planned};
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::{Formula, PlainLogistic};
@@ -12,7 +12,7 @@ use crate::simd::Lanes;
 /// each logit `x` and label `y` in [0, 1], where `pₜ = y·sigmoid(x) + (1 - y)·sigmoid(-x)`, and
 /// `a = α·y + (1 - α)·(1 - y)`, or 1 without an `α`.
 ///
-/// The defaults are optax's; torchvision's are `.alpha(0.25)`.
+/// `γ` and `α` default to optax's and Keras's; torchvision's are `.alpha(0.25)`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::SigmoidFocal};
@@ -28,6 +28,7 @@ use crate::simd::Lanes;
 pub struct SigmoidFocal<T> {
     alpha: Option<T>,
     gamma: Option<T>,
+    ignored: Option<i64>,
     reduction: Reduction<T>,
 }
 
@@ -36,7 +37,7 @@ loss_options!(SigmoidFocal);
 impl<T: Real> SigmoidFocal<T> {
     /// `γ = 2`, no `α`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
-        Self { alpha: None, gamma: None, reduction: Reduction::MeanByNonzero }
+        Self { alpha: None, gamma: None, ignored: None, reduction: Reduction::MeanByNonzero }
     }
 
     /// `α` in [0, 1], the weight of the positive class; the negative one gets `1 - α`. It is not
@@ -50,6 +51,13 @@ impl<T: Real> SigmoidFocal<T> {
     #[must_use]
     pub const fn gamma(self, gamma: T) -> Self {
         Self { gamma: Some(gamma), ..self }
+    }
+
+    /// Gives logits with this label a weight of zero, such as the void pixels that are marked 255.
+    #[doc(alias = "ignore_index")]
+    #[must_use]
+    pub const fn ignore_label(self, label: i64) -> Self {
+        Self { ignored: Some(label), ..self }
     }
 }
 
@@ -88,6 +96,9 @@ impl<T: Real> Compute<T> for SigmoidFocal<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         check_fraction("alpha", self.alpha.unwrap_or(T::ZERO))?;
         check_factors("gamma", self.gamma.as_slice())?;
-        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+        planned(Plan::elements(call, Takes::Numbers), |plan| {
+            plan.ignored = self.ignored;
+            plan.run_elements(*self, None, self.reduction, outputs)
+        })
     }
 }

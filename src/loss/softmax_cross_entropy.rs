@@ -1,14 +1,17 @@
 //! Softmax cross-entropy.
 
-use super::driver::{Layout, Span, Terms, check_class_ids, drive, split_classes};
+use super::driver::{Plan, Takes, Terms, drive, planned, weigh_rows};
 use super::{Call, Compute, Outputs, Reduced};
-use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::{SoftmaxRows, total};
-use crate::math::{Operand, Total};
-use crate::operand::{Real, Reduction, Targets, check_factors, check_fraction};
-use core::ops::Range;
+use crate::error::{Error, ErrorKind, InRange, Result};
+use crate::kernel::softmax::formula::{ClassEntropy, DenseEntropy, Smoothing};
+use crate::kernel::total;
+use crate::math::{BLOCK, Buffer, Total, spans};
+use crate::operand::{
+    LAST_AXIS, Real, Reduction, Source, check_factors, check_fraction, class_of, precompiled,
+};
+use crate::rows::{self, Work};
 
-/// Cross-entropy over the classes of the last axis: `l = -Σⱼ yⱼ · log softmax(x)ⱼ`, one loss per
+/// Cross-entropy over the classes of one [axis](Self::axis): `l = -Σⱼ yⱼ · log softmax(x)ⱼ`, one loss per
 /// row. Labels are [class ids](crate::Labels::classes) or [dense](crate::Labels::dense), and
 /// dense ones need not sum to 1.
 ///
@@ -28,15 +31,23 @@ pub struct SoftmaxCrossEntropy<'a, T> {
     smoothing: T,
     class_weights: Option<&'a [T]>,
     ignored: Option<i64>,
+    axis: isize,
     reduction: Reduction<T>,
 }
 
 loss_options!(SoftmaxCrossEntropy<'a>);
+axis_option!(SoftmaxCrossEntropy<'a>);
 
 impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
     /// No smoothing, class weights or ignored label, and the mean over the nonzero weights.
     pub const fn new() -> Self {
-        Self { smoothing: T::ZERO, class_weights: None, ignored: None, reduction: Reduction::MeanByNonzero }
+        Self {
+            smoothing: T::ZERO,
+            class_weights: None,
+            ignored: None,
+            axis: LAST_AXIS,
+            reduction: Reduction::MeanByNonzero,
+        }
     }
 
     /// Moves labels towards uniform: `y·(1 - amount) + amount / classes`, for an amount in [0, 1].
@@ -45,9 +56,11 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
         Self { smoothing: amount, ..self }
     }
 
-    /// Multiplies each row's weight by that of its class, as Keras does; for dense labels, by
-    /// `Σⱼ yⱼ · weightsⱼ` before smoothing. They are finite and not negative, and are part of the
-    /// divisor: PyTorch's weighted mean is [`Reduction::MeanByWeight`].
+    /// Multiplies each row's weight by that of its class; for dense labels, by `Σⱼ yⱼ · weightsⱼ`
+    /// before smoothing. They are finite and not negative, and are part of the divisor.
+    ///
+    /// For class ids, [`Reduction::MeanByCount`] gives Keras's result, and without smoothing
+    /// [`Reduction::MeanByWeight`] gives PyTorch's. Both libraries weigh soft labels differently.
     #[must_use]
     pub const fn class_weights(self, weights: &'a [T]) -> Self {
         Self { class_weights: Some(weights), ..self }
@@ -62,83 +75,82 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
 }
 
 impl<T: Real> Compute<T> for SoftmaxCrossEntropy<'_, T> {
+    #[inline(always)]
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        match self.terms(call) {
-            // Borrowed where they lie: `?` would keep a second copy on the stack.
-            Ok((ref terms, ref layout)) => drive(terms, layout, call.weights, self.reduction, outputs),
-            Err(error) => Err(error),
-        }
+        precompiled!(
+            fn run(loss: &SoftmaxCrossEntropy<'_, T>, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+                SoftmaxCrossEntropy::check_and_run
+        );
+        run(self, call, outputs)
     }
 }
 
 impl<T: Real> SoftmaxCrossEntropy<'_, T> {
-    #[cfg_attr(not(simd), inline(never))]
-    fn terms<'a>(&'a self, call: &Call<'a, T>) -> Result<(SoftmaxTerms<'a, T>, Layout)> {
+    #[inline(always)]
+    fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
-        let (shape, classes) = split_classes(&call.logits.shape)?;
-        if let Some(weights) = self.class_weights {
-            Error::check_length("class_weights", weights.len(), classes)?;
-            check_factors("class_weights", weights)?;
-        }
-        let targets = call.labels.per_row(&call.logits.shape, &shape)?;
-        let sparse = matches!(targets, Targets::Classes(_));
-        if self.ignored.is_some() && !sparse {
-            return Err(Error::new(
-                ErrorKind::InvalidOption,
-                "ignore_label",
-                "needs class ids, not dense labels",
-            ));
-        }
-        let reweighs = self.ignored.is_some() || self.class_weights.is_some();
-        let layout = Layout { reweighs, allow_trailing_one: sparse, ..Layout::rows(shape, classes) };
-        let batch = SoftmaxRows {
-            logits: call.logits.source,
-            targets,
-            rows: shape.count(),
-            classes,
-            smoothing: self.smoothing,
-        };
-        Ok((SoftmaxTerms { options: self, batch }, layout))
-    }
-}
-
-struct SoftmaxTerms<'a, T> {
-    options: &'a SoftmaxCrossEntropy<'a, T>,
-    batch: SoftmaxRows<'a, T>,
-}
-
-impl<T: Real> Terms<T> for SoftmaxTerms<'_, T> {
-    fn reweigh(&self, start: usize, weights: &mut [T]) {
-        let (class_weights, classes) = (self.options.class_weights.unwrap_or_default(), self.batch.classes);
-        let times = |weight: T, factor: T| factor.weighted(weight).zero_if(factor.is_zero());
-        match self.batch.targets {
-            Targets::Classes(ids) => ids.slice(start..start + weights.len()).zip(weights, |id, weight| {
-                // An id out of range keeps its weight, for `check` to refuse.
-                let factor = usize::try_from(id).ok().and_then(|class| class_weights.get(class));
-                *weight = times(
-                    *weight,
-                    factor.copied().unwrap_or(T::ONE).zero_if(Some(id) == self.options.ignored),
-                );
-            }),
-            Targets::Dense(labels) => {
-                for (row, weight) in (start..).zip(weights) {
-                    *weight = times(
-                        *weight,
-                        total(class_weights, labels.slice(row * classes..(row + 1) * classes)).value(),
-                    );
-                }
+        planned(Plan::classes(call, self.axis, Takes::IdsOrDense), |plan| {
+            if let Some(weights) = self.class_weights {
+                Error::check_length("class_weights", weights.len(), plan.geometry.classes)?;
+                check_factors("class_weights", weights)?;
             }
+            if self.ignored.is_some() && plan.ids().is_none() {
+                return Err(Error::new(
+                    ErrorKind::InvalidOption,
+                    "ignore_label",
+                    "needs class ids, not dense labels",
+                ));
+            }
+            plan.ignored = self.ignored;
+            self.run_planned(plan, outputs)
+        })
+    }
+
+    /// For a plan that fits the options.
+    #[inline(always)]
+    pub(crate) fn run_planned(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        precompiled!(
+            fn run(loss: &SoftmaxCrossEntropy<'_, T>, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+                |loss: &SoftmaxCrossEntropy<'_, T>, plan, outputs| drive(plan, loss, loss.reduction, outputs)
+        );
+        run(self, plan, outputs)
+    }
+}
+
+impl<T: Real> Terms<T> for SoftmaxCrossEntropy<'_, T> {
+    fn reweighs(&self) -> bool {
+        self.class_weights.is_some()
+    }
+
+    fn reweigh(&self, plan: &Plan<'_, T>, start: usize, weights: &mut [T]) {
+        let Some(class_weights) = self.class_weights else { return };
+        let (geometry, mut ids, mut buffer) = (&plan.geometry, Buffer::<i64>::new(), Buffer::<T>::new());
+        let ids = plan.ids().map(|source| source.slice(start..start + weights.len(), &mut ids));
+        for (offset, weight) in weights.iter_mut().enumerate() {
+            let factor = match plan.dense() {
+                Some(labels) => {
+                    let (first, step) = (geometry.start(start + offset), geometry.step());
+                    let parts = spans(0..geometry.classes, BLOCK).map(|classes| {
+                        let labels =
+                            labels.read_every(first + classes.start * step, step, classes.len(), &mut buffer);
+                        total(class_weights.part(classes), labels)
+                    });
+                    parts.fold(Total::ZERO, Total::merge).value()
+                }
+                // An id out of range keeps its weight, for `check` to refuse.
+                None => ids
+                    .and_then(|ids| class_of(ids.element(offset), geometry.classes))
+                    .map_or(T::ONE, |class| class_weights.element(class)),
+            };
+            *weight = factor.weighted(*weight).zero_if(factor.is_zero());
         }
     }
 
-    fn check(&self, range: Range<usize>, weights: Operand<'_, T>) -> Result<()> {
-        match self.batch.targets {
-            Targets::Classes(ids) => check_class_ids(ids, self.batch.classes, range, weights),
-            Targets::Dense(_) => Ok(()),
-        }
-    }
-
-    fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.by_rows(|rows, weights, losses, grad| self.batch.cross_entropy(rows, weights, losses, grad))
+    fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
+        let smoothing = Smoothing::new(self.smoothing, plan.geometry.classes);
+        weigh_rows(plan, logits, work, |batch, work| match batch.ids {
+            Some(_) => rows::run(&ClassEntropy(smoothing), batch, work),
+            None => rows::run(&DenseEntropy(smoothing), batch, work),
+        })
     }
 }

@@ -1,6 +1,5 @@
 //! Squared error.
 
-use super::driver::Elementwise;
 use super::{Call, Compute, Outputs, Reduced};
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -42,6 +41,6 @@ impl<T: Real> Formula<T> for SquaredError<T> {
 
 impl<T: Real> Compute<T> for SquaredError<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        Elementwise::new(*self, call)?.run(self.reduction, outputs)
+        call.run_elementwise(*self, self.reduction, outputs)
     }
 }

@@ -1,8 +1,12 @@
 //! The constants and conversions that differ between `f32` and `f64`.
 
+use super::Array;
 use super::coefficients::{ATANH_F32, ATANH_F64, EXP_F32, EXP_F64, LOG_F32, LOG_F64};
 use crate::simd::Element;
 use core::{f32, f64};
+
+/// On a host, 64 of the longest steps and one more. On a microcontroller, 16 values.
+const PAGE_BYTES: usize = if cfg!(hosted) { 65 * 128 } else { 16 * 4 };
 
 pub(crate) trait Float: Element {
     const ZERO: Self;
@@ -11,6 +15,9 @@ pub(crate) trait Float: Element {
     const NAN: Self;
     const MAX: Self;
     const MIN_POSITIVE: Self;
+
+    /// As many values as the row engine keeps on the stack in one piece.
+    type Page: Array<Item = Self>;
 
     const EXP: &'static [Self];
     const LOG: &'static [Self];
@@ -34,6 +41,8 @@ pub(crate) trait Float: Element {
     /// The nearest value to an `f64` constant; folded at compile time.
     fn nearest(value: f64) -> Self;
     fn from_count(count: u64) -> Self;
+    /// As `from_count`, without the 64-bit conversion that a microcontroller would call.
+    fn from_len(len: usize) -> Self;
     fn from_integer(value: i64) -> Self;
     fn from_small_integer(value: i32) -> Self;
     fn to_single(self) -> f32;
@@ -78,6 +87,11 @@ macro_rules! float {
                 count as $t
             }
             #[inline(always)]
+            fn from_len(len: usize) -> $t {
+                len as $t
+            }
+
+            #[inline(always)]
             fn from_integer(value: i64) -> $t {
                 value as $t
             }
@@ -99,6 +113,7 @@ macro_rules! float {
 
 float! {
     f32,
+    type Page = [f32; PAGE_BYTES / 4];
     const EXP: &'static [f32] = EXP_F32;
     const LOG: &'static [f32] = LOG_F32;
     const ATANH: &'static [f32] = ATANH_F32;
@@ -109,6 +124,7 @@ float! {
 
 float! {
     f64,
+    type Page = [f64; PAGE_BYTES / if cfg!(hosted) { 8 } else { 4 }];
     const EXP: &'static [f64] = EXP_F64;
     const LOG: &'static [f64] = LOG_F64;
     const ATANH: &'static [f64] = ATANH_F64;

@@ -1,14 +1,18 @@
 //! Elementary functions and drift-free sums, written once for every backend.
 
+mod buffer;
 mod coefficients;
 mod elementary;
 mod float;
 mod sweep;
 mod total;
+mod values;
 
+pub(crate) use buffer::{Array, BLOCK, Buffer, Scratch};
 pub(crate) use elementary::{
     exp, exp_clamped, exp_nonpositive, exp_normal, log, log1p, log1p_unit, sigmoid, softplus,
 };
 pub(crate) use float::Float;
-pub(crate) use sweep::{At, Operand, spans, sweep};
+pub(crate) use sweep::{Output, Place, RUN, UNLIMITED, spans, sweep};
 pub(crate) use total::{Total, two_sum};
+pub(crate) use values::{Input, Values, copy};

@@ -1,74 +1,32 @@
-//! The one vector loop: tails, stores and sums are handled here and nowhere else.
+//! The vector loop over flat slices, and the position within one.
 
-use super::{Float, Total};
+use super::{Float, Input, Total, Values};
+use crate::error::Assured;
 use crate::simd::{Cache, Step, WIDEST, Window};
 use core::ops::Range;
 
 /// Steps summed plainly before their sum joins the compensated total. This bounds the error of a
 /// sum whatever its length.
-const RUN: usize = 32;
+pub(crate) const RUN: usize = 32;
 
-/// Values by position, or one value for every position.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Operand<'a, T> {
-    /// Empty for a constant, so that the bounds check of a load also tells the two apart.
-    values: &'a [T],
-    constant: T,
-}
-
-impl<'a, T: Float> Operand<'a, T> {
-    #[inline(always)]
-    pub(crate) const fn each(values: &'a [T]) -> Self {
-        Self { values, constant: T::ZERO }
-    }
-
-    #[inline(always)]
-    pub(crate) const fn all(constant: T) -> Self {
-        Self { values: &[], constant }
-    }
-
-    /// Empty for a constant.
-    #[inline(always)]
-    pub(crate) fn values(self) -> &'a [T] {
-        self.values
-    }
-
-    #[inline(always)]
-    pub(crate) fn as_constant(self) -> Option<T> {
-        self.values.is_empty().then_some(self.constant)
-    }
-
-    #[inline(always)]
-    pub(crate) fn get(self, index: usize) -> T {
-        self.values.get(index).copied().unwrap_or(self.constant)
-    }
-
-    #[inline(always)]
-    pub(crate) fn slice(self, range: Range<usize>) -> Self {
-        Self { values: self.values.get(range).unwrap_or_default(), ..self }
-    }
-
-    #[inline]
-    pub(crate) fn copy_to(self, out: &mut [T]) {
-        match self.as_constant() {
-            Some(value) => out.fill(value),
-            None => out.iter_mut().zip(self.values).for_each(|(slot, &value)| *slot = value),
-        }
-    }
-}
-
-/// Where a sweep is.
+/// The elements that a loop is at. It loads them from, and stores them to, any of the loop's slices.
 #[derive(Clone, Copy)]
-pub(crate) struct At<V> {
+pub(crate) struct Place<V> {
     zero: V,
-    window: Window,
+    pub(crate) window: Window,
 }
 
-impl<V: Copy> At<V> {
-    /// The step over the `len` elements from `start`, with `MIN_LEN <= len <= LANES`.
+impl<V: Copy> Place<V> {
+    /// Whole step number `index`.
+    #[inline(always)]
+    pub(crate) fn step(zero: V, index: usize) -> Self {
+        Self { zero, window: Window::Step(index) }
+    }
+
+    /// The `len` elements from `start`, with `MIN_LEN <= len <= LANES`.
     #[inline(always)]
     pub(crate) fn new(zero: V, start: usize, len: usize) -> Self {
-        Self { zero, window: Window { start, len } }
+        Self { zero, window: Window::Span { start, len } }
     }
 
     /// The step that ends a slice of `len`, and covers what whole steps leave of it.
@@ -81,17 +39,7 @@ impl<V: Copy> At<V> {
         Self::new(zero, len.wrapping_sub(tail_len), tail_len)
     }
 
-    /// Zeros if `values` is empty.
-    #[inline(always)]
-    pub(crate) fn load<T: Float>(self, values: &[T]) -> V
-    where
-        V: Step<T>,
-    {
-        self.zero.load(values, self.window).unwrap_or(self.zero)
-    }
-
     /// `None` if `values` do not reach this far.
-    #[cfg(simd)]
     #[inline(always)]
     pub(crate) fn get<T: Float>(self, values: &[T]) -> Option<V>
     where
@@ -100,119 +48,125 @@ impl<V: Copy> At<V> {
         self.zero.load(values, self.window)
     }
 
-    /// From `values`, or from `fallback` if that is empty: how one body also serves in place.
     #[inline(always)]
-    pub(crate) fn load_either<T: Float>(self, values: &[T], fallback: &[T]) -> V
+    pub(crate) fn load<T: Float>(self, values: &[T]) -> V
     where
         V: Step<T>,
     {
-        match self.zero.load(values, self.window) {
+        self.get(values).assured_or(self.zero)
+    }
+
+    /// Loads the input of a loop whose output is `out`.
+    #[inline(always)]
+    pub(crate) fn input<T: Float>(self, input: Input<'_, T>, out: &[T]) -> V
+    where
+        V: Step<T>,
+    {
+        match self.get(input.0) {
             Some(loaded) => loaded,
-            None => self.load(fallback),
+            None => {
+                debug_assert!(input.get().is_none());
+                self.load(out)
+            }
         }
     }
 
     #[inline(always)]
-    pub(crate) fn read<T: Float>(self, operand: Operand<'_, T>) -> V
+    pub(crate) fn read<T: Float>(self, values: Values<'_, T>) -> V
     where
         V: Step<T>,
     {
-        self.zero.load(operand.values, self.window).unwrap_or(self.zero.splat(operand.constant))
+        match self.get(values.each) {
+            Some(loaded) => loaded,
+            None => {
+                debug_assert!(values.as_constant().is_some());
+                self.zero.splat(values.constant)
+            }
+        }
     }
 
-    /// The step after this one, which may be beyond the slice. `None` for a tail.
-    #[inline(always)]
-    pub(crate) fn following<T: Float>(self) -> Option<Self>
-    where
-        V: Step<T>,
-    {
-        let Window { start, len } = self.window;
-        (len == V::LANES).then_some(Self::new(self.zero, start.wrapping_add(len), len))
-    }
-
-    /// Starts fetching the elements `distance` ahead of this position.
+    /// Starts fetching the elements `distance` ahead of this place.
     #[inline(always)]
     pub(crate) fn prefetch<T: Float>(self, values: &[T], distance: usize, into: Cache)
     where
         V: Step<T>,
     {
-        self.zero.prefetch(values, self.window.start.wrapping_add(distance), into);
+        self.zero.prefetch(values, self.window.start(V::LANES).wrapping_add(distance), into);
     }
 
-    /// For a second output, which must not also be an input: some positions are visited twice.
+    /// A tail overlaps its neighbour, so storing a function of what `out` holds needs care.
     #[inline(always)]
     pub(crate) fn store<T: Float>(self, out: &mut [T], value: V)
     where
         V: Step<T>,
     {
-        value.store(out, self.window);
+        value.store(out, self.window).assured();
     }
 
-    /// `value` with a zero for element `index`, if this step covers it.
-    #[cfg(simd)]
     #[inline(always)]
-    pub(crate) fn without<T: Float>(self, value: V, index: usize) -> V
+    pub(crate) fn output<T: Float>(self, out: &mut Output<'_, T>, value: V)
     where
         V: Step<T>,
     {
-        const LONGEST_STEP: usize = 4 * WIDEST;
-        let Window { start, len } = self.window;
-        let offset = index.wrapping_sub(start);
-        if offset >= len {
-            return value;
-        }
-        let ones_around_zero: &[T; 2 * LONGEST_STEP] = &const {
-            let mut factors = [T::ONE; 2 * LONGEST_STEP];
-            factors[LONGEST_STEP] = T::ZERO;
-            factors
-        };
-        value * Self::new(self.zero, LONGEST_STEP - offset, len).load(ones_around_zero)
-    }
-
-    /// Changes `values` in place, if they reach this far.
-    #[cfg(simd)]
-    #[inline(always)]
-    pub(crate) fn update<T: Float>(self, values: &mut [T], change: impl FnOnce(V) -> V)
-    where
-        V: Step<T>,
-    {
-        if let Some(old) = self.get(values) {
-            self.store(values, change(old));
-        }
+        let stored = value.store(out.0, self.window);
+        debug_assert!(stored.is_some() || !out.is_wanted());
     }
 }
 
-/// Visits `0..len`, where `len` is 0 or at least `V::MIN_LEN`. `step` gets the position and the
-/// old contents of `out`, and returns the value to store (none is if `out` is empty) and terms to
-/// sum. Each position counts once in the sums, which may overflow.
+/// An output of a loop, which may be unwanted. It is then empty, for the reason that [`Values`] gives.
+pub(crate) struct Output<'a, T>(&'a mut [T]);
+
+impl<'a, T> Output<'a, T> {
+    #[inline(always)]
+    pub(crate) fn new(out: Option<&'a mut [T]>) -> Self {
+        Self(out.unwrap_or_default())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_wanted(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// Nothing, if it is unwanted.
+    #[inline(always)]
+    pub(crate) fn contents(&self) -> &[T] {
+        self.0
+    }
+}
+
+/// Visits `0..len`, where `len` is 0 or at least `V::MIN_LEN`. `step` gets the place and the old
+/// contents of `out`, and returns the value to store there and terms to sum. Each position counts
+/// once in the sums, which may overflow.
 ///
 /// The tail is a step that overlaps its neighbour. It is computed first and stored last, so it
 /// sees untouched memory and writes the same bits again, even in place.
 #[inline(always)]
-pub(crate) fn sweep<T: Float, V: Step<T>, const SUMS: usize>(
+pub(crate) fn sweep<'a, T: Float, V: Step<T>, const SUMS: usize>(
     zero: V,
     len: usize,
-    out: &mut [T],
-    mut step: impl FnMut(At<V>, &[T]) -> (V, [V; SUMS]),
+    out: impl Into<Option<&'a mut [T]>>,
+    mut step: impl FnMut(Place<V>, &[T]) -> (V, [V; SUMS]),
 ) -> [Total<T>; SUMS] {
+    let mut out = Output::new(out.into());
+    debug_assert!(len == 0 || len >= V::MIN_LEN);
+    debug_assert!(!out.is_wanted() || out.contents().len() >= len);
     let (steps, rest) = (len / V::LANES, len % V::LANES);
-    let tail_at = At::tail(zero, len);
+    let tail_at = Place::tail(zero, len);
     let (mut tail, mut sums) = (zero, [zero; SUMS]);
     if V::LANES > 1 && rest > 0 {
-        (tail, sums) = step(tail_at, out);
+        (tail, sums) = step(tail_at, out.contents());
         for sum in &mut sums {
             *sum = sum.keep_last(rest);
         }
     }
-
     let mut totals = [Total::ZERO; SUMS];
     let mut done = 0;
     loop {
         let end = if SUMS == 0 { steps } else { steps.min(done + RUN) };
         for index in done..end {
-            let at = At::new(zero, index * V::LANES, V::LANES);
-            let (value, terms) = step(at, out);
-            at.store(out, value);
+            let at = Place::step(zero, index);
+            let (value, terms) = step(at, out.contents());
+            at.output(&mut out, value);
             for k in 0..SUMS {
                 sums[k] = sums[k] + terms[k];
             }
@@ -226,17 +180,20 @@ pub(crate) fn sweep<T: Float, V: Step<T>, const SUMS: usize>(
             break;
         }
     }
-
     if V::LANES > 1 && rest > 0 {
-        tail_at.store(out, tail);
+        tail_at.output(&mut out, tail);
     }
     totals
 }
+
+/// The limit under which [`spans`] leaves any range whole.
+pub(crate) const UNLIMITED: usize = usize::MAX;
 
 /// Cuts `range` into spans of at most `limit`, which is at least `2 * WIDEST`. None is shorter
 /// than the widest register unless the whole is, so all run on one backend and agree to the bit.
 #[inline(always)]
 pub(crate) fn spans(range: Range<usize>, limit: usize) -> impl Iterator<Item = Range<usize>> {
+    debug_assert!(limit >= 2 * WIDEST);
     let Range { mut start, end } = range;
     core::iter::from_fn(
         #[inline(always)]

@@ -1,12 +1,14 @@
 //! The share of predictions that are right.
 
+use super::examples::with_classes;
 use super::tally::check_same;
-use super::{Classified, Tally, mean, merge};
+use super::{Tally, mean, merge};
 use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::Row;
-use crate::math::{Operand, spans, sweep};
-use crate::operand::{BLOCK, Buffer, Labels, Logits, Real, View, Weights};
-use crate::simd::{Step, dispatch};
+use crate::loss::driver::Plan;
+use crate::math::spans;
+use crate::operand::{BLOCK, Buffer, LAST_AXIS, Labels, Logits, Real, View, Weights};
+use crate::rows::{self, Batch, Class, Row, RowFormula, Work, inlined};
+use crate::simd::Lanes;
 
 /// `Σ wᵢ·[predictionᵢ = labelᵢ] / Σ wᵢ`, for ids, booleans, strings or anything that compares.
 ///
@@ -42,7 +44,7 @@ impl<T: Real> Accuracy<T> {
     ) -> Result<()> {
         let (predictions, labels) = (predictions.into(), labels.into());
         let weights = weights.over_pairs(&predictions, &labels)?;
-        let (mut hits, mut buffer) = (Buffer::<T>::new(), Buffer::new());
+        let (mut hits, mut buffer) = (Buffer::<T>::new(), Buffer::<T>::new());
         let mut pairs = predictions.data.iter().zip(labels.data);
         for range in spans(0..labels.data.len(), BLOCK) {
             let hits = hits.take(range.len());
@@ -99,10 +101,10 @@ impl<T: Real> TopKAccuracy<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        let batch = Classified::new(&logits.into(), &labels, &weights)?;
-        batch.check_labels()?;
-        batch.add_top_k(core::slice::from_mut(&mut self.tallies), core::iter::once(self.k));
-        Ok(())
+        with_classes((&logits.into(), &labels, &weights), LAST_AXIS, |plan| {
+            plan.add_top_k(core::slice::from_mut(&mut self.tallies), core::iter::once(self.k));
+            Ok(())
+        })
     }
 
     /// Adds what `other` has seen.
@@ -121,81 +123,53 @@ impl<T: Real> TopKAccuracy<T> {
     }
 }
 
-impl<T: Real> Classified<'_, T> {
-    /// Adds the batch to one accuracy for each `k`.
+impl<T: Real> Plan<'_, T> {
+    /// Adds a batch of class ids to one accuracy for each `k`.
     #[inline(never)]
     pub(crate) fn add_top_k(
         &self,
         accuracies: &mut [mean::Sums<T>],
         ks: impl Iterator<Item = usize> + Clone,
     ) {
+        let batch = Batch { ids: self.ids(), ..Batch::new(self.geometry, self.logits) };
         let [ranks, weights, hits] = &mut [const { Buffer::<T>::new() }; 3];
-        for rows in spans(0..self.rows, BLOCK) {
-            let (ranks, weights, hits) =
-                (ranks.take(rows.len()), weights.take(rows.len()), hits.take(rows.len()));
-            self.weights.copy_to(rows.start, weights);
-            for ((row, rank), weight) in rows.zip(&mut *ranks).zip(&mut *weights) {
-                match self.label(row).filter(|_| !weight.is_zero()) {
-                    Some(label) => *rank = self.row(row).rank(label),
-                    None => *weight = T::ZERO,
-                }
-            }
+        for rows in spans(0..self.geometry.rows, BLOCK) {
+            let (ranks, hits, weights) =
+                (ranks.take(rows.len()), hits.take(rows.len()), self.weights(rows.clone(), weights));
+            rows::run(
+                &Rank,
+                &batch,
+                &mut Work { rows, weights, results: Some(ranks), out: None, scale: T::ONE },
+            );
             for (accuracy, k) in accuracies.iter_mut().zip(ks.clone()) {
-                let k = T::from_count(k as u64);
+                let k = T::from_len(k);
                 for (hit, &rank) in hits.iter_mut().zip(&*ranks) {
                     *hit = T::select(rank.is_nan(), rank, T::ONE.only_if(rank < k));
                 }
-                mean::add(accuracy, hits, Operand::each(weights));
+                mean::add(accuracy, hits, weights);
             }
         }
     }
 }
 
-impl<T: Real> Row<'_, T> {
-    /// How many classes come before this one; NaN if a logit is.
-    #[inline]
-    fn rank(&self, class: usize) -> T {
-        let (own, mut buffer, mut rank) = (self.get(class, &[]), Buffer::<T>::new(), T::ZERO);
-        let limit = self.source.span_limit();
-        if !cfg!(simd) || self.len < SHORT_ROW {
-            // In one piece and without branches, since the class cannot be predicted.
-            let (mut ahead, mut unordered) = (0, false);
-            for range in spans(0..self.len, limit) {
-                let logits =
-                    self.source.read(self.start + range.start..self.start + range.end, &mut buffer).values();
-                for (index, &logit) in range.zip(logits) {
-                    ahead += u32::from((logit > own) | ((logit == own) & (index < class)));
-                    unordered |= logit.is_nan();
-                }
-            }
-            return if unordered { T::NAN } else { T::from_count(ahead.into()) };
-        }
-        for (part, ties_win) in [(0..class, true), (class..self.len, false)] {
-            for range in spans(part, limit) {
-                let logits =
-                    self.source.read(self.start + range.start..self.start + range.end, &mut buffer).values();
-                rank = rank + dispatch!(T, logits.len(), count_ahead(logits, own, ties_win));
-            }
-        }
+/// How many classes come before the row's own; NaN if a logit is.
+struct Rank;
+
+impl<T: Real> RowFormula<T> for Rank {
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let own = row.own_logit();
+        let own = row.spread(own);
+        let (zero, one) = (own.constant(0.0), own.constant(1.0));
+        let [rank] = inlined!(row.sums(|class| {
+            let (x, tie) = (class.logit(), one.only_if(class.past_own().less(zero)));
+            // Clamping to [0, 0] leaves only NaN.
+            [Lanes::select(
+                x.equal(own),
+                tie,
+                Lanes::select(own.less(x), one, x.at_least(zero).at_most(zero)),
+            )]
+        }));
         rank
     }
-}
-
-/// Fewer classes than this do not pay for entering a backend twice.
-const SHORT_ROW: usize = 32;
-
-#[inline(always)]
-fn count_ahead<T: Real, V: Step<T>>(zero: V, logits: &[T], own: T, ties_win: bool) -> T {
-    let [count] = sweep(
-        zero,
-        logits.len(),
-        &mut [],
-        #[inline(always)]
-        |at, _| {
-            let (logit, own) = (at.load(logits), zero.splat(own));
-            let ahead = if ties_win { own.less_equal(logit) } else { own.less(logit) };
-            (zero, [V::select(logit.equal(logit), zero.constant(1.0).only_if(ahead), logit)])
-        },
-    );
-    count.value()
 }

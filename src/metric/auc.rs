@@ -1,7 +1,8 @@
 //! AUC from a histogram of probabilities.
 
 use super::curve::Areas;
-use super::{Block, Examples, Tally};
+use super::examples::with_scores;
+use super::{Block, Tally};
 use crate::error::Result;
 use crate::math::Total;
 use crate::operand::{Labels, Logits, Real, Weights};
@@ -233,10 +234,12 @@ impl<T: Real> Auc<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        let examples = Examples::of_probabilities(&probabilities.into(), &labels, &weights)?;
-        let mut filler = Filler::new(&mut self.tallies);
-        examples.for_each(&mut |block| filler.add(block));
-        Ok(())
+        with_scores((&probabilities.into(), &labels, &weights), |plan| {
+            plan.check_probabilities()?;
+            let mut filler = Filler::new(&mut self.tallies);
+            plan.for_each(&mut |block| filler.add(block));
+            Ok(())
+        })
     }
 
     /// The chance that a positive scores above a negative, a tie counting half; `None` until there

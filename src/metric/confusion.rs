@@ -1,27 +1,36 @@
 //! Which classes are taken for which.
 
-use super::{Classified, Tally, check_each, merge};
-use crate::error::{Decimal, Error, ErrorKind, Result};
-use crate::loss::driver::check_class_ids;
-use crate::math::Total;
-use crate::operand::{ClassId, Ids, Labels, Logits, Real, View, Weights};
+use super::examples::{check_each, id_at, with_classes};
+use super::{Tally, merge};
+use crate::error::{Decimal, Error, ErrorKind, InRange, Result, impossible};
+use crate::kernel::argmax_each;
+use crate::loss::driver::{Plan, check_class_ids};
+use crate::math::{Buffer, Total};
+use crate::operand::{ClassId, Ids, LAST_AXIS, Labels, Logits, Real, View, Weights};
 use core::fmt::{self, Write};
 use core::marker::PhantomData;
 
 fn add<T: Real>(tallies: &mut [Tally<T>], classes: usize, label: usize, predicted: usize, weight: T) {
-    if let Some(tally) = tallies.get_mut(label * classes + predicted) {
-        tally.add(Total::of(weight));
+    match tallies.get_mut(label * classes + predicted) {
+        Some(tally) => tally.add(Total::of(weight)),
+        None => impossible(()),
     }
 }
 
-impl<T: Real> Classified<'_, T> {
+impl<T: Real> Plan<'_, T> {
     /// Adds the batch to a matrix of as many classes.
     #[inline(never)]
     pub(crate) fn add_confusion(&self, tallies: &mut [Tally<T>]) {
-        self.weights.for_each_present(self.rows, |row, weight| {
-            if let Some(label) = self.label(row) {
-                add(tallies, self.classes, label, self.row(row).argmax(), weight);
-            }
+        let (Some(ids), mut buffer) = (self.ids(), Buffer::<i64>::new()) else { return impossible(()) };
+        let _ = self.try_each_block(&mut |rows, weights| {
+            let (first, labels) = (rows.start, ids.slice(rows.clone(), &mut buffer));
+            argmax_each(self.logits, &self.geometry, rows, &mut |row, predicted| {
+                let (label, weight) = (labels.element(row - first), weights.get(row - first));
+                if !weight.is_zero() {
+                    add(tallies, self.geometry.classes, label as usize, predicted, weight);
+                }
+            });
+            Ok(())
         });
     }
 }
@@ -96,13 +105,13 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
         weights: Weights<'_, T>,
     ) -> Result<()> {
         let logits = logits.into();
-        let batch = Classified::new(&logits, &labels, &weights)?;
-        if batch.classes != self.classes {
+        if logits.shape.size(logits.shape.class_axis(LAST_AXIS)?) != self.classes {
             return Err(Error::shape("logits", logits.shape(), "a last axis of", Some(&[self.classes])));
         }
-        batch.check_labels()?;
-        batch.add_confusion(self.tallies.as_mut());
-        Ok(())
+        with_classes((&logits, &labels, &weights), LAST_AXIS, |plan| {
+            plan.add_confusion(self.tallies.as_mut());
+            Ok(())
+        })
     }
 
     /// Folds in a batch of predicted class ids.
@@ -117,19 +126,14 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
     ) -> Result<()> {
         let (predictions, labels, classes) = (predictions.into(), labels.into(), self.classes);
         let (len, weights) = (labels.data.len(), weights.over_pairs(&predictions, &labels)?);
-        let [predictions, labels]: [Ids<'_>; 2] = [P::erase(predictions.data), L::erase(labels.data)];
+        let (ids, truth) = (predictions.data, labels.data);
+        let (predictions, labels) = (&Ids::of(ids), &Ids::of(truth));
         check_each(&weights, len, |range, weights| {
             check_class_ids(labels, classes, range.clone(), weights)?;
             check_class_ids(predictions, classes, range, weights).map_err(|error| error.named("predictions"))
         })?;
         weights.for_each_present(len, |index, weight| {
-            add(
-                self.tallies.as_mut(),
-                classes,
-                labels.get(index) as usize,
-                predictions.get(index) as usize,
-                weight,
-            );
+            add(self.tallies.as_mut(), classes, id_at(truth, index), id_at(ids, index), weight);
         });
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! How common each class is.
 
-use super::{Setting, Tally, check_each, merge};
-use crate::error::{Error, ErrorKind, Result};
+use super::examples::{check_each, id_at};
+use super::{Setting, Tally, merge};
+use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::loss::driver::check_class_ids;
 use crate::math::Total;
-use crate::operand::{ClassId, Real, View, Weights, check_option};
+use crate::operand::{ClassId, Ids, Real, View, Weights, check_option};
 
 /// The smoothed running share of each class, `(countᵢ + s) / Σⱼ (countⱼ + s)`, as used to resample
 /// a stream. `S` is its memory: an array, slice or `Vec` with one [tally](Tally) per class.
@@ -76,14 +77,12 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ClassDistribution<T, S> {
         weights: Weights<'_, T>,
     ) -> Result<()> {
         let (View { data, shape }, tallies) = (labels.into(), self.tallies.as_mut());
-        let (ids, weights) = (I::erase(data), weights.expand(&shape, false)?);
+        let (ids, weights) = (&Ids::of(data), weights.expand(&shape)?);
         check_each(&weights, data.len(), |range, weights| {
             check_class_ids(ids, tallies.len(), range, weights)
         })?;
         weights.for_each_present(data.len(), |index, weight| {
-            if let Some(tally) = tallies.get_mut(ids.get(index) as usize) {
-                tally.add(Total::of(weight));
-            }
+            tallies.get_mut(id_at(data, index)).map(|tally| tally.add(Total::of(weight))).assured();
         });
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! AUC from every score, kept in the caller's buffer.
 
-use super::Examples;
 use super::auc::split;
 use super::curve::Areas;
-use crate::error::{Error, ErrorKind, Result};
+use super::examples::with_scores;
+use crate::error::{Error, ErrorKind, InRange, Result};
+use crate::kernel::sum_and_count;
+use crate::loss::driver::Plan;
 use crate::math::Total;
 use crate::operand::{Labels, Logits, Real, Weights};
 
@@ -56,10 +58,15 @@ impl<'a, T: Real> ExactAuc<'a, T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        let examples = Examples::new(&scores.into(), &labels, &weights)?;
-        examples.check_labels()?;
+        with_scores((&scores.into(), &labels, &weights), |plan| self.add(plan))
+    }
+
+    fn add(&mut self, examples: &Plan<'_, T>) -> Result<()> {
         let mut present = 0;
-        examples.weights.for_each_present(examples.len, |_, _| present += 1);
+        examples.try_each_block(&mut |range, weights| {
+            present += sum_and_count(weights, range.len()).1;
+            Ok(())
+        })?;
         let mut slots = self.claim(present)?.iter_mut();
         examples.for_each(&mut |block| {
             for (index, (&score, &label)) in block.scores.iter().zip(block.labels).enumerate() {
@@ -112,7 +119,7 @@ impl<'a, T: Real> ExactAuc<'a, T> {
     }
 
     fn areas(&mut self) -> Areas<T> {
-        let examples = self.buffer.get_mut(..self.len).unwrap_or_default();
+        let examples = self.buffer.part_mut(0..self.len);
         if examples.iter().any(|example| example.score.is_nan()) {
             return Areas::NAN;
         }

@@ -1,18 +1,19 @@
 //! Weighted means.
 
-use super::{Examples, Tally, ratio};
+use super::{Tally, ratio};
 use crate::error::Result;
-use crate::kernel::{tally, total};
-use crate::loss::{Loss, Reduced, SoftmaxCrossEntropy};
-use crate::math::{Operand, Total, exp};
-use crate::operand::{Labels, Logits, Real, Source, Weights};
+use crate::kernel::{sum_and_count, total};
+use crate::loss::driver::{Plan, Takes, planned};
+use crate::loss::{Call, Loss, Reduced, SoftmaxCrossEntropy};
+use crate::math::{Total, Values, exp};
+use crate::operand::{Labels, Logits, Real, Weights};
 
 /// `Σ w·x` and `Σ w`.
 pub(crate) type Sums<T> = [Tally<T>; 2];
 
-pub(crate) fn add<T: Real>([sum, weight]: &mut Sums<T>, values: &[T], weights: Operand<'_, T>) {
+pub(crate) fn add<T: Real>([sum, weight]: &mut Sums<T>, values: &[T], weights: Values<'_, T>) {
     sum.add(total(values, weights));
-    weight.add(tally(weights, values.len()).0);
+    weight.add(sum_and_count(weights, values.len()).0);
 }
 
 pub(crate) fn add_one<T: Real>([sum, weight]: &mut Sums<T>, value: T, its_weight: T) {
@@ -58,11 +59,10 @@ impl<T: Real> Mean<T> {
     /// # Errors
     /// If the weights do not fit.
     pub fn update<'a>(&mut self, values: impl Into<Logits<'a, T>>, weights: Weights<'_, T>) -> Result<()> {
-        let Logits { source: scores, shape } = values.into();
-        let weights = weights.expand(&shape, false)?;
-        Examples { len: shape.count(), scores, labels: Source::Real(&[]), weights }
-            .for_each(&mut |block| add(&mut self.tallies, block.scores, block.weights));
-        Ok(())
+        planned(Plan::elements(&Call::new(&values.into(), &Labels::NONE, &weights), Takes::Nothing), |plan| {
+            plan.for_each(&mut |block| add(&mut self.tallies, block.scores, block.weights));
+            Ok(())
+        })
     }
 
     /// The mean; `None` while the weights sum to zero.

@@ -58,6 +58,6 @@ pub use mean::{Mean, Perplexity};
 pub use tally::{MAX_TALLIES, Tally};
 pub use threshold::PrecisionRecall;
 
-pub(crate) use examples::{Block, Classified, Examples, SPAN, check_each};
+pub(crate) use examples::{Block, SPAN};
 pub(crate) use setting::Setting;
 pub(crate) use tally::{merge, ratio};

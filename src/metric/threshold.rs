@@ -1,6 +1,7 @@
 //! The four outcomes of a yes-or-no decision.
 
-use super::{Block, Examples, Setting, Tally, merge, ratio};
+use super::examples::with_scores;
+use super::{Block, Setting, Tally, merge, ratio};
 use crate::error::Result;
 use crate::math::{Total, sweep};
 use crate::operand::{Labels, Logits, Real, Weights, check_option};
@@ -31,7 +32,7 @@ fn count<T: Real, V: Step<T>>(zero: V, block: &Block<'_, T>, threshold: T, scale
     sweep(
         zero,
         scores.len(),
-        &mut [],
+        None,
         #[inline(always)]
         |at, _| {
             let (score, one, weight) = (at.load(scores), zero.constant(1.0), at.read(weights));
@@ -102,9 +103,11 @@ impl<T: Real> PrecisionRecall<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        let examples = Examples::of_probabilities(&probabilities.into(), &labels, &weights)?;
-        examples.for_each(&mut |block| add(&mut self.tallies, block, self.threshold.value));
-        Ok(())
+        with_scores((&probabilities.into(), &labels, &weights), |plan| {
+            plan.check_probabilities()?;
+            plan.for_each(&mut |block| add(&mut self.tallies, block, self.threshold.value));
+            Ok(())
+        })
     }
 
     /// Adds what `other` has seen.

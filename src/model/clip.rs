@@ -3,7 +3,7 @@
 use super::squares::lift;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::total;
-use crate::math::{Operand, sweep};
+use crate::math::{Values, sweep};
 use crate::operand::{Real, check_option};
 use crate::penalty::global_norm;
 use crate::simd::{Lanes, Step, dispatch};
@@ -93,7 +93,7 @@ fn sum_of_squares<T: Real, V: Step<T>>(zero: V, values: &[T], scale: T) -> T {
     let [total] = sweep(
         zero,
         values.len(),
-        &mut [],
+        None,
         #[inline(always)]
         |at, _| {
             let scaled = at.load(values) * zero.splat(scale);
@@ -110,7 +110,7 @@ pub(super) fn check_limit<T: Real>(limit: T) -> Result<()> {
 /// Refuses NaN and infinities, naming the first.
 pub(super) fn check_finite<T: Real>(operand: &'static str, values: &[T]) -> Result<()> {
     // Without vectors the plain search is as fast, and is less code.
-    if cfg!(simd) && total(values, Operand::all(T::ONE)).is_finite() {
+    if cfg!(simd) && total(values, Values::all(T::ONE)).is_finite() {
         return Ok(());
     }
     match values.iter().enumerate().find(|(_, value)| !value.is_finite()) {

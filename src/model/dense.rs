@@ -1,8 +1,8 @@
 //! A fully connected layer on the caller's memory.
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::math::{Operand, sweep};
-use crate::operand::{Grad, Real};
+use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::math::{Values, sweep};
+use crate::operand::{Grad, Real, Sink};
 use crate::simd::{Step, dispatch};
 use core::num::NonZeroUsize;
 
@@ -65,8 +65,8 @@ impl Dense {
         let (inputs, outputs) = self.widths(("x", x.len()), ("y", y.len()))?;
         let (kernel, bias) = self.split(parameters);
         for (x, y) in rows(x, inputs).zip(rows_mut(y, outputs)) {
-            Operand::each(bias).copy_to(y);
-            combine_rows(kernel, Operand::each(x), 1, Grad::accumulate(y));
+            Values::each(bias).copy_to(y);
+            combine_rows(kernel, Values::each(x), 1, Sink::accumulate(y));
         }
         Ok(())
     }
@@ -85,17 +85,16 @@ impl Dense {
     /// # Errors
     /// If a length does not fit the layer.
     pub fn backward<T: Real>(&self, x: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
-        grad.check_length(self.parameter_count())?;
+        let Sink { out, scale, accumulate } = grad.into_sink("grad", self.parameter_count())?;
         let (inputs, outputs) = self.widths(("x", x.len()), ("dy", dy.len()))?;
-        let Grad { out, scale, accumulate } = grad;
         for (index, out) in rows_mut(out, outputs).enumerate() {
             // The bias is the kernel row of an input that is always 1.
             let column = if index < inputs.get() {
-                Operand::each(x).slice(index..x.len())
+                Values::each(x).slice(index..x.len())
             } else {
-                Operand::all(T::ONE)
+                Values::all(T::ONE)
             };
-            combine_rows(dy, column, inputs.get(), Grad { out, scale, accumulate });
+            combine_rows(dy, column, inputs.get(), Sink { out, scale, accumulate });
         }
         Ok(())
     }
@@ -114,12 +113,14 @@ impl Dense {
     /// If a length does not fit the layer.
     pub fn backward_input<T: Real>(&self, parameters: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
         Error::check_length("parameters", parameters.len(), self.parameter_count())?;
-        let (inputs, outputs) = self.widths(("grad", grad.out.len()), ("dy", dy.len()))?;
-        let (Grad { out, scale, accumulate }, (kernel, _)) = (grad, self.split(parameters));
+        let (inputs, outputs) = self.widths(("grad", grad.len), ("dy", dy.len()))?;
+        let len = grad.len;
+        let (Sink { out, scale, accumulate }, (kernel, _)) =
+            (grad.into_sink("grad", len)?, self.split(parameters));
         for (dy, out) in rows(dy, outputs).zip(rows_mut(out, inputs)) {
-            let grad = Grad { out, scale, accumulate };
+            let grad = Sink { out, scale, accumulate };
             if outputs.get() == 1 {
-                combine_rows(kernel, Operand::each(dy), 1, grad);
+                combine_rows(kernel, Values::each(dy), 1, grad);
             } else {
                 dot_rows(kernel, dy, grad);
             }
@@ -129,7 +130,7 @@ impl Dense {
 
     /// Kernel and bias.
     fn split<'a, T>(&self, parameters: &'a [T]) -> (&'a [T], &'a [T]) {
-        parameters.split_at_checked(self.inputs.wrapping_mul(self.outputs)).unwrap_or_default()
+        parameters.split_at_checked(self.inputs.wrapping_mul(self.outputs)).assured()
     }
 
     /// Checks that buffers of these names and lengths hold equally many input and output rows.
@@ -169,10 +170,10 @@ const RUN: usize = 256;
 
 /// `Σᵢ factors[i · stride] · matrix[i]`, over rows as long as the result.
 #[inline(never)]
-pub(super) fn combine_rows<T: Real>(matrix: &[T], factors: Operand<'_, T>, stride: usize, grad: Grad<'_, T>) {
+pub(super) fn combine_rows<T: Real>(matrix: &[T], factors: Values<'_, T>, stride: usize, grad: Sink<'_, T>) {
     if cfg!(simd) && grad.out.len() == 1 && stride == 1 && factors.as_constant().is_none() {
         // A single column has no lanes across it, but has them along it.
-        return dot_rows(matrix, factors.values(), grad);
+        return dot_rows(matrix, factors.stored(), grad);
     }
     dispatch!(T, grad.out.len(), combine_rows_lanes(matrix, factors, stride, grad));
 }
@@ -181,9 +182,9 @@ pub(super) fn combine_rows<T: Real>(matrix: &[T], factors: Operand<'_, T>, strid
 fn combine_rows_lanes<T: Real, V: Step<T>>(
     zero: V,
     matrix: &[T],
-    factors: Operand<'_, T>,
+    factors: Values<'_, T>,
     stride: usize,
-    Grad { out, scale, accumulate }: Grad<'_, T>,
+    Sink { out, scale, accumulate }: Sink<'_, T>,
 ) {
     let Some(width) = NonZeroUsize::new(out.len()) else { return };
     sweep(
@@ -201,25 +202,25 @@ fn combine_rows_lanes<T: Real, V: Step<T>>(
                     (banked, sum, other) = (banked + (sum + other), zero, zero);
                 }
             }
-            (Grad::combine(accumulate, at, old, (banked + (sum + other)) * zero.splat(scale)), [])
+            (Sink::combine(accumulate, at, old, (banked + (sum + other)) * zero.splat(scale)), [])
         },
     );
 }
 
 /// The dot product of each row with `vector`.
 #[inline(never)]
-pub(super) fn dot_rows<T: Real>(matrix: &[T], vector: &[T], grad: Grad<'_, T>) {
+pub(super) fn dot_rows<T: Real>(matrix: &[T], vector: &[T], grad: Sink<'_, T>) {
     dispatch!(T, vector.len(), dot_rows_lanes(matrix, vector, grad));
 }
 
 #[inline(always)]
-fn dot_rows_lanes<T: Real, V: Step<T>>(zero: V, matrix: &[T], vector: &[T], grad: Grad<'_, T>) {
+fn dot_rows_lanes<T: Real, V: Step<T>>(zero: V, matrix: &[T], vector: &[T], grad: Sink<'_, T>) {
     let Some(width) = NonZeroUsize::new(vector.len()) else { return };
     for (row, slot) in rows(matrix, width).zip(grad.out) {
         let [dot] = sweep(
             zero,
             width.get(),
-            &mut [],
+            None,
             #[inline(always)]
             |at, _| (zero, [at.load(row) * at.load(vector)]),
         );

@@ -2,7 +2,7 @@
 
 use super::rule::Rule;
 use super::squares::plain_roots;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::math::sweep;
 use crate::operand::Real;
 use crate::simd::{Lanes, Step, dispatch};
@@ -27,15 +27,15 @@ impl<T: Real> Rule<T> {
     }
 
     pub(super) fn split<'a>(&self, state: &'a [T], n: usize) -> Moments<&'a [T]> {
-        let (means, rest) = state.split_at_checked(self.counts(n).0).unwrap_or_default();
-        let (squares, corrections) = rest.split_at_checked(self.counts(n).1).unwrap_or_default();
+        let (means, rest) = state.split_at_checked(self.counts(n).0).assured();
+        let (squares, corrections) = rest.split_at_checked(self.counts(n).1).assured();
         debug_assert_eq!((means.len(), squares.len()), self.counts(n));
         Moments { means, squares, corrections }
     }
 
     pub(super) fn split_mut<'a>(&self, state: &'a mut [T], n: usize) -> Moments<&'a mut [T]> {
-        let (means, rest) = state.split_at_mut_checked(self.counts(n).0).unwrap_or_default();
-        let (squares, corrections) = rest.split_at_mut_checked(self.counts(n).1).unwrap_or_default();
+        let (means, rest) = state.split_at_mut_checked(self.counts(n).0).assured();
+        let (squares, corrections) = rest.split_at_mut_checked(self.counts(n).1).assured();
         debug_assert_eq!((means.len(), squares.len()), self.counts(n));
         Moments { means, squares, corrections }
     }
@@ -101,7 +101,7 @@ fn all_reachable<T: Real, V: Step<T>>(zero: V, means: &[T], squares: &[T], len: 
     let [flaws] = sweep(
         zero,
         len,
-        &mut [],
+        None,
         #[inline(always)]
         |at, _| {
             let square = if squares.is_empty() { zero.constant(1.0) } else { at.load(squares) };

@@ -252,8 +252,7 @@ impl<'a, T: Real> Backward<'a, T> {
     /// If the caller's buffer has another length.
     pub fn write_input(&mut self, gradient: &[T]) -> Result<(), Error> {
         if let Some(grad) = &mut self.input {
-            grad.check_length(gradient.len())?;
-            grad.put(0, gradient);
+            grad.reborrow().into_sink("grad", gradient.len())?.put(0, gradient);
         }
         Ok(())
     }

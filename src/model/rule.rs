@@ -3,7 +3,7 @@
 use super::clip::Factor;
 use super::moments::Moments;
 use super::squares::{Squares, plain_roots, root_of_any, root_with};
-use crate::math::At;
+use crate::math::{Output, Place};
 use crate::operand::Real;
 use crate::simd::{Lanes, Step, dispatch};
 
@@ -85,10 +85,10 @@ fn apply_lanes<T: Real, V: Step<T>, const CAREFUL: bool>(
 ) {
     let (update, sums, len) = (Update { ..*update }, update.rule.squares(), update.gradient.len());
     // The tail overlaps its neighbour, so it is computed first and stored last.
-    let (tail_at, has_tail) = (At::tail(zero, len), len % V::LANES > 0);
+    let (tail_at, has_tail) = (Place::tail(zero, len), len % V::LANES > 0);
     let tail = if has_tail { advance::<T, V, CAREFUL>(&update, sums, tail_at, &slices) } else { [zero; 3] };
     for index in 0..len / V::LANES {
-        let at = At::new(zero, index * V::LANES, V::LANES);
+        let at = Place::step(zero, index);
         let values = advance::<T, V, CAREFUL>(&update, sums, at, &slices);
         store(at, values, &mut slices);
     }
@@ -98,10 +98,15 @@ fn apply_lanes<T: Real, V: Step<T>, const CAREFUL: bool>(
 }
 
 #[inline(always)]
-fn store<T: Real, V: Step<T>>(at: At<V>, values: [V; 3], [parameters, means, squares]: &mut [&mut [T]; 3]) {
+fn store<T: Real, V: Step<T>>(
+    at: Place<V>,
+    values: [V; 3],
+    [parameters, means, squares]: &mut [&mut [T]; 3],
+) {
     at.store(parameters, values[0]);
-    at.store(means, values[1]);
-    at.store(squares, values[2]);
+    // A rule that keeps no means, or no squares, has none to store.
+    at.output(&mut Output::new(Some(means)), values[1]);
+    at.output(&mut Output::new(Some(squares)), values[2]);
 }
 
 /// The next parameters, means and squares at one position. Unless `CAREFUL`, the update is ordinary.
@@ -109,7 +114,7 @@ fn store<T: Real, V: Step<T>>(at: At<V>, values: [V; 3], [parameters, means, squ
 fn advance<T: Real, V: Step<T>, const CAREFUL: bool>(
     &Update { rule, rate, clipping, bounds: [low, high], gradient }: &Update<'_, T>,
     sums: Option<Squares<T>>,
-    at: At<V>,
+    at: Place<V>,
     [parameters, means, squares]: &[&mut [T]; 3],
 ) -> [V; 3] {
     let g = at.load(gradient);
@@ -140,7 +145,6 @@ fn advance<T: Real, V: Step<T>, const CAREFUL: bool>(
     };
     let direction = if CAREFUL { finite(direction) } else { direction };
     let moved = direction.mul_add(g.splat(-rate), at.load(parameters));
-    // A mean or a square that the rule lacks goes to an empty slice.
     [moved.at_least(g.splat(low)).at_most(g.splat(high)), mean, square]
 }
 

@@ -35,7 +35,7 @@ fn size_lanes<T: Real, V: Step<T>>(
     let [size] = sweep(
         zero,
         gradient.len(),
-        &mut [],
+        None,
         #[inline(always)]
         |at, _| {
             let g = at.load(gradient);

@@ -1,8 +1,8 @@
 //! Index arithmetic between a tensor and a smaller one that broadcasts to it.
 
-use super::{BLOCK, Buffer, Real, Shape};
-use crate::error::MAX_RANK;
-use crate::math::Operand;
+use super::{Real, Shape, Source};
+use crate::error::{InRange, MAX_RANK};
+use crate::math::{Array, BLOCK, Scratch, Values};
 use core::num::NonZeroUsize;
 use core::ops::Range;
 
@@ -17,12 +17,22 @@ pub(crate) struct Broadcast {
 }
 
 impl Broadcast {
-    /// `small` lines up with the first axes of `large`. `None` unless each size is equal or 1.
-    pub(crate) fn new(small: &[usize], large: &Shape) -> Option<Self> {
+    /// For `count` elements, each with a value of its own or all with the same.
+    #[inline]
+    pub(crate) fn flat(count: usize, kept: bool) -> Self {
+        let mut groups = [NonZeroUsize::MIN; MAX_RANK];
+        groups[0] = NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN);
+        Self { groups, inner_kept: kept || count <= 1, empty: count == 0 }
+    }
+
+    /// `small` lines up with the axes of `large` from `first` on. `None` unless each size is equal or 1.
+    #[inline(never)]
+    pub(crate) fn new(small: &Shape, first: usize, large: &Shape) -> Option<Self> {
         let mut layout =
             Self { groups: [NonZeroUsize::MIN; MAX_RANK], inner_kept: true, empty: large.count() == 0 };
         let (mut group, mut previous) = (0, None);
-        for (&own, &size) in small.iter().zip(large.sizes()).rev() {
+        for (axis, &size) in large.sizes().iter().enumerate().rev() {
+            let own = axis.checked_sub(first).map_or(1, |axis| small.size(axis));
             if own != size && own != 1 {
                 return None;
             }
@@ -94,90 +104,119 @@ impl Broadcast {
 /// A small tensor read as if it were the large one.
 #[derive(Clone, Copy)]
 pub(crate) struct Expanded<'a, T> {
-    pub(crate) values: Operand<'a, T>,
+    pub(crate) source: &'a Source<'a, T>,
     pub(crate) layout: Broadcast,
 }
 
 impl<'a, T: Real> Expanded<'a, T> {
-    /// The longest range that `read` takes.
-    pub(crate) fn span_limit(&self) -> usize {
-        if self.layout.group(1).get() == 1 { usize::MAX } else { BLOCK }
-    }
-
-    pub(crate) fn read<'b>(&self, range: Range<usize>, buffer: &'b mut Buffer<T>) -> Operand<'b, T>
-    where
-        'a: 'b,
-    {
-        self.read_through(range, buffer)
-    }
-
-    /// As `read`, for a range of at most `N`.
+    /// Whether all of the large tensor is one group.
     #[inline(always)]
-    pub(crate) fn read_through<'b, const N: usize>(
+    pub(crate) fn is_flat(&self) -> bool {
+        self.layout.group(1).get() == 1
+    }
+
+    /// The longest range that `read` takes with a buffer of one block.
+    #[inline(always)]
+    pub(crate) fn span_limit(&self) -> usize {
+        if self.is_flat() { self.source.span_limit() } else { BLOCK }
+    }
+
+    #[cfg_attr(hosted, inline)]
+    #[cfg_attr(not(hosted), inline(never))]
+    pub(crate) fn read<'b>(
         &self,
         range: Range<usize>,
-        buffer: &'b mut Buffer<T, N>,
-    ) -> Operand<'b, T>
+        buffer: &'b mut Scratch<impl Array<Item = T>>,
+    ) -> Values<'b, T>
     where
         'a: 'b,
     {
-        let inner = self.layout.group(0);
-        if range.start % inner + range.len() > inner.get() {
-            let out = buffer.take(range.len());
-            self.copy_to(range.start, out);
-            return Operand::each(out);
+        if let Some(value) = self.source.as_constant() {
+            return Values::all(value);
         }
-        self.run(self.layout.small_index(range.start), range.len())
-    }
-
-    /// The values along the innermost group, from element `first` of the small tensor.
-    #[inline]
-    fn run(&self, first: usize, len: usize) -> Operand<'a, T> {
-        if self.layout.inner_kept {
-            self.values.slice(first..first + len)
+        let (inner, len) = (self.layout.group(0), range.len());
+        let first = if self.is_flat() {
+            if self.layout.inner_kept { range.start } else { 0 }
+        } else if cfg!(hosted) && range.start % inner + len <= inner.get() {
+            self.layout.small_index(range.start)
         } else {
-            Operand::all(self.values.get(first))
+            let out = buffer.take(len);
+            self.copy_to(range.start, out);
+            return Values::each(out);
+        };
+        if self.layout.inner_kept {
+            Values::each(self.source.slice(first..first + len, buffer))
+        } else {
+            Values::all(self.source.get(first))
         }
     }
 
     /// Fills `out` with the values from `start` on.
-    pub(crate) fn copy_to(&self, start: usize, mut out: &mut [T]) {
+    #[inline(never)]
+    pub(crate) fn copy_to(&self, start: usize, out: &mut [T]) {
+        let (inner, inner_kept) = (self.layout.group(0), self.layout.inner_kept);
+        #[cfg(hosted)]
+        if !self.is_flat()
+            && let Some(values) = self.source.contiguous(0..self.layout.count(true))
+        {
+            return self.layout.expand(values, start, out);
+        }
+        let mut done = 0;
+        while done < out.len() {
+            let (index, left) = (start + done, out.len() - done);
+            let len = left.min(inner.get() - index % inner);
+            let (first, run) = (self.layout.small_index(index), out.part_mut(done..done + len));
+            if inner_kept || cfg!(not(hosted)) {
+                // A step of 0 repeats one element.
+                self.source.gather(first, inner_kept.into(), run);
+            } else {
+                run.fill(self.source.get(first));
+            }
+            done += len;
+        }
+    }
+}
+
+#[cfg(hosted)]
+impl Broadcast {
+    /// As [`Expanded::copy_to`], without the division and the call that would dominate short runs.
+    fn expand<T: Real>(&self, values: &[T], start: usize, mut out: &mut [T]) {
         /// A short run is written this wide, and the next one overwrites the surplus.
         const SHORT: usize = 8;
-        let Broadcast { groups: [inner, outer @ ..], inner_kept, .. } = self.layout;
+        let Self { groups: [inner, outer @ ..], inner_kept, .. } = *self;
         let mut skip = start % inner;
-        let mut first = self.layout.small_index(start - skip);
-        // An odometer over the outer groups, so that no run pays for a division.
+        let mut first = self.small_index(start - skip);
+        // An odometer over the outer groups.
         let (mut rest, mut digits) = (start / inner, [0; MAX_RANK - 1]);
         for (digit, size) in digits.iter_mut().zip(outer) {
             (*digit, rest) = if rest < size.get() { (rest, 0) } else { (rest % size, rest / size) };
         }
+        let wide_run = |first: usize| match values.get(first..).and_then(<[T]>::first_chunk) {
+            _ if !inner_kept => [values.element(first); SHORT],
+            Some(&values) => values,
+            // The surplus may lie beyond the values.
+            None => core::array::from_fn(|offset| values.get(first + offset).copied().unwrap_or(T::ZERO)),
+        };
         while !out.is_empty() {
-            let wide_run = |first: usize| match self.values.values().get(first..).and_then(<[T]>::first_chunk)
-            {
-                _ if !inner_kept => [self.values.get(first); SHORT],
-                Some(&values) => values,
-                None => core::array::from_fn(|offset| self.values.get(first + offset)),
-            };
-            if cfg!(simd) && skip == 0 && inner.get() <= SHORT {
+            if skip == 0 && inner.get() <= SHORT {
                 // All runs but the last along the next group, which need no odometer.
                 let repeated = inner_kept.then(|| wide_run(first));
                 while digits[0] + 1 < outer[0].get()
                     && let Some(wide) = out.first_chunk_mut()
                 {
-                    *wide = repeated.unwrap_or_else(|| [self.values.get(first); SHORT]);
+                    *wide = repeated.unwrap_or_else(|| [values.element(first); SHORT]);
                     (out, digits[0]) = (&mut out[inner.get()..], digits[0] + 1);
                     first += usize::from(!inner_kept);
                 }
             }
             let len = out.len().min(inner.get() - skip);
             let from = first + if inner_kept { skip } else { 0 };
-            match out.first_chunk_mut::<SHORT>().filter(|_| cfg!(simd) && len <= SHORT) {
+            match out.first_chunk_mut::<SHORT>().filter(|_| len <= SHORT) {
                 Some(wide) => *wide = wide_run(from),
-                None => self.run(from, len).copy_to(&mut out[..len]),
+                None if inner_kept => crate::math::copy(values.part(from..from + len), &mut out[..len]),
+                None => out[..len].fill(values.element(from)),
             }
             (out, skip) = (&mut out[len..], 0);
-
             let (mut stride, mut kept) = (if inner_kept { inner.get() } else { 1 }, !inner_kept);
             for (digit, size) in digits.iter_mut().zip(outer) {
                 let step = if kept { stride } else { 0 };

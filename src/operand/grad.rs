@@ -1,12 +1,22 @@
 //! Where a gradient goes.
 
-use super::Real;
-use crate::error::{Error, Result};
-use crate::math::At;
-use crate::simd::Step;
+use super::source::Storage;
+use super::{Addressing, Real, Shape, Sink, Source};
+#[cfg(feature = "half")]
+use super::{
+    half::{Encoder, Half},
+    source::{Decoder, Stored},
+};
+use crate::error::{Error, ErrorKind, InRange, Result};
+use crate::math::{BLOCK, UNLIMITED, copy};
+#[cfg(feature = "half")]
+use ::half::slice::HalfFloatSliceExt;
 use core::ops::Range;
 
 /// A buffer for a gradient, whether to overwrite it or add to it, and the upstream factor.
+///
+/// Every [`Loss`](crate::Loss), and the softmax family in [`tensor`](crate::tensor), also takes one
+/// that is [strided](Self::strided) or of half precision. Other functions refuse those.
 ///
 /// ```
 /// use losskit::{Grad, kernel};
@@ -19,73 +29,256 @@ use core::ops::Range;
 /// ```
 #[derive(Debug)]
 pub struct Grad<'a, T> {
-    /// Inside the crate, empty means that no gradient is wanted.
-    pub(crate) out: &'a mut [T],
+    pub(super) target: Target<'a, T>,
+    pub(super) addressing: Addressing,
+    /// The number of elements, without any gaps.
+    pub(crate) len: usize,
     pub(crate) scale: T,
     pub(crate) accumulate: bool,
 }
 
+#[derive(Debug)]
+pub(super) enum Target<'a, T> {
+    Native(&'a mut [T]),
+    /// The constructor installs the codec, so that a program links only those that it uses.
+    #[cfg(feature = "half")]
+    Half(&'a mut [u16], Encoder<T>, Decoder<T>),
+}
+
 impl<'a, T: Real> Grad<'a, T> {
     /// Replaces the contents of `out`.
+    #[inline]
     pub const fn overwrite(out: &'a mut [T]) -> Self {
-        Self { out, scale: T::ONE, accumulate: false }
+        Self::new(out.len(), Target::Native(out))
     }
 
     /// Adds to the contents of `out`.
+    #[inline]
     pub const fn accumulate(out: &'a mut [T]) -> Self {
-        Self { out, scale: T::ONE, accumulate: true }
+        Self::overwrite(out).accumulating()
+    }
+
+    /// Replaces the contents of `out` by the gradient, rounded to IEEE half precision.
+    ///
+    /// That holds nothing below 6e-8, so a mean over many losses needs a [`scale`](Self::scale).
+    #[cfg(feature = "half")]
+    pub fn f16(out: &'a mut [::half::f16]) -> Self {
+        Self::half(out)
+    }
+
+    /// Replaces the contents of `out` by the gradient, rounded to brain floats.
+    ///
+    /// ```
+    /// use half::bf16;
+    /// use losskit::{Grad, Labels, Logits, Loss, View, Weights, loss::SoftmaxCrossEntropy};
+    /// let (logits, mut grad) = (Logits::<f32>::bf16(View::matrix(&[[bf16::ONE; 2]])), [bf16::ZERO; 2]);
+    /// SoftmaxCrossEntropy::new().forward_backward(logits, Labels::classes(&[0]), Weights::ONE, Grad::bf16(&mut grad))?;
+    /// assert_eq!(grad.map(bf16::to_f32), [-0.5, 0.5]);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    #[cfg(feature = "half")]
+    pub fn bf16(out: &'a mut [::half::bf16]) -> Self {
+        Self::half(out)
+    }
+
+    /// Adds to the buffer, whichever constructor took it.
+    #[inline]
+    #[must_use]
+    pub const fn accumulating(mut self) -> Self {
+        self.accumulate = true;
+        self
     }
 
     /// Multiplies the gradient by `factor`: the chain rule, or a loss scale.
+    #[inline]
     #[must_use]
     pub fn scale(self, factor: T) -> Self {
         Self { scale: self.scale * factor, ..self }
     }
 
-    #[inline(always)]
-    pub(crate) fn none() -> Self {
-        Self::overwrite(&mut [])
+    /// Writes only the elements of a tensor with this shape and these strides, and leaves the rest
+    /// of the buffer alone. See [`Logits::strided`](crate::Logits::strided), which has an example.
+    ///
+    /// # Errors
+    /// As `Logits::strided`.
+    pub fn strided(self, shape: &[usize], strides: &[usize]) -> Result<Self> {
+        let shape = Shape::new(shape)?;
+        Ok(Self {
+            addressing: self.addressing.strided(self.len, &shape, strides)?,
+            len: shape.count(),
+            ..self
+        })
     }
 
     #[inline(always)]
-    pub(crate) fn is_wanted(&self) -> bool {
-        !self.out.is_empty()
+    pub(super) const fn new(len: usize, target: Target<'a, T>) -> Self {
+        Self { target, addressing: Addressing::PACKED, len, scale: T::ONE, accumulate: false }
     }
 
-    #[inline]
+    #[cfg(feature = "half")]
+    fn half<H: Half>(out: &'a mut [H]) -> Self
+    where
+        [H]: HalfFloatSliceExt,
+    {
+        Self::new(out.len(), Target::Half(out.reinterpret_cast_mut(), H::encoder(), H::decoder()))
+    }
+
+    #[inline(always)]
     pub(crate) fn check_length(&self, expected: usize) -> Result<()> {
-        Error::check_length("grad", self.out.len(), expected)
+        Error::check_length("grad", self.len, expected)
     }
 
-    /// A part of the buffer; unwanted if the whole is.
+    /// Refuses another length, and all but a packed buffer of `T`.
     #[inline(always)]
-    pub(crate) fn slice(&mut self, range: Range<usize>) -> Grad<'_, T> {
-        Grad {
-            out: self.out.get_mut(range).unwrap_or_default(),
-            scale: self.scale,
-            accumulate: self.accumulate,
+    pub(crate) fn check_plain(&self, name: &'static str, expected: usize) -> Result<()> {
+        Error::check_length(name, self.len, expected)?;
+        if self.span_limit() == UNLIMITED {
+            return Ok(());
         }
+        Err(Error::new(ErrorKind::Unsupported, name, "cannot be strided or of half precision here"))
     }
 
-    /// Records a gradient of zero.
-    #[inline]
-    pub(crate) fn zero(&mut self) {
-        if !self.accumulate {
-            self.out.fill(T::ZERO);
-        }
-    }
-
-    /// Records these values, scaled, from `start` on.
-    #[inline]
-    pub(crate) fn put(&mut self, start: usize, values: &[T]) {
-        for (slot, &value) in self.out.iter_mut().skip(start).zip(values) {
-            *slot = value * self.scale + slot.only_if(self.accumulate);
-        }
-    }
-
-    /// What a sweep stores for an already scaled gradient.
+    /// Its plain form, for the functions that write to nothing else.
     #[inline(always)]
-    pub(crate) fn combine<V: Step<T>>(accumulate: bool, at: At<V>, old: &[T], gradient: V) -> V {
-        if accumulate { gradient + at.load(old) } else { gradient }
+    pub(crate) fn into_sink(self, name: &'static str, expected: usize) -> Result<Sink<'a, T>> {
+        self.check_plain(name, expected)?;
+        let (start, scale, accumulate) = (self.addressing.locate(0).0, self.scale, self.accumulate);
+        let out = match self.target {
+            Target::Native(out) => out.part_mut(start..start + expected),
+            #[cfg(feature = "half")]
+            _ => crate::error::impossible(Default::default()),
+        };
+        Ok(Sink { out, scale, accumulate })
+    }
+
+    /// `None` unless it is [plain](Self::check_plain).
+    #[inline(always)]
+    pub(crate) fn sink(&mut self) -> Option<Sink<'_, T>> {
+        let (scale, accumulate) = (self.scale, self.accumulate);
+        self.contiguous(0..self.len).map(|out| Sink { out, scale, accumulate })
+    }
+
+    /// The same buffer for a shorter time.
+    #[inline]
+    pub(crate) fn reborrow(&mut self) -> Grad<'_, T> {
+        let target = match &mut self.target {
+            Target::Native(out) => Target::Native(out),
+            #[cfg(feature = "half")]
+            Target::Half(out, encode, decode) => Target::Half(out, *encode, *decode),
+        };
+        Grad { target, ..*self }
+    }
+
+    /// As [`Addressing::narrowed`].
+    #[inline(always)]
+    pub(crate) fn narrow(&mut self, shape: &Shape, axis: usize, range: Range<usize>) -> Result<()> {
+        self.len = shape.with_size(axis, range.len()).count();
+        self.addressing = self.addressing.narrowed(shape, axis, range)?;
+        Ok(())
+    }
+
+    /// The buffer of the elements before `index`, and that of the others, for two threads. Both go
+    /// on using the indices of the whole.
+    #[cfg(feature = "rayon")]
+    pub(crate) fn split_at(&mut self, index: usize) -> Option<[Grad<'_, T>; 2]> {
+        let position = self.addressing.locate(index).0;
+        let [first, second] = match &mut self.target {
+            Target::Native(out) => <[_; 2]>::from(out.split_at_mut_checked(position)?).map(Target::Native),
+            #[cfg(feature = "half")]
+            Target::Half(out, encode, decode) => <[_; 2]>::from(out.split_at_mut_checked(position)?)
+                .map(|out| Target::Half(out, *encode, *decode)),
+        };
+        let addressing = self.addressing.after(position);
+        Some([Grad { target: first, ..*self }, Grad { target: second, addressing, ..*self }])
+    }
+
+    /// What the buffer holds: the logits, in a call in place.
+    #[inline]
+    pub(crate) fn contents(&self) -> Source<'_, T> {
+        let storage = match &self.target {
+            Target::Native(out) => Storage::Native(out),
+            #[cfg(feature = "half")]
+            Target::Half(out, _, decode) => Storage::Encoded(Stored::new(out), *decode),
+        };
+        Source { storage, addressing: self.addressing }
+    }
+
+    /// The whole buffer, gaps included, if it holds `T`.
+    #[inline(always)]
+    pub(crate) fn native(&mut self) -> Option<&mut [T]> {
+        match &mut self.target {
+            Target::Native(out) => Some(out),
+            #[cfg(feature = "half")]
+            _ => None,
+        }
+    }
+
+    /// Where these elements are in [`native`](Self::native), if a loop can write there itself.
+    #[inline(always)]
+    pub(crate) fn positions(&self, range: Range<usize>) -> Option<Range<usize>> {
+        match &self.target {
+            Target::Native(out) => self.addressing.contiguous(range).filter(|found| found.end <= out.len()),
+            #[cfg(feature = "half")]
+            _ => None,
+        }
+    }
+
+    /// These elements, if a loop can write to them itself.
+    #[inline(always)]
+    pub(crate) fn contiguous(&mut self, range: Range<usize>) -> Option<&mut [T]> {
+        let positions = self.positions(range)?;
+        self.native()?.get_mut(positions)
+    }
+
+    /// As [`Source::span_limit`].
+    #[inline(always)]
+    pub(crate) fn span_limit(&self) -> usize {
+        if matches!(self.target, Target::Native(_)) && self.addressing.is_packed() {
+            UNLIMITED
+        } else {
+            BLOCK
+        }
+    }
+
+    /// Records values that are already scaled as the elements `start, start + step, ..`.
+    #[inline(never)]
+    pub(crate) fn scatter(&mut self, start: usize, step: usize, values: &[T]) {
+        for (position, part) in self.addressing.runs(start, step, values.len()) {
+            let (positions, values) = (position..position + part.len(), values.part(part));
+            match &mut self.target {
+                Target::Native(out) if self.accumulate || values.len() == 1 || cfg!(not(hosted)) => {
+                    for (slot, &value) in out.part_mut(positions).iter_mut().zip(values) {
+                        *slot = if self.accumulate { value + *slot } else { value };
+                    }
+                }
+                Target::Native(out) => copy(values, out.part_mut(positions)),
+                #[cfg(feature = "half")]
+                Target::Half(out, encode, _) => encode(values, self.accumulate, out.part_mut(positions)),
+            }
+        }
+    }
+
+    /// Records a gradient of zero for the `len` elements `start, start + step, ..`.
+    #[inline(never)]
+    pub(crate) fn zero(&mut self, start: usize, step: usize, len: usize) {
+        if self.accumulate {
+            return;
+        }
+        if let (true, Some(out)) = (cfg!(hosted) && step == 1, self.contiguous(start..start + len)) {
+            return out.fill(T::ZERO);
+        }
+        let zeros: &[T; BLOCK] = &const { [T::ZERO; BLOCK] };
+        let mut done = 0;
+        while done < len {
+            self.scatter(start + done * step, step, zeros.part(0..BLOCK.min(len - done)));
+            done += BLOCK;
+        }
+    }
+}
+
+impl<'a, T: Real> Sink<'a, T> {
+    #[inline(always)]
+    pub(crate) fn into_grad(self) -> Grad<'a, T> {
+        Grad { scale: self.scale, accumulate: self.accumulate, ..Grad::overwrite(self.out) }
     }
 }

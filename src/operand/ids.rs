@@ -1,109 +1,119 @@
-//! Class ids in the integer type that the caller has them in.
+//! Class ids and masks, in the integer type that the caller has them in.
 
-use super::{ComputedIds, Real};
-use core::ops::Range;
-use num_traits::ToPrimitive;
+use super::source::{Computed, Decoder, Storage, Stored};
+use super::{Real, Source, precompiled};
+use crate::error::InRange;
+use crate::math::{BLOCK, Buffer};
+use bytemuck::{NoUninit, Pod};
+use num_traits::PrimInt;
 
-/// An integer type for class ids: `i64`, `i32`, `u32`, `u8` or `usize`. Sealed.
+/// A type for class ids and masks: any integer, or `bool` for 0 and 1. Sealed.
 ///
 /// ```
 /// use losskit::Labels;
-/// let _: [Labels<f32>; 2] = [Labels::classes(&[2_u8, 0]), Labels::classes(&[2_i64, -100])];
+/// let _: [Labels<f32>; 3] = [Labels::classes(&[2_u16, 0]), Labels::classes(&[2_i64, -100]), Labels::classes(&[true])];
 /// ```
 #[expect(private_bounds, reason = "a private supertrait seals the trait and hides its methods")]
 pub trait ClassId: Id + Copy {}
 
-pub(crate) trait Id: Sized {
-    fn erase(ids: &[Self]) -> Ids<'_>;
+pub(crate) trait Id: NoUninit + Sync + core::panic::RefUnwindSafe {
     /// Saturates, which keeps a huge id out of range.
     fn widen(self) -> i64;
+    fn decode_ids(stored: &Stored<'_>, position: usize, out: &mut [i64]);
+    /// Gives each integer's value.
+    fn real_decoder<T: Real>() -> Decoder<T>;
+    /// Gives 1 for each integer but 0.
+    fn mask_decoder<T: Real>() -> Decoder<T>;
 }
+
+/// Class ids of any type, read as `i64`.
+pub(crate) type Ids<'a> = Source<'a, i64>;
 
 macro_rules! ids {
-    ($($variant:ident($t:ty)),*) => {
-        #[derive(Clone, Copy, Debug)]
-        pub(crate) enum Ids<'a> {
-            $($variant(&'a [$t]),)*
-            /// With the index of the first. Has no end.
-            Computed(&'a ComputedIds<'a>, usize),
-        }
+    ($($type:ty as $number:ty),*) => {$(
+        impl ClassId for $type {}
 
-        $(
-            impl ClassId for $t {}
-            impl Id for $t {
-                #[inline]
-                fn erase(ids: &[$t]) -> Ids<'_> {
-                    Ids::$variant(ids)
-                }
-                #[inline(always)]
-                fn widen(self) -> i64 {
-                    self.to_i64().unwrap_or(i64::MAX)
-                }
-            }
-        )*
-
-        impl Ids<'_> {
-            /// -1 past the end.
-            #[inline]
-            pub(crate) fn get(self, index: usize) -> i64 {
-                match self {
-                    $(Self::$variant(ids) => ids.get(index).map_or(-1, |id| id.widen()),)*
-                    Self::Computed(ids, first) => ids.get(first.wrapping_add(index)),
-                }
-            }
-
-            #[inline]
-            pub(crate) fn slice(self, range: Range<usize>) -> Self {
-                match self {
-                    $(Self::$variant(ids) => Self::$variant(ids.get(range).unwrap_or_default()),)*
-                    Self::Computed(ids, first) => Self::Computed(ids, first.wrapping_add(range.start)),
-                }
-            }
-
-            /// Calls `visit` on each id with the slot of `out` beside it.
+        impl Id for $type {
             #[inline(always)]
-            pub(crate) fn zip<T>(self, out: &mut [T], mut visit: impl FnMut(i64, &mut T)) {
-                match self {
-                    $(Self::$variant(ids) => for (slot, id) in out.iter_mut().zip(ids) {
-                        visit(id.widen(), slot);
-                    },)*
-                    Self::Computed(ids, first) => for (index, slot) in out.iter_mut().enumerate() {
-                        visit(ids.get(first.wrapping_add(index)), slot);
-                    },
-                }
+            fn widen(self) -> i64 {
+                saturate(<$number>::from(self))
             }
 
-            /// Whether all are known to be in `0..classes`. Without an early exit, so that it vectorizes.
+            #[cfg_attr(not(hosted), inline)]
+            fn decode_ids(stored: &Stored<'_>, position: usize, out: &mut [i64]) {
+                stored.map(position, out, saturate::<$number>);
+            }
+
             #[inline(always)]
-            pub(crate) fn all_below(self, classes: usize) -> bool {
-                let mut all = true;
-                match self {
-                    $(Self::$variant(ids) => for id in ids {
-                        all &= (id.widen() as u64) < classes as u64;
-                    },)*
-                    Self::Computed(..) => all = false,
-                }
-                all
+            fn real_decoder<T: Real>() -> Decoder<T> {
+                precompiled!(fn decode(stored: &Stored<'_>, position: usize, out: &mut [T]) = reals::<$number, T>);
+                decode
+            }
+
+            #[inline(always)]
+            fn mask_decoder<T: Real>() -> Decoder<T> {
+                precompiled!(fn decode(stored: &Stored<'_>, position: usize, out: &mut [T]) = mask::<$number, T>);
+                decode
             }
         }
-    };
+    )*};
 }
 
-ids!(I64(i64), I32(i32), U32(u32), U8(u8), Usize(usize));
+ids!(i8 as i8, i16 as i16, i32 as i32, i64 as i64, i128 as i128, isize as isize);
+ids!(u8 as u8, u16 as u16, u32 as u32, u64 as u64, u128 as u128, usize as usize, bool as u8);
 
-impl Ids<'_> {
+#[inline(always)]
+fn saturate<N: PrimInt>(number: N) -> i64 {
+    number.to_i64().unwrap_or(if number < N::zero() { i64::MIN } else { i64::MAX })
+}
+
+#[inline(always)]
+fn reals<N: PrimInt + Pod, T: Real>(stored: &Stored<'_>, position: usize, out: &mut [T]) {
+    stored.map(position, out, |number: N| T::from_integer(saturate(number)));
+}
+
+#[inline(always)]
+fn mask<N: PrimInt + Pod, T: Real>(stored: &Stored<'_>, position: usize, out: &mut [T]) {
+    stored.map(position, out, |number: N| T::ONE.zero_if(number.is_zero()));
+}
+
+impl<'a> Ids<'a> {
+    #[inline(always)]
+    pub(crate) fn of<I: ClassId>(ids: &'a [I]) -> Self {
+        Self::packed(Storage::Encoded(Stored::new(ids), I::decode_ids))
+    }
+
     /// The id at `index`, if it is in `0..classes`.
     #[inline]
-    pub(crate) fn class(self, index: usize, classes: usize) -> Option<usize> {
-        usize::try_from(self.get(index)).ok().filter(|&class| class < classes)
+    pub(crate) fn class(&self, index: usize, classes: usize) -> Option<usize> {
+        class_of(self.get(index), classes)
     }
 
-    #[inline(always)]
-    pub(crate) fn widen<T: Real>(self, out: &mut [T]) {
-        self.zip(
-            out,
-            #[inline(always)]
-            |id, slot| *slot = T::from_integer(id),
-        );
+    /// The same integers as real numbers, given the decoder for their type.
+    #[inline]
+    pub(crate) fn as_reals<T: Real>(&'a self, decoder: Decoder<T>) -> Source<'a, T> {
+        match self.storage {
+            Storage::Encoded(stored, _) => {
+                Source { storage: Storage::Encoded(stored, decoder), addressing: self.addressing }
+            }
+            _ => Source::computed(self),
+        }
     }
+}
+
+impl<T: Real> Computed<T> for Ids<'_> {
+    fn fill(&self, start: usize, out: &mut [T]) {
+        let mut buffer = Buffer::<i64>::new();
+        for done in (0..out.len()).step_by(BLOCK) {
+            let end = out.len().min(done + BLOCK);
+            let ids = self.slice(start + done..start + end, &mut buffer);
+            out.part_mut(done..end).iter_mut().zip(ids).for_each(|(slot, &id)| *slot = T::from_integer(id));
+        }
+    }
+}
+
+/// The id as a class, if it is in `0..classes`.
+#[inline(always)]
+pub(crate) fn class_of(id: i64, classes: usize) -> Option<usize> {
+    usize::try_from(id).ok().filter(|&class| class < classes)
 }

@@ -1,8 +1,8 @@
 //! What the outputs should have been.
 
+use super::source::Decoder;
 use super::{ClassId, Ids, LabelLists, Real, Shape, Source, View, Weights};
 use crate::error::{Error, ErrorKind, Result};
-use core::ops::Range;
 
 /// The targets of a loss. A type of their own, so that swapping them with the logits does not
 /// compile. They never broadcast.
@@ -21,25 +21,17 @@ pub struct Labels<'a, T> {
     pub(crate) shape: Shape,
 }
 
-/// The forms that labels come in. A head turns the last three into values before a loss sees them.
+/// The forms that labels come in. A head turns the last three into the others before a loss sees them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Given<'a, T> {
     Nothing,
-    Values(Source<'a, T>),
+    Dense(Source<'a, T>),
+    /// Class ids, or through the decoder one value per logit.
+    Integers(Ids<'a>, Decoder<T>),
     Names(&'a [&'a str]),
-    /// With the index of the first list.
-    Lists(&'a LabelLists<'a>, usize),
+    Lists(&'a LabelLists<'a>),
     PerHead(&'a [(Labels<'a, T>, Option<Weights<'a, T>>)]),
 }
-
-/// The labels of a loss over the classes of the last axis.
-#[derive(Clone, Copy)]
-pub(crate) enum Targets<'a, T> {
-    Classes(Ids<'a>),
-    Dense(crate::math::Operand<'a, T>),
-}
-
-const NOT_CLASSES: Error = Error::new(ErrorKind::Label, "labels", "must be one class per example, not dense");
 
 impl<'a, T: Real> Labels<'a, T> {
     /// No labels, for the losses that take none.
@@ -48,19 +40,40 @@ impl<'a, T: Real> Labels<'a, T> {
     /// One value per logit, in the logits' shape.
     pub fn dense(values: impl Into<View<'a, T>>) -> Self {
         let View { data, shape } = values.into();
-        Self { given: Given::Values(Source::Real(data)), shape }
+        Self { given: Given::Dense(Source::native(data)), shape }
     }
 
-    /// Integer labels. For a loss over classes, one id per row: the logits' shape without its
-    /// last axis, or with a last axis of 1. For an elementwise loss, one per logit.
+    /// [Dense](Self::dense) labels in IEEE half precision.
+    #[cfg(feature = "half")]
+    pub fn f16(values: impl Into<View<'a, half::f16>>) -> Self {
+        let View { data, shape } = values.into();
+        Self { given: Given::Dense(Source::half(data)), shape }
+    }
+
+    /// [Dense](Self::dense) labels as brain floats, such as the logits of a teacher.
+    ///
+    /// ```
+    /// use losskit::{Labels, Loss, Weights, loss::KlDivergence};
+    /// let teacher = [half::bf16::ONE; 2];
+    /// assert_eq!(KlDivergence::new().forward(&[3.0_f32; 2], Labels::bf16(&teacher), Weights::ONE)?.value(), 0.0);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    #[cfg(feature = "half")]
+    pub fn bf16(values: impl Into<View<'a, half::bf16>>) -> Self {
+        let View { data, shape } = values.into();
+        Self { given: Given::Dense(Source::half(data)), shape }
+    }
+
+    /// Integer labels. For a loss over classes, one id per row: the logits' shape without its class
+    /// axis, or with a size of 1 there. For an elementwise loss, one per logit.
     pub fn classes<I: ClassId + 'a>(ids: impl Into<View<'a, I>>) -> Self {
         let View { data, shape } = ids.into();
-        Self { given: Given::Values(Source::Integers(I::erase(data))), shape }
+        Self { given: Given::Integers(Ids::of(data), I::real_decoder()), shape }
     }
 
     /// The same dense label for every logit.
     pub const fn constant(value: T) -> Self {
-        Self { given: Given::Values(Source::Constant(value)), shape: Shape::SCALAR }
+        Self { given: Given::Dense(Source::constant(value)), shape: Shape::SCALAR }
     }
 
     /// One class name per example, for a [head](crate::head) with a vocabulary.
@@ -79,7 +92,7 @@ impl<'a, T: Real> Labels<'a, T> {
 
     /// One [list of classes](LabelLists) per example, for a [`MultiLabel`](crate::head::MultiLabel) head.
     pub const fn lists(lists: &'a LabelLists<'a>) -> Self {
-        Self { given: Given::Lists(lists, 0), shape: Shape::vector(lists.examples()) }
+        Self { given: Given::Lists(lists), shape: Shape::vector(lists.examples()) }
     }
 
     /// The labels of each member of a [`MultiHead`](crate::head::MultiHead), in order, each with
@@ -88,73 +101,42 @@ impl<'a, T: Real> Labels<'a, T> {
         Self { given: Given::PerHead(labels), shape: Shape::SCALAR }
     }
 
-    /// The labels of some of these examples, as a matrix. Their shape is known to fit.
-    #[cfg_attr(not(simd), inline(never))]
-    pub(crate) fn rows(&self, rows: Range<usize>, examples: &Shape) -> Self {
-        let last = self.shape.split_last().filter(|(leading, _)| leading == examples);
-        let width = last.map_or(1, |(_, last)| last);
-        let range = rows.start * width..rows.end * width;
+    /// Reads a slice of a larger tensor, as [`Logits::strided`](crate::Logits::strided) does.
+    ///
+    /// # Errors
+    /// As `Logits::strided`, or unless the labels are a tensor of numbers.
+    pub fn strided(self, shape: &[usize], strides: &[usize]) -> Result<Self> {
+        let (len, shape) = (self.shape.count(), Shape::new(shape)?);
         let given = match self.given {
-            Given::Values(source) => Given::Values(source.slice(range)),
-            Given::Names(names) => Given::Names(names.get(range).unwrap_or_default()),
-            Given::Lists(lists, first) => Given::Lists(lists, first + rows.start),
-            other => other,
+            Given::Dense(values) if values.as_constant().is_none() => {
+                Given::Dense(values.strided(len, &shape, strides)?)
+            }
+            Given::Integers(ids, decoder) => Given::Integers(ids.strided(len, &shape, strides)?, decoder),
+            _ => return Err(Error::new(ErrorKind::Unsupported, "strides", "need dense or integer labels")),
         };
-        Self { given, shape: Shape::matrix(rows.len(), width) }
+        Ok(Self { given, shape })
+    }
+}
+
+impl<'a, T: Real> Given<'a, T> {
+    /// Class ids that are worked out on demand.
+    #[inline(always)]
+    pub(crate) fn computed_ids(ids: Ids<'a>) -> Self {
+        // Only stored integers go through their decoder.
+        Self::Integers(ids, |_, _, _| crate::error::impossible(()))
     }
 
-    /// One label for each element of `shape`.
-    #[cfg_attr(not(simd), inline(never))]
-    pub(crate) fn per_element(&self, shape: &Shape) -> Result<Source<'a, T>> {
-        let problem = match self.given {
-            Given::Values(constant @ Source::Constant(_)) => return Ok(constant),
-            Given::Values(source) if self.shape == *shape => return Ok(source),
-            Given::Values(_) => {
-                return Err(Error::shape("labels", self.shape(), "that of the logits,", Some(shape.sizes())));
-            }
-            Given::Nothing => "are missing, and this loss needs them",
-            Given::Names(_) => "are names, which only a binary or multi-class head takes",
-            Given::Lists(..) => "are lists, which only a multi-label head takes",
-            Given::PerHead(_) => "are per head, which only a multi-head takes",
+    /// Why a loss that needs numbers cannot take these labels.
+    #[cold]
+    pub(crate) fn refusal(&self) -> Error {
+        let problem = match self {
+            Self::Nothing => "are missing, and this loss needs them",
+            Self::Dense(_) => "must be one class per example, not dense",
+            Self::Integers(..) => "must be dense for this loss, not integers",
+            Self::Names(_) => "are names, which only a binary or multi-class head takes",
+            Self::Lists(_) => "are lists, which only a multi-label head takes",
+            Self::PerHead(_) => "are per head, which only a multi-head takes",
         };
-        Err(Error::new(ErrorKind::Label, "labels", problem))
-    }
-
-    /// Labels for logits of this shape, whose leading axes are `rows`.
-    pub(crate) fn per_row(&self, shape: &Shape, rows: &Shape) -> Result<Targets<'a, T>> {
-        match self.given {
-            Given::Values(Source::Integers(ids)) if self.shape.squeezed_to(rows) == *rows => {
-                Ok(Targets::Classes(ids))
-            }
-            Given::Values(Source::Integers(_)) => {
-                Err(Error::shape("labels", self.shape(), "one class id per row,", Some(rows.sizes())))
-            }
-            _ => {
-                let dense = self.per_element(shape)?.native().map(Targets::Dense);
-                dense.ok_or(Error::new(ErrorKind::Label, "labels", "must be dense or class ids"))
-            }
-        }
-    }
-
-    /// As `per_row`, where dense labels will not do.
-    pub(crate) fn class_ids(&self, shape: &Shape, rows: &Shape) -> Result<Ids<'a>> {
-        if let Given::Values(Source::Real(_) | Source::Constant(_)) = self.given {
-            return Err(NOT_CLASSES);
-        }
-        match self.per_row(shape, rows)? {
-            Targets::Classes(ids) => Ok(ids),
-            Targets::Dense(_) => Err(NOT_CLASSES),
-        }
-    }
-
-    pub(crate) fn check_none(&self) -> Result<()> {
-        match self.given {
-            Given::Nothing => Ok(()),
-            _ => Err(Error::new(ErrorKind::Label, "labels", "this loss takes none; pass Labels::NONE")),
-        }
-    }
-
-    fn shape(&self) -> &[usize] {
-        self.shape.sizes()
+        Error::new(ErrorKind::Label, "labels", problem)
     }
 }

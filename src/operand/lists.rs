@@ -1,7 +1,7 @@
 //! Any number of labels per example.
 
 use super::{ClassId, Ids};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, impossible};
 use core::ops::Range;
 
 /// The classes that each example has, for [`Labels::lists`](crate::Labels::lists).
@@ -43,7 +43,7 @@ impl<'a> LabelLists<'a> {
         let mut lists =
             offsets.iter().zip(offsets.iter().skip(1)).filter_map(|(&start, &end)| ids.get(start..end));
         let ascending = lists.all(|list| list.is_sorted_by_key(|id| id.widen()));
-        Ok(Self { items: Items::Ids(I::erase(ids)), offsets, ascending })
+        Ok(Self { items: Items::Ids(Ids::of(ids)), offsets, ascending })
     }
 
     /// Lists of names from the head's vocabulary.
@@ -66,13 +66,13 @@ impl<'a> LabelLists<'a> {
     pub(crate) fn of(&self, example: usize) -> Range<usize> {
         match self.offsets.get(example..) {
             Some(&[start, end, ..]) => start..end,
-            _ => 0..0,
+            _ => impossible(0..0),
         }
     }
 
     /// A part of one list that has all its items of these classes. If it ascends, it has no others.
     pub(crate) fn narrow(&self, list: Range<usize>, classes: Range<usize>) -> Range<usize> {
-        let (Items::Ids(ids), true) = (self.items, self.ascending) else { return list };
+        let (Items::Ids(ids), true) = (&self.items, self.ascending) else { return list };
         let first_from = |class: usize| {
             let Range { start: mut low, end: mut high } = list;
             while low < high {

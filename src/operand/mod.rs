@@ -1,16 +1,21 @@
 //! What calls take: tensors, labels, weights, gradient buffers and reductions.
 
+mod addressing;
 mod broadcast;
-mod computed;
+mod geometry;
 mod grad;
+#[cfg(feature = "half")]
+mod half;
 mod ids;
 mod labels;
 mod lists;
 mod logits;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod quantized;
 mod real;
 mod reduction;
+mod sink;
 mod source;
 mod view;
 mod weights;
@@ -27,11 +32,14 @@ pub use reduction::Reduction;
 pub use view::View;
 pub use weights::Weights;
 
+pub(crate) use crate::math::{BLOCK, Buffer};
+use addressing::Addressing;
 pub(crate) use broadcast::{Broadcast, Expanded};
-pub(crate) use computed::{ComputedIds, ComputedValues};
-pub(crate) use ids::Ids;
-pub(crate) use labels::{Given, Targets};
+pub(crate) use geometry::{Geometry, LAST_AXIS, no_such_axis};
+pub(crate) use ids::{Ids, class_of};
+pub(crate) use labels::Given;
 pub(crate) use lists::Items;
-pub(crate) use real::{check_factors, check_fraction, check_option};
-pub(crate) use source::{BLOCK, Buffer, Source};
+pub(crate) use real::{Entry, check_factors, check_fraction, check_option, precompiled};
+pub(crate) use sink::Sink;
+pub(crate) use source::Source;
 pub(crate) use view::Shape;

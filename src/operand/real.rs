@@ -17,6 +17,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 #[expect(private_bounds, reason = "a private supertrait seals the trait and hides its methods")]
 pub trait Real:
     Float
+    + Precompiled
     + Reportable
     + Copy
     + Default
@@ -36,6 +37,69 @@ pub trait Real:
 
 impl Real for f32 {}
 impl Real for f64 {}
+
+/// A function that this crate compiles for `f32`, and a dependent crate for `f64` if it needs that.
+pub(crate) trait Entry {
+    type Pointer<T: Real>;
+    const SINGLE: Self::Pointer<f32>;
+    fn generic<T: Real>() -> Self::Pointer<T>;
+}
+
+/// Picks the form of an [`Entry`] without instantiating the other.
+pub(crate) trait Precompiled: Sized {
+    fn entry<E: Entry>() -> E::Pointer<Self>
+    where
+        Self: Real;
+}
+
+impl Precompiled for f32 {
+    #[inline(always)]
+    fn entry<E: Entry>() -> E::Pointer<f32> {
+        E::SINGLE
+    }
+}
+
+impl Precompiled for f64 {
+    #[inline(always)]
+    fn entry<E: Entry>() -> E::Pointer<f64> {
+        E::generic::<f64>()
+    }
+}
+
+/// Defines `fn $name<T: Real>(..)`, which calls `$generic`: a generic function of that signature, or
+/// a closure.
+///
+/// A generic function is compiled in each crate that calls it: after every edit there, and with that
+/// crate's optimization. Through this one, the `f32` form is compiled once, here. Firmware is left
+/// to compile what it calls.
+macro_rules! precompiled {
+    ($(#[$doc:meta])* $visibility:vis fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? = $generic:expr) => {
+        $(#[$doc])*
+        #[inline(always)]
+        #[allow(clippy::redundant_closure_call, reason = "the caller may give a closure")]
+        $visibility fn $name<T: $crate::Real>($($argument: $type),*) $(-> $result)? {
+            struct Function;
+            impl $crate::operand::Entry for Function {
+                type Pointer<T: $crate::Real> = fn($($type),*) $(-> $result)?;
+                const SINGLE: Self::Pointer<f32> = {
+                    type T = f32;
+                    #[cfg_attr(hosted, inline(never))]
+                    #[cfg_attr(not(hosted), inline(always))]
+                    fn single($($argument: $type),*) $(-> $result)? {
+                        ($generic)($($argument),*)
+                    }
+                    single
+                };
+                #[inline(always)]
+                fn generic<T: $crate::Real>() -> Self::Pointer<T> {
+                    |$($argument),*| ($generic)($($argument),*)
+                }
+            }
+            if const { cfg!(hosted) } { T::entry::<Function>()($($argument),*) } else { ($generic)($($argument),*) }
+        }
+    };
+}
+pub(crate) use precompiled;
 
 /// Refuses an option that is not `valid`, saying what it `needs` to be.
 #[inline]

@@ -1,161 +1,245 @@
-//! Reads stored values as `T`, a block at a time where they need widening.
+//! Reads an operand by the index of its elements, however they are stored.
 
-use super::{ComputedValues, Ids, Real};
-use crate::math::Operand;
-use crate::simd::dispatch;
+use super::{Addressing, Real, Shape};
+use crate::error::{Assured, InRange, Result, impossible};
+use crate::math::{Array, BLOCK, Scratch, UNLIMITED, Values, copy};
+use crate::simd::vectorized;
+use bytemuck::{NoUninit, Pod};
+use core::fmt;
 use core::ops::Range;
+use core::panic::RefUnwindSafe;
 
-/// Elements in a stack buffer: enough to hide the cost of a call, and little on a microcontroller.
-pub(crate) const BLOCK: usize = if cfg!(hosted) { 256 } else { 4 };
+/// Elements that are worked out on demand, such as the ids of names.
+pub(crate) trait Computed<E>: Sync + RefUnwindSafe {
+    /// Fills `out` with the elements from `start` on.
+    fn fill(&self, start: usize, out: &mut [E]);
 
-/// A stack buffer that costs nothing until it is used.
-pub(crate) struct Buffer<T, const N: usize = BLOCK>(Option<[T; N]>);
+    /// The elements in `range`, if they happen to lie in memory as they are.
+    fn contiguous(&self, _range: Range<usize>) -> Option<&[E]> {
+        None
+    }
+}
 
-impl<T: Real, const N: usize> Buffer<T, N> {
+impl<E, F: Fn(usize, &mut [E]) + Sync + RefUnwindSafe> Computed<E> for F {
+    fn fill(&self, start: usize, out: &mut [E]) {
+        self(start, out);
+    }
+}
+
+/// Numbers of another type, as their bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored<'a> {
+    pub(super) bytes: &'a [u8],
+    /// Only quantized numbers have these.
+    pub(super) scale: f32,
+    pub(super) zero_point: i16,
+}
+
+impl<'a> Stored<'a> {
     #[inline(always)]
-    pub(crate) const fn new() -> Self {
-        Self(None)
+    pub(super) fn new<N: NoUninit>(numbers: &'a [N]) -> Self {
+        Self { bytes: bytemuck::try_cast_slice(numbers).ok().assured(), scale: 1.0, zero_point: 0 }
     }
 
-    /// The first `len` elements, at most `N`, holding whatever they last held.
+    /// Fills `out` with `convert` of each number from `position` on. They have the layout of `N`.
+    /// The compiler vectorizes this if `convert` does not branch.
     #[inline(always)]
-    #[expect(clippy::unnecessary_lazy_evaluations, reason = "zeroing the array must wait until it is needed")]
-    pub(crate) fn take(&mut self, len: usize) -> &mut [T] {
-        &mut self.0.get_or_insert_with(
+    pub(super) fn map<N: Pod, E>(&self, position: usize, out: &mut [E], convert: impl Fn(N) -> E) {
+        let numbers: &[N] = bytemuck::try_cast_slice(self.bytes).ok().assured();
+        let numbers = numbers.part(position..position + out.len());
+        vectorized(
+            out.len(),
             #[inline(always)]
-            || [T::ZERO; N],
-        )[..len.min(N)]
+            || out.iter_mut().zip(numbers).for_each(|(slot, &number)| *slot = convert(number)),
+        );
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Source<'a, T> {
-    Real(&'a [T]),
-    Constant(T),
-    Integers(Ids<'a>),
-    /// With the index of the first.
-    Computed(&'a ComputedValues<'a, T>, usize),
-    I8 {
-        values: &'a [i8],
-        scale: f32,
-        zero_point: i8,
-    },
-    U8 {
-        values: &'a [u8],
-        scale: f32,
-        zero_point: u8,
-    },
-    #[cfg(feature = "half")]
-    F16(&'a [half::f16]),
-    #[cfg(feature = "half")]
-    Bf16(&'a [half::bf16]),
+/// Fills a slice with the numbers from a position on. The constructor of an operand installs it, so
+/// a program compiles and links only the decoders of the types that it uses.
+pub(crate) type Decoder<E> = fn(&Stored<'_>, usize, &mut [E]);
+
+#[derive(Clone, Copy)]
+pub(super) enum Storage<'a, E> {
+    Native(&'a [E]),
+    Constant(E),
+    Encoded(Stored<'a>, Decoder<E>),
+    Computed(&'a dyn Computed<E>),
+    /// The logits of a call in place. Whoever holds the gradient's buffer reads them from there.
+    InGrad,
 }
 
-impl<'a, T: Real> Source<'a, T> {
-    /// The values, if they need no widening.
+/// The elements of an operand: real numbers, or class ids as `i64`.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a, E> {
+    pub(super) storage: Storage<'a, E>,
+    pub(super) addressing: Addressing,
+}
+
+impl<'a, E: Copy + Default> Source<'a, E> {
+    pub(crate) const IN_GRAD: Self = Self::packed(Storage::InGrad);
+
     #[inline(always)]
-    pub(crate) fn native(&self) -> Option<Operand<'a, T>> {
-        match *self {
-            Self::Real(values) => Some(Operand::each(values)),
-            Self::Constant(value) => Some(Operand::all(value)),
+    pub(super) const fn packed(storage: Storage<'a, E>) -> Self {
+        Self { storage, addressing: Addressing::PACKED }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn native(values: &'a [E]) -> Self {
+        Self::packed(Storage::Native(values))
+    }
+
+    #[inline(always)]
+    pub(crate) const fn constant(value: E) -> Self {
+        Self::packed(Storage::Constant(value))
+    }
+
+    #[inline(always)]
+    pub(crate) const fn computed(values: &'a dyn Computed<E>) -> Self {
+        Self::packed(Storage::Computed(values))
+    }
+
+    /// Takes its `len` elements as the buffer of a tensor with gaps.
+    pub(super) fn strided(self, len: usize, shape: &Shape, strides: &[usize]) -> Result<Self> {
+        Ok(Self { addressing: self.addressing.strided(len, shape, strides)?, ..self })
+    }
+
+    /// As [`Addressing::narrowed`].
+    #[inline(always)]
+    pub(crate) fn narrowed(&self, shape: &Shape, axis: usize, range: Range<usize>) -> Result<Self> {
+        Ok(Self { addressing: self.addressing.narrowed(shape, axis, range)?, ..*self })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_in_grad(&self) -> bool {
+        matches!(self.storage, Storage::InGrad)
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_constant(&self) -> Option<E> {
+        if let Storage::Constant(value) = self.storage { Some(value) } else { None }
+    }
+
+    /// The elements in `range`, if they lie in memory as they are wanted. The range may go beyond the
+    /// tensor, as far as its buffer does.
+    #[inline(always)]
+    pub(crate) fn contiguous(&self, range: Range<usize>) -> Option<&'a [E]> {
+        match self.storage {
+            Storage::Native(values) => values.get(self.addressing.contiguous(range)?),
+            Storage::Computed(values) if cfg!(feature = "ndarray") => {
+                values.contiguous(self.addressing.contiguous(range)?)
+            }
             _ => None,
         }
     }
 
-    /// The longest range that `read` takes.
+    /// The longest range that `read` takes with a buffer of one block.
     #[inline(always)]
     pub(crate) fn span_limit(&self) -> usize {
-        if self.native().is_some() { usize::MAX } else { BLOCK }
+        match self.storage {
+            Storage::Native(_) | Storage::Constant(_) if self.addressing.is_packed() => UNLIMITED,
+            _ => BLOCK,
+        }
     }
 
-    #[inline(always)]
-    pub(crate) fn read<'b, const N: usize>(
+    /// The elements in `range`, through `buffer` if need be.
+    #[cfg_attr(hosted, inline(always))]
+    pub(crate) fn slice<'b>(
         &self,
         range: Range<usize>,
-        buffer: &'b mut Buffer<T, N>,
-    ) -> Operand<'b, T>
+        buffer: &'b mut Scratch<impl Array<Item = E>>,
+    ) -> &'b [E]
     where
         'a: 'b,
     {
-        match self.native() {
-            Some(values) => values.slice(range),
-            None => {
-                let out = buffer.take(range.len());
-                self.copy_to(range.start, out);
-                Operand::each(out)
-            }
+        if let Some(values) = self.contiguous(range.clone()) {
+            return values;
         }
+        let out = buffer.take(range.len());
+        self.copy_to(range.start, out);
+        out
     }
 
     #[inline]
-    pub(crate) fn get(&self, index: usize) -> T {
-        self.read(index..index.wrapping_add(1), &mut Buffer::<T, 1>::new()).get(0)
-    }
-
-    /// The values in `range`, still as they are stored.
-    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
-        let mut part = *self;
-        match &mut part {
-            Self::Real(values) => *values = values.get(range).unwrap_or_default(),
-            Self::Constant(_) => {}
-            Self::Integers(ids) => *ids = ids.slice(range),
-            Self::Computed(_, first) => *first = first.wrapping_add(range.start),
-            Self::I8 { values, .. } => *values = values.get(range).unwrap_or_default(),
-            Self::U8 { values, .. } => *values = values.get(range).unwrap_or_default(),
-            #[cfg(feature = "half")]
-            Self::F16(values) => *values = values.get(range).unwrap_or_default(),
-            #[cfg(feature = "half")]
-            Self::Bf16(values) => *values = values.get(range).unwrap_or_default(),
+    pub(crate) fn get(&self, index: usize) -> E {
+        if let (true, Some(&[value])) = (cfg!(hosted), self.contiguous(index..index + 1)) {
+            return value;
         }
-        part
+        let mut one = [E::default()];
+        self.copy_to(index, &mut one);
+        one[0]
     }
 
-    /// Fills `out` with the values from `start` on.
+    /// Fills `out` with the elements from `start` on.
+    #[inline(always)]
+    pub(crate) fn copy_to(&self, start: usize, out: &mut [E]) {
+        self.gather(start, 1, out);
+    }
+
+    /// Fills `out` with the elements `start, start + step, ..`.
     #[inline(never)]
-    pub(crate) fn copy_to(&self, start: usize, out: &mut [T]) {
-        dispatch!(T, out.len(), widen(self, start, out));
-    }
-}
-
-/// Plain loops, which the compiler vectorizes for the backend that they are inlined into.
-#[inline(always)]
-fn widen<T: Real, V>(_: V, source: &Source<'_, T>, start: usize, out: &mut [T]) {
-    let range = start..start.wrapping_add(out.len());
-    match *source {
-        Source::Real(values) => Operand::each(values).slice(range).copy_to(out),
-        Source::Constant(value) => out.fill(value),
-        Source::Integers(ids) => ids.slice(range).widen(out),
-        Source::Computed(values, first) => values.fill(first.wrapping_add(start), out),
-        Source::I8 { values, scale, zero_point } => dequantize(values.get(range), scale, zero_point, out),
-        Source::U8 { values, scale, zero_point } => dequantize(values.get(range), scale, zero_point, out),
-        #[cfg(feature = "half")]
-        Source::F16(values) => {
-            for (slot, value) in out.iter_mut().zip(values.get(range).unwrap_or_default()) {
-                *slot = T::from(f16_to_f32(value.to_bits()));
-            }
-        }
-        #[cfg(feature = "half")]
-        Source::Bf16(values) => {
-            for (slot, value) in out.iter_mut().zip(values.get(range).unwrap_or_default()) {
-                *slot = T::from(f32::from_bits(u32::from(value.to_bits()) << 16));
+    pub(crate) fn gather(&self, start: usize, step: usize, out: &mut [E]) {
+        for (position, part) in self.addressing.runs(start, step, out.len()) {
+            let out = out.part_mut(part);
+            match (&self.storage, out) {
+                // A call of `memcpy` for each would cost more than the rest of the loop.
+                (Storage::Native(values), [only]) if cfg!(hosted) => *only = values.element(position),
+                (Storage::Native(values), out) => copy(values.part(position..position + out.len()), out),
+                (Storage::Constant(value), out) => out.fill(*value),
+                (Storage::Encoded(stored, decode), out) => decode(stored, position, out),
+                (Storage::Computed(values), out) => values.fill(position, out),
+                (Storage::InGrad, _) => impossible(()),
             }
         }
     }
 }
 
-#[inline(always)]
-fn dequantize<T: Real, Q: Copy + Into<i32>>(values: Option<&[Q]>, scale: f32, zero_point: Q, out: &mut [T]) {
-    for (slot, &value) in out.iter_mut().zip(values.unwrap_or_default()) {
-        *slot = T::from_small_integer(value.into() - zero_point.into()) * T::from(scale);
+impl<'a, T: Real> Source<'a, T> {
+    /// As [`slice`](Self::slice), without spelling out a constant.
+    #[inline(always)]
+    pub(crate) fn read<'b>(
+        &self,
+        range: Range<usize>,
+        buffer: &'b mut Scratch<impl Array<Item = T>>,
+    ) -> Values<'b, T>
+    where
+        'a: 'b,
+    {
+        self.read_every(range.start, 1, range.len(), buffer)
+    }
+
+    /// As [`read`](Self::read), for the `len` elements `start, start + step, ..`.
+    #[cfg_attr(hosted, inline)]
+    #[cfg_attr(not(hosted), inline(never))]
+    pub(crate) fn read_every<'b>(
+        &self,
+        start: usize,
+        step: usize,
+        len: usize,
+        buffer: &'b mut Scratch<impl Array<Item = T>>,
+    ) -> Values<'b, T>
+    where
+        'a: 'b,
+    {
+        if let Some(values) = self.contiguous(start..start + len).filter(|_| step == 1) {
+            return Values::each(values);
+        }
+        if let Some(value) = self.as_constant() {
+            return Values::all(value);
+        }
+        let out = buffer.take(len);
+        self.gather(start, step, out);
+        Values::each(out)
     }
 }
 
-/// Branch-free, unlike `half`'s conversion of one value, so that a loop over it vectorizes.
-#[cfg(feature = "half")]
-#[inline(always)]
-fn f16_to_f32(bits: u16) -> f32 {
-    let (sign, size) = (u32::from(bits & 0x8000) << 16, u32::from(bits & 0x7fff));
-    let rebias = if size >= 0x7c00 { 255 - 31 } else { 127 - 15 };
-    let subnormal = (size as i32 as f32 / 16_777_216.0).to_bits();
-    f32::from_bits(sign | if size < 0x0400 { subnormal } else { (size << 13) + (rebias << 23) })
+impl<E: fmt::Debug> fmt::Debug for Source<'_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.storage {
+            Storage::Native(values) => values.fmt(f),
+            Storage::Constant(value) => value.fmt(f),
+            Storage::Encoded(stored, _) => f.debug_tuple("Encoded").field(&stored.bytes).finish(),
+            Storage::Computed(_) | Storage::InGrad => f.write_str("Computed"),
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! A slice with a shape.
 
-use crate::error::{Error, ErrorKind, MAX_RANK, Result};
+use crate::error::{Error, ErrorKind, InRange, MAX_RANK, Result};
 use core::fmt;
 
 /// Sizes whose product, leaving out zeros, fits in `usize`; so does that of any subset.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Eq)]
 pub(crate) struct Shape {
     /// 1 beyond the rank.
     sizes: [usize; MAX_RANK],
@@ -37,21 +37,39 @@ impl Shape {
 
     #[inline]
     pub(crate) fn sizes(&self) -> &[usize] {
-        self.sizes.get(..self.rank.into()).unwrap_or_default()
+        self.sizes.part(0..self.rank())
+    }
+
+    #[inline]
+    pub(crate) fn rank(&self) -> usize {
+        self.rank.into()
     }
 
     /// The number of elements.
     #[inline]
-    pub(crate) fn count(&self) -> usize {
-        self.sizes.iter().product()
+    pub(crate) const fn count(&self) -> usize {
+        // Written out, since a build for size would not unroll it.
+        let [a, b, c, d, e, f] = self.sizes;
+        a * b * c * d * e * f
+    }
+
+    /// The index of an axis, which counts from the end if it is negative.
+    #[inline]
+    pub(crate) fn axis(&self, axis: isize) -> Option<usize> {
+        let index = if axis < 0 { self.rank().wrapping_add_signed(axis) } else { axis.unsigned_abs() };
+        (index < self.rank()).then_some(index)
+    }
+
+    /// The size of an axis; 1 beyond the rank.
+    #[inline]
+    pub(crate) fn size(&self, axis: usize) -> usize {
+        self.sizes.get(axis).copied().unwrap_or(1)
     }
 
     /// The leading axes and the size of the last, unless this is a scalar.
     #[inline]
-    pub(crate) fn split_last(mut self) -> Option<(Self, usize)> {
-        self.rank = self.rank.checked_sub(1)?;
-        let last = core::mem::replace(self.sizes.get_mut(usize::from(self.rank))?, 1);
-        Some((self, last))
+    pub(crate) fn split_last(&self) -> Option<(Self, usize)> {
+        self.axis(-1).map(|last| (self.without(last), self.size(last)))
     }
 
     /// Shape `[rows, columns]`, for sizes whose product is known to fit.
@@ -59,21 +77,53 @@ impl Shape {
         Self { sizes: [rows, columns, 1, 1, 1, 1], rank: 2 }
     }
 
-    /// With a last axis of another size, which is known to fit.
-    pub(crate) fn with_last(mut self, size: usize) -> Self {
-        if let Some(last) = self.sizes.get_mut(usize::from(self.rank).wrapping_sub(1)) {
-            *last = size;
-        }
+    /// With another size, which is known to fit, on one of its axes.
+    #[inline]
+    pub(crate) fn with_size(mut self, axis: usize, size: usize) -> Self {
+        debug_assert!(axis < self.rank());
+        self.sizes.set(axis, size);
         self
     }
 
-    /// Without a last axis of size 1 that makes it one axis longer than `other`.
+    /// Without one of its axes.
     #[inline]
-    pub(crate) fn squeezed_to(self, other: &Self) -> Self {
-        match self.split_last() {
-            Some((leading, 1)) if leading.rank == other.rank => leading,
-            _ => self,
+    pub(crate) fn without(&self, axis: usize) -> Self {
+        debug_assert!(axis < self.rank());
+        let mut shape = Self { rank: self.rank.wrapping_sub(1), ..*self };
+        for index in axis..self.rank() {
+            shape.sizes.set(index, self.size(index + 1));
         }
+        shape
+    }
+
+    /// With a new axis of size 1 at this index, for which there is room.
+    pub(crate) fn with_unit_axis(&self, axis: usize) -> Self {
+        debug_assert!(axis <= self.rank() && self.rank() < MAX_RANK);
+        let mut shape = Self { rank: self.rank + 1, ..*self };
+        for index in axis..self.rank() {
+            shape.sizes.set(index + 1, self.size(index));
+        }
+        shape.with_size(axis, 1)
+    }
+
+    /// Whether it has one axis more than `other`, and a size of 1 at this index.
+    #[inline]
+    pub(crate) fn has_spare_axis(&self, axis: usize, other: &Self) -> bool {
+        self.rank() == other.rank() + 1 && self.size(axis) == 1
+    }
+
+    /// Whether it is `rows`, with or without a class axis of size 1 at this index.
+    #[inline]
+    pub(crate) fn is_one_per_row(&self, axis: usize, rows: &Self) -> bool {
+        self == rows || (self.has_spare_axis(axis, rows) && self.without(axis) == *rows)
+    }
+}
+
+impl PartialEq for Shape {
+    // A derived comparison would call `memcmp`, which firmware runs byte by byte.
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.rank == other.rank && self.sizes().iter().zip(&other.sizes).all(|(own, other)| own == other)
     }
 }
 

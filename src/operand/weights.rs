@@ -1,8 +1,8 @@
 //! How much each loss counts.
 
-use super::{Broadcast, Expanded, Real, Shape, View};
-use crate::error::{Error, MAX_RANK, Result};
-use crate::math::Operand;
+use super::source::{Storage, Stored};
+use super::{Broadcast, ClassId, Expanded, Real, Shape, Source, View};
+use crate::error::{Error, Result};
 
 /// A factor on each unreduced loss. Broadcasting never makes a full-size copy.
 ///
@@ -21,7 +21,7 @@ use crate::math::Operand;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Weights<'a, T> {
-    pub(crate) values: Operand<'a, T>,
+    pub(crate) source: Source<'a, T>,
     pub(crate) shape: Shape,
     /// Whether missing trailing axes are broadcast.
     pub(crate) leading: bool,
@@ -33,7 +33,7 @@ impl<'a, T: Real> Weights<'a, T> {
 
     /// The same weight for every loss.
     pub const fn scalar(weight: T) -> Self {
-        Self { values: Operand::all(weight), shape: Shape::SCALAR, leading: false }
+        Self { source: Source::constant(weight), shape: Shape::SCALAR, leading: false }
     }
 
     /// Along the leading axes: `[batch]` weighs each example of `[batch, time, ...]` losses, and
@@ -45,28 +45,67 @@ impl<'a, T: Real> Weights<'a, T> {
     /// TensorFlow's rule: a scalar, or the rank of the unreduced loss with each size equal or 1.
     pub fn broadcast(weights: impl Into<View<'a, T>>) -> Self {
         let View { data, shape } = weights.into();
-        Self { values: Operand::each(data), shape, leading: false }
+        Self { source: Source::native(data), shape, leading: false }
+    }
+
+    /// A weight of 0 where `mask` is `false` or 0, and of 1 elsewhere, for an attention mask or an
+    /// image's valid pixels. It lies over the losses as [`per_example`](Self::per_example) does.
+    ///
+    /// ```
+    /// use losskit::{Labels, Loss, Weights, loss::Precomputed};
+    /// let mean = |mask| Precomputed::new().forward(&[1.0, f32::NAN, 3.0], Labels::NONE, mask);
+    /// assert_eq!(mean(Weights::mask(&[true, false, true]))?.value(), 2.0);
+    /// assert_eq!(mean(Weights::mask(&[255_u8, 0, 255]))?.value(), 2.0);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    pub fn mask<M: ClassId + 'a>(mask: impl Into<View<'a, M>>) -> Self {
+        let View { data, shape } = mask.into();
+        let source = Source::packed(Storage::Encoded(Stored::new(data), M::mask_decoder()));
+        Self { source, shape, leading: true }
+    }
+
+    /// Reads a slice of a larger tensor, as [`Logits::strided`](crate::Logits::strided) does. The
+    /// [gradient of the weights](crate::Outputs::weight_grad) is packed all the same.
+    ///
+    /// # Errors
+    /// As `Logits::strided`.
+    pub fn strided(self, shape: &[usize], strides: &[usize]) -> Result<Self> {
+        let shape = Shape::new(shape)?;
+        Ok(Self { source: self.source.strided(self.shape.count(), &shape, strides)?, shape, ..self })
     }
 
     /// Lays the weights over losses of this shape.
-    pub(crate) fn expand(&self, losses: &Shape, allow_trailing_one: bool) -> Result<Expanded<'a, T>> {
-        let own = if allow_trailing_one { self.shape.squeezed_to(losses) } else { self.shape };
-        let (given, wanted) = (own.sizes(), losses.sizes());
-        let mut sizes = [1; MAX_RANK];
-        sizes.iter_mut().zip(given).for_each(|(slot, &size)| *slot = size);
-        let fits =
-            given.len() == wanted.len() || given.is_empty() || (self.leading && given.len() < wanted.len());
-        match Broadcast::new(&sizes, losses) {
-            Some(layout) if fits => Ok(Expanded { values: self.values, layout }),
-            _ => {
-                let needs = if self.leading {
-                    "the leading axes of the losses,"
-                } else {
-                    "a scalar, or each size to be 1 or that of the losses,"
-                };
-                Err(Error::shape("weights", self.shape.sizes(), needs, Some(wanted)))
-            }
+    #[inline]
+    pub(crate) fn expand(&self, losses: &Shape) -> Result<Expanded<'_, T>> {
+        let layout = Broadcast::of_weights(&self.shape, self.leading, losses);
+        layout
+            .map(|layout| Expanded { source: &self.source, layout })
+            .ok_or_else(|| self.shape.misfit(self.leading, losses))
+    }
+}
+
+impl Broadcast {
+    /// How weights of this shape lie over the losses, if they fit.
+    #[inline]
+    pub(crate) fn of_weights(shape: &Shape, leading: bool, losses: &Shape) -> Option<Self> {
+        let (rank, wanted) = (shape.rank(), losses.rank());
+        if rank == 0 || shape == losses {
+            return Some(Self::flat(losses.count(), rank > 0));
         }
+        if rank == wanted || (leading && rank < wanted) { Self::new(shape, 0, losses) } else { None }
+    }
+}
+
+impl Shape {
+    /// The error for weights of this shape that do not fit the losses.
+    #[cold]
+    pub(crate) fn misfit(&self, leading: bool, losses: &Self) -> Error {
+        let needs = if leading {
+            "the leading axes of the losses,"
+        } else {
+            "a scalar, or each size to be 1 or that of the losses,"
+        };
+        Error::shape("weights", self.sizes(), needs, Some(losses.sizes()))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::norm::norm_of;
 use crate::error::{Error, Result};
 use crate::kernel::safe_divide;
-use crate::operand::{Grad, Real, check_factors, check_option};
+use crate::operand::{Real, Sink, check_factors, check_option};
 
 /// How [`combine_adversarial_loss`] chooses the coefficient of the adversarial loss.
 ///
@@ -93,7 +93,7 @@ pub fn combine_adversarial_loss<T: Real>(
     };
     if !coefficient.is_zero() {
         for (main, adversarial) in main_grads.iter_mut().map(AsMut::as_mut).zip(adversarial) {
-            Grad::accumulate(main).scale(coefficient).record(adversarial);
+            Sink::accumulate(main).scale(coefficient).record(adversarial);
         }
     }
     Ok(main_loss + adversarial_loss.weighted(coefficient))

@@ -40,7 +40,7 @@ impl<'a, T: Real> Reconstruction<'a, T> {
     fn half_loss(&mut self) -> Result<T> {
         let outputs = &mut Outputs { grad: self.grad.take(), ..Outputs::new() };
         let (labels, weights) = (&Labels::dense(self.original), &Weights::scalar(T::from(0.5)));
-        let call = Call { logits: &self.reconstructed, labels, weights };
+        let call = Call::new(&self.reconstructed, labels, weights);
         AbsoluteDifference::new().run(&call, outputs).map(|loss| loss.value())
     }
 }

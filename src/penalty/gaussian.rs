@@ -3,7 +3,6 @@
 use crate::density::HALF_LOG_TAU;
 use crate::error::Result;
 use crate::kernel::Formula;
-use crate::loss::driver::Elementwise;
 use crate::loss::{Call, Compute, Outputs, Reduced, loss_options};
 use crate::math::log;
 use crate::operand::{Real, Reduction, check_option};
@@ -62,6 +61,6 @@ impl<T: Real> Compute<T> for GaussianNll<T> {
         let scale = self.scale;
         check_option("scale", scale, scale > T::ZERO && scale.is_finite(), "a positive, finite number")?;
         let log_normalizer = log(scale) + T::nearest(HALF_LOG_TAU);
-        Elementwise::new(Bell { scale, log_normalizer }, call)?.run(self.reduction, outputs)
+        call.run_elementwise(Bell { scale, log_normalizer }, self.reduction, outputs)
     }
 }

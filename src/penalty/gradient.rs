@@ -1,13 +1,12 @@
 //! The Wasserstein gradient penalty.
 
-use super::norm::{Norm, sum_of_squares};
+use super::norm::rescaling;
 use crate::error::{Error, Result};
-use crate::kernel::{Loaded, Row};
-use crate::loss::driver::{Layout, Span, Terms, drive};
-use crate::loss::{Call, Compute, Outputs, Reduced, check_hollow, loss_options};
-use crate::math::{Operand, Total};
-use crate::operand::{Buffer, Grad, Real, Reduction, Shape, Source, check_factors, check_option};
-use crate::simd::{Lanes, Step, dispatch};
+use crate::loss::driver::{Plan, Takes, check_empty_rows, planned};
+use crate::loss::{Call, Compute, Outputs, Reduced, loss_options};
+use crate::operand::{Geometry, Real, Reduction, Shape, check_factors, check_option};
+use crate::rows::{Class, Row, RowFormula, inlined};
+use crate::simd::Lanes;
 
 /// The penalty of WGAN-GP: `l = (√(Σ g² + epsilon) / target - 1)²`, one loss per example.
 ///
@@ -63,19 +62,50 @@ impl<T: Real> GradientPenalty<T> {
 
 impl<T: Real> Compute<T> for GradientPenalty<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        let (epsilon, target) = (self.epsilon.unwrap_or(T::nearest(1e-10)), self.target);
-        check_factors("epsilon", &[epsilon])?;
-        check_option("target", target, target > T::ZERO && target.is_finite(), "a positive, finite number")?;
-        call.labels.check_none()?;
-        let (batch, width) = split_batch("gradients", &call.logits.shape)?;
-        check_hollow("gradients", &call.logits.shape, batch)?;
-        let floor = if self.one_sided { T::ZERO } else { -T::INFINITY };
-        let slopes = Slopes { source: call.logits.source, width, epsilon, target, floor };
-        drive(&slopes, &Layout::rows(Shape::vector(batch), width), call.weights, self.reduction, outputs)
+        planned(self.plan(call), |plan| plan.run_rows(self, self.reduction, outputs))
     }
+}
 
-    fn takes_rows_alone(&self, rank: usize) -> bool {
-        rank == 2
+impl<T: Real> GradientPenalty<T> {
+    #[inline(never)]
+    fn plan<'a>(&self, call: &'a Call<'a, T>) -> Result<Plan<'a, T>> {
+        check_factors("epsilon", self.epsilon.as_slice())?;
+        check_option(
+            "target",
+            self.target,
+            self.target > T::ZERO && self.target.is_finite(),
+            "a positive, finite number",
+        )?;
+        let (batch, width) = split_batch("gradients", call.shape)?;
+        check_empty_rows("gradients", call.shape, batch)?;
+        Plan::new(call, Geometry::matrix(batch, width), &Shape::vector(batch), None, Takes::Nothing)
+    }
+}
+
+impl<T: Real> RowFormula<T> for GradientPenalty<T> {
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let factor = row.factor();
+        let (one, epsilon) = (factor.constant(1.0), factor.splat(self.epsilon.unwrap_or(T::nearest(1e-10))));
+        // Squares that overflow or underflow are summed a second time, rescaled.
+        let (mut scale, mut is_rescaled) = (one, false);
+        let root = loop {
+            let each = row.spread(scale);
+            let [squares] = inlined!(row.sums(|class| [(class.logit() * each) * (class.logit() * each)]));
+            let squares = squares + epsilon * scale * scale;
+            if is_rescaled || !R::Stat::any(one.constant(0.0).less((rescaling(squares) - one).abs())) {
+                break squares.sqrt();
+            }
+            (scale, is_rescaled) = (rescaling(squares), true);
+        };
+        let (target, floor) =
+            (one.splat(self.target), one.splat(if self.one_sided { T::ZERO } else { -T::INFINITY }));
+        let deviation = ((root / scale - target) / target).at_least(floor);
+        // The direction comes first, since its product with the slope could overflow on the way.
+        let (scale, inverse) = (row.spread(scale), row.spread((one / root).zero_if(root.is_zero())));
+        let slope = row.spread(deviation * (factor + factor) / target);
+        inlined!(row.write(|class| class.logit() * scale * inverse * slope));
+        deviation * deviation
     }
 }
 
@@ -84,110 +114,5 @@ pub(super) fn split_batch(name: &'static str, shape: &Shape) -> Result<(usize, u
     match shape.sizes().split_first() {
         Some((&batch, others)) => Ok((batch, others.iter().product())),
         None => Err(Error::shape(name, &[], "a first axis of examples", None)),
-    }
-}
-
-struct Slopes<'a, T> {
-    source: Source<'a, T>,
-    width: usize,
-    epsilon: T,
-    target: T,
-    /// The least deviation from the target that counts.
-    floor: T,
-}
-
-impl<T: Real> Slopes<'_, T> {
-    /// The loss, and the two factors that turn `g · scale` into the gradient of `factor` times it.
-    /// Their product can leave the range of floats where the gradient does not.
-    #[inline(always)]
-    fn penalty<V: Lanes<T>>(&self, Norm { root, scale }: Norm<V>, factor: V) -> (V, [V; 2]) {
-        let target = root.splat(self.target);
-        let deviation = ((root / scale - target) / target).at_least(root.splat(self.floor));
-        let inverse = (root.constant(1.0) / root).zero_if(root.is_zero());
-        (deviation * deviation, [inverse, deviation * (factor + factor) / target])
-    }
-
-    fn row(&self, index: usize, weight: T, mut grad: Grad<'_, T>) -> T {
-        #[inline(always)]
-        fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, factors: [T; 3], grad: Grad<'_, T>) {
-            let [scale, inverse, slope] = factors;
-            row.pass(
-                zero,
-                &mut Buffer::new(),
-                grad.out,
-                #[inline(always)]
-                |Loaded { logit, old, .. }| {
-                    let gradient = logit * zero.splat(scale) * zero.splat(inverse) * zero.splat(slope);
-                    (if grad.accumulate { gradient + old } else { gradient }, [])
-                },
-            );
-        }
-        let row = Row {
-            source: self.source,
-            start: index * self.width,
-            len: self.width,
-            beside: Operand::all(T::ZERO),
-        };
-        let norm = Norm::new(|scale| sum_of_squares(&row, scale).value() + self.epsilon * scale * scale);
-        let (loss, [inverse, slope]) = self.penalty(norm, weight * grad.scale);
-        if weight.is_zero() {
-            grad.zero();
-        } else if grad.is_wanted() {
-            dispatch!(T, row.len, lanes(&row, [norm.scale, inverse, slope], grad));
-        }
-        loss
-    }
-}
-
-/// As [`Slopes::row`] for each of `rows`, one per lane.
-#[cfg(simd)]
-#[inline(always)]
-fn across<T: Real, V: Step<T>>(
-    zero: V,
-    slopes: &Slopes<'_, T>,
-    rows: core::ops::Range<usize>,
-    weights: Operand<'_, T>,
-    losses: &mut [T],
-    mut grad: Grad<'_, T>,
-) {
-    use crate::tensor::across::{Columns, groups, load_lanes, store_lanes, store_rows};
-    let mut group = Columns::new(zero, slopes.width);
-    for first in groups::<T, V>(rows.len()) {
-        let columns = group.load(&slopes.source, rows.start + first..rows.end);
-        let (epsilon, mut plain, mut squares) = (zero.splat(slopes.epsilon), zero, zero);
-        for &g in columns.iter() {
-            plain = g.mul_add(g, plain);
-        }
-        let scale = super::norm::rescaling(plain + epsilon);
-        for g in columns.iter_mut() {
-            *g = *g * scale;
-            squares = g.mul_add(*g, squares);
-        }
-        let (weight, root) = (load_lanes(zero, weights, first), (squares + epsilon * scale * scale).sqrt());
-        let (loss, [inverse, slope]) = slopes.penalty(Norm { root, scale }, weight * zero.splat(grad.scale));
-        store_lanes(loss, losses, first);
-
-        if grad.is_wanted() {
-            for g in columns.iter_mut() {
-                *g = (*g * inverse * slope).zero_if(weight.is_zero());
-            }
-            store_rows(columns, &mut grad, first);
-        }
-    }
-}
-
-impl<T: Real> Terms<T> for Slopes<'_, T> {
-    fn evaluate(&self, span: Span<'_, T>) -> Total<T> {
-        span.by_rows(|rows, weights, losses, mut grad| {
-            // The choice depends on the shape alone, so that equal examples agree to the bit.
-            #[cfg(simd)]
-            if self.width <= crate::tensor::across::MAX_WIDTH {
-                return dispatch!(T, usize::MAX, across(self, rows, weights, losses, grad));
-            }
-            for (offset, loss) in losses.iter_mut().enumerate() {
-                let grad = grad.slice(offset * self.width..(offset + 1) * self.width);
-                *loss = self.row(rows.start + offset, weights.get(offset), grad);
-            }
-        })
     }
 }

@@ -3,8 +3,8 @@
 use crate::density::{Categorical, Normal, Part};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::{Call, Compute, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
-use crate::math::Operand;
-use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Shape, Source, View, Weights};
+use crate::math::Values;
+use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Shape, Sink, View, Weights};
 
 const MAX_CODES: usize = 32;
 
@@ -49,7 +49,7 @@ impl<'a, T: Real> Code<'a, T> {
     }
 
     fn has_class_ids(&self) -> bool {
-        matches!(self.kind, Kind::Categorical(_, Labels { given: Given::Values(Source::Integers(_)), .. }))
+        matches!(self.kind, Kind::Categorical(_, Labels { given: Given::Integers(..), .. }))
     }
 
     /// The mean negative log-probability, once everything that `backward` needs is checked.
@@ -57,22 +57,22 @@ impl<'a, T: Real> Code<'a, T> {
     fn forward(&self) -> Result<T> {
         let check = |name, grad: &Option<Grad<'_, T>>, shape: Option<&Shape>| match (grad, shape) {
             (None, _) => Ok(()),
-            (Some(grad), Some(shape)) => Error::check_length(name, grad.out.len(), shape.count()),
+            (Some(grad), Some(shape)) => grad.check_plain(name, shape.count()),
             (Some(_), None) => {
                 Err(Error::new(ErrorKind::Unsupported, name, "a categorical code has no scale"))
             }
         };
         match &self.kind {
-            Kind::Categorical(Categorical { logits }, code) => {
+            Kind::Categorical(Categorical { logits, axis }, code) => {
                 check("grad", &self.grad, Some(&logits.shape))?;
                 check("scale_grad", &self.scale_grad, None)?;
-                cross_entropy(logits, code, T::ONE, None)
+                cross_entropy(logits, *axis, code, T::ONE, None)
             }
             Kind::Normal(normal, code) => {
                 check("grad", &self.grad, normal.shape_of(Part::Loc))?;
                 check("scale_grad", &self.scale_grad, normal.shape_of(Part::Scale))?;
                 let mut mean = [T::ZERO];
-                normal_mean(normal, code, Part::LogProb, T::ONE, Grad::overwrite(&mut mean))?;
+                normal_mean(normal, code, Part::LogProb, T::ONE, Sink::overwrite(&mut mean))?;
                 Ok(mean[0])
             }
         }
@@ -83,12 +83,13 @@ impl<'a, T: Real> Code<'a, T> {
     fn backward(&mut self, factor: T) -> Result<()> {
         for (part, grad) in [(Part::Loc, &mut self.grad), (Part::Scale, &mut self.scale_grad)] {
             let Some(grad) = grad else { continue };
-            let grad = grad.slice(0..grad.out.len());
             match &self.kind {
-                Kind::Categorical(Categorical { logits }, code) => {
-                    cross_entropy(logits, code, factor, Some(grad))?;
+                Kind::Categorical(Categorical { logits, axis }, code) => {
+                    cross_entropy(logits, *axis, code, factor, Some(grad.reborrow()))?;
                 }
-                Kind::Normal(normal, code) => normal_mean(normal, code, part, factor, grad)?,
+                Kind::Normal(normal, code) => {
+                    grad.sink().map_or(Ok(()), |out| normal_mean(normal, code, part, factor, out))?
+                }
             }
         }
         Ok(())
@@ -98,12 +99,17 @@ impl<'a, T: Real> Code<'a, T> {
 #[inline(always)]
 fn cross_entropy<T: Real>(
     logits: &Logits<'_, T>,
+    axis: isize,
     labels: &Labels<'_, T>,
     weight: T,
     grad: Option<Grad<'_, T>>,
 ) -> Result<T> {
-    let call = Call { logits, labels, weights: &Weights::scalar(weight) };
-    SoftmaxCrossEntropy::new().run(&call, &mut Outputs { grad, ..Outputs::new() }).map(|loss| loss.value())
+    let weights = Weights::scalar(weight);
+    let call = Call::new(logits, labels, &weights);
+    SoftmaxCrossEntropy::new()
+        .axis(axis)
+        .run(&call, &mut Outputs { grad, ..Outputs::new() })
+        .map(|loss| loss.value())
 }
 
 /// `-factor` times the mean of `part` over the code.
@@ -112,11 +118,11 @@ fn normal_mean<T: Real>(
     code: &View<'_, T>,
     part: Part,
     factor: T,
-    out: Grad<'_, T>,
+    out: Sink<'_, T>,
 ) -> Result<()> {
     let (shape, count) =
         (normal.shape_of(part).unwrap_or(&Shape::SCALAR), T::from_count(code.data.len() as u64));
-    normal.sum(part, code, Operand::all(-factor), shape, count, out)
+    normal.sum(part, code, Values::all(-factor), shape, count, out)
 }
 
 /// InfoGAN's penalty. There is one loss for each of at most 32 codes, `l = -mean log p(code)`, so
@@ -160,7 +166,7 @@ pub fn mutual_information_penalty<T: Real>(
     let (Some(means), Some(factors)) = (means.get_mut(..codes.len()), factors.get_mut(..codes.len())) else {
         return Err(Error::integer(ErrorKind::Length, "the number of codes", codes.len(), "at most 32"));
     };
-    weights.expand(&Shape::vector(codes.len()), false)?.copy_to(0, factors);
+    weights.expand(&Shape::vector(codes.len()))?.copy_to(0, factors);
     for ((code, mean), weight) in codes.iter().zip(&mut *means).zip(&*factors) {
         *mean = match code.forward() {
             Err(error) if weight.is_zero() && error.kind() == ErrorKind::Label && code.has_class_ids() => {
@@ -184,6 +190,7 @@ fn combine<T: Real>(
     factors: &mut [T],
 ) -> Result<Reduced<T>> {
     let outputs = &mut Outputs { grad: Some(Grad::overwrite(factors)), ..core::mem::take(outputs) };
-    let call = Call { logits: &means.into(), labels: &Labels::NONE, weights };
+    let (means, labels) = (means.into(), Labels::NONE);
+    let call = Call::new(&means, &labels, weights);
     Precomputed::new().reduction(reduction).run(&call, outputs)
 }

@@ -1,8 +1,8 @@
 //! The points at which the gradient penalty is taken.
 
 use super::gradient::split_batch;
-use crate::error::{Error, Result};
-use crate::math::{Operand, spans, sweep};
+use crate::error::{Error, InRange, Result};
+use crate::math::{Values, spans, sweep};
 use crate::operand::{Buffer, Real, View, Weights};
 use crate::simd::{Step, dispatch};
 
@@ -38,17 +38,18 @@ pub fn interpolate<'a, T: Real>(
     }
     Error::check_length("alphas", alphas.len(), split_batch("real", &real.shape)?.0)?;
     Error::check_length("out", out.len(), real.data.len())?;
-    let (alphas, mut buffer) = (Weights::per_example(alphas).expand(&real.shape, false)?, Buffer::new());
+    let alphas = Weights::per_example(alphas);
+    let (alphas, mut buffer) = (alphas.expand(&real.shape)?, Buffer::<T>::new());
     for range in spans(0..out.len(), alphas.span_limit()) {
-        let [from, to] = [real.data, generated.data].map(|data| data.get(range.clone()).unwrap_or_default());
-        let (alphas, out) = (alphas.read(range.clone(), &mut buffer), out.get_mut(range).unwrap_or_default());
+        let [from, to] = [real.data, generated.data].map(|data| data.part(range.clone()));
+        let (alphas, out) = (alphas.read(range.clone(), &mut buffer), out.part_mut(range));
         dispatch!(T, out.len(), lanes(from, to, alphas, out));
     }
     Ok(())
 }
 
 #[inline(always)]
-fn lanes<T: Real, V: Step<T>>(zero: V, from: &[T], to: &[T], alphas: Operand<'_, T>, out: &mut [T]) {
+fn lanes<T: Real, V: Step<T>>(zero: V, from: &[T], to: &[T], alphas: Values<'_, T>, out: &mut [T]) {
     sweep(
         zero,
         out.len(),

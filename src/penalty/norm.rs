@@ -1,8 +1,7 @@
 //! Euclidean norms that neither overflow nor underflow.
 
-use crate::kernel::{Loaded, Row};
-use crate::math::Total;
-use crate::operand::{Buffer, Real};
+use crate::math::{Total, sweep};
+use crate::operand::Real;
 use crate::simd::{Lanes, Step, dispatch};
 
 /// `√Σ x²` over every element of every tensor.
@@ -23,7 +22,7 @@ pub fn global_norm<T: Real>(tensors: &[impl AsRef<[T]>]) -> T {
 
 pub(super) fn norm_of<'a, T: Real>(tensors: impl Iterator<Item = &'a [T]> + Clone) -> Norm<T> {
     Norm::new(|scale| {
-        let parts = tensors.clone().map(|values| sum_of_squares(&Row::of(values), scale));
+        let parts = tensors.clone().map(|values| sum_of_squares(values, scale));
         parts.fold(Total::ZERO, Total::merge).value()
     })
 }
@@ -60,22 +59,22 @@ pub(super) fn rescaling<T: Real, V: Lanes<T>>(squares: V) -> V {
     V::select(squares.less(squares.splat(small)), squares.splat(lift), lowered)
 }
 
-/// `Σ (scale · x)²`, which may overflow.
+/// `Σ (scale · value)²`.
 #[inline(never)]
-pub(super) fn sum_of_squares<T: Real>(row: &Row<'_, T>, scale: T) -> Total<T> {
+fn sum_of_squares<T: Real>(values: &[T], scale: T) -> Total<T> {
     #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, scale: T) -> Total<T> {
-        let [total] = row.pass(
+    fn lanes<T: Real, V: Step<T>>(zero: V, values: &[T], scale: T) -> Total<T> {
+        let [total] = sweep(
             zero,
-            &mut Buffer::new(),
-            &mut [],
+            values.len(),
+            None,
             #[inline(always)]
-            |Loaded { logit, .. }| {
-                let scaled = logit * zero.splat(scale);
+            |at, _| {
+                let scaled = at.load(values) * zero.splat(scale);
                 (zero, [scaled * scaled])
             },
         );
         total
     }
-    dispatch!(T, row.len, lanes(row, scale))
+    dispatch!(T, values.len(), lanes(values, scale))
 }

@@ -2,7 +2,6 @@
 
 use crate::error::Result;
 use crate::kernel::Formula;
-use crate::loss::driver::Elementwise;
 use crate::loss::{Call, Compute, Outputs, Reduced, loss_options};
 use crate::operand::{Real, Reduction, check_factors};
 use crate::simd::Lanes;
@@ -62,6 +61,6 @@ impl<T: Real> Compute<T> for L1L2<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         check_factors("l1", &[self.l1])?;
         check_factors("l2", &[self.l2])?;
-        Elementwise::unlabelled(*self, call)?.run(self.reduction, outputs)
+        call.run_unlabelled(*self, self.reduction, outputs)
     }
 }

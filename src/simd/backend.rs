@@ -203,11 +203,15 @@ macro_rules! dispatch {
         #[cfg(simd)]
         use $crate::simd::{Element, Group, Register};
         match $crate::simd::Engine::fitting::<$t>($len) {
-            $crate::simd::Engine::Scalar => $function(<$t>::default(), $($argument),*),
+            $crate::simd::Engine::Scalar => $crate::simd::own_frame(
+                #[inline(always)]
+                || $function(<$t>::default(), $($argument),*),
+            ),
             #[cfg(simd)]
-            $crate::simd::Engine::Portable => {
-                $function(Group::<_, $n>::of(<$t as Element>::Portable::zero(())), $($argument),*)
-            }
+            $crate::simd::Engine::Portable => $crate::simd::own_frame(
+                #[inline(always)]
+                || $function(Group::<_, $n>::of(<$t as Element>::Portable::zero(())), $($argument),*),
+            ),
             #[cfg(avx)]
             $crate::simd::Engine::Avx2(proof) => fearless_simd::Simd::vectorize(
                 proof,
@@ -224,6 +228,27 @@ macro_rules! dispatch {
     }};
 }
 pub(crate) use dispatch;
+
+/// Where there are several backends, keeps the stack that one needs out of the calls of the others.
+#[cfg_attr(simd, inline(never))]
+#[cfg_attr(not(simd), inline(always))]
+pub(crate) fn own_frame<R>(task: impl FnOnce() -> R) -> R {
+    task()
+}
+
+/// Runs a plain loop over `len` elements, for the compiler to vectorize with AVX2 if the backend has
+/// that. The closure must be `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorized<R>(len: usize, task: impl FnOnce() -> R) -> R {
+    #[cfg(avx)]
+    if len >= super::WIDEST
+        && let Engine::Avx2(proof) = Engine::fitting::<f32>(8)
+    {
+        return fearless_simd::Simd::vectorize(proof, task);
+    }
+    let _ = len;
+    task()
+}
 
 /// Runs both tasks on this thread's backend; with the `rayon` feature, perhaps at the same time.
 #[cfg(hosted)]

@@ -1,24 +1,46 @@
 //! Several registers as one step. Their chains of dependent instructions run side by side, which
 //! a polynomial needs to keep the CPU's units busy.
 
-use super::tile::{Tile, for_each_lane};
-use super::{Cache, Element, Lanes, Step, WIDEST, Window};
+use super::{Cache, Element, Lanes, Step, Window, tile};
+use crate::error::impossible;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 /// One hardware vector.
 pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     /// Evidence that the CPU has the instructions.
     type Proof;
+    /// `[T; WIDTH]`.
+    type Array;
     const WIDTH: usize;
 
     fn zero(proof: Self::Proof) -> Self;
-    /// The first `WIDTH` values, or `self` if there are fewer.
-    fn read(self, values: &[T]) -> Self;
-    /// Does nothing if `out` is shorter than `WIDTH`.
-    fn write(self, out: &mut [T]);
+    fn arrays(values: &[T]) -> &[Self::Array];
+    fn arrays_mut(values: &mut [T]) -> &mut [Self::Array];
+    fn load_array(self, array: &Self::Array) -> Self;
+    fn store_array(self, array: &mut Self::Array);
+    /// Runs `task` in a function that has this register's instructions switched on.
+    fn enter<R>(self, task: impl FnOnce() -> R) -> R;
+
+    inline! {
+        /// The first `WIDTH` values.
+        fn read(self, values: &[T]) -> Self {
+            match Self::arrays(values).first() {
+                Some(array) => self.load_array(array),
+                None => impossible(self),
+            }
+        }
+
+        fn write(self, out: &mut [T]) {
+            match Self::arrays_mut(out).first_mut() {
+                Some(array) => self.store_array(array),
+                None => impossible(()),
+            }
+        }
+    }
+
     /// Asks for the cache line of any address, valid or not.
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(unoptimized, inline)]
+    #[cfg_attr(not(unoptimized), inline(always))]
     fn prefetch(self, _address: *const T, _into: Cache) {}
     fn reduce_sum(self) -> T;
     fn reduce_max(self) -> T;
@@ -69,8 +91,8 @@ macro_rules! join {
 }
 
 impl<R: Copy, const N: usize> Group<R, N> {
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(unoptimized, inline)]
+    #[cfg_attr(not(unoptimized), inline(always))]
     pub(crate) fn of(register: R) -> Self {
         Self([register; N])
     }
@@ -78,8 +100,8 @@ impl<R: Copy, const N: usize> Group<R, N> {
 
 macro_rules! on_each {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
-        #[cfg_attr(debug_assertions, inline)]
-        #[cfg_attr(not(debug_assertions), inline(always))]
+        #[cfg_attr(unoptimized, inline)]
+        #[cfg_attr(not(unoptimized), inline(always))]
         fn $name(self $(, $argument: $type)*) -> $result {
             each!(k => self.0[k].$name($($argument.0[k]),*))
         }
@@ -126,8 +148,8 @@ impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
 }
 
 /// Where register `k` starts in a window of `len`: those that would pass its end overlap instead.
-#[cfg_attr(debug_assertions, inline)]
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(unoptimized, inline)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn offset(k: usize, width: usize, len: usize) -> usize {
     (k * width).min(len.wrapping_sub(width))
 }
@@ -135,87 +157,69 @@ fn offset(k: usize, width: usize, len: usize) -> usize {
 impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
     const LANES: usize = N * R::WIDTH;
     const MIN_LEN: usize = R::WIDTH;
-
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load(self, values: &[T], at: Window) -> Option<Self> {
-        let window = values.get(at.start..at.start.wrapping_add(at.len)).filter(|_| at.len >= R::WIDTH)?;
-        Some(each!(k => self.0[k].read(&window[offset(k, R::WIDTH, at.len)..])))
-    }
-
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn store(self, out: &mut [T], at: Window) {
-        if let Some(window) =
-            out.get_mut(at.start..at.start.wrapping_add(at.len)).filter(|_| at.len >= R::WIDTH)
-        {
-            each!(k => self.0[k].write(&mut window[offset(k, R::WIDTH, at.len)..]));
-        }
-    }
-
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn prefetch(self, values: &[T], index: usize, into: Cache) {
-        each!(k => if (k * size_of::<R>()).is_multiple_of(64) {
-            self.0[k].prefetch(values.as_ptr().wrapping_add(index).wrapping_add(k * R::WIDTH), into);
-        });
-    }
-
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn keep_last(self, count: usize) -> Self {
-        // Register `k` answers for the elements from `k * WIDTH` on, which are in its last lanes.
-        let (index, count) = (self.0[0].read(T::LANE_INDEX), self.0[0].constant(f32::from(count as u8)));
-        each!(k => self.0[k].zero_if((index + count).less(index.constant(((k + 1) * R::WIDTH) as f32))))
-    }
+    type Narrow = R;
 
     inline! {
-        fn sum_lanes(self) -> T { join!(self, |a, b| a + b).reduce_sum() }
+        fn load(self, values: &[T], at: Window) -> Option<Self> {
+            match at {
+                Window::Step(index) => {
+                    let arrays: &[R::Array; N] = R::arrays(values).as_chunks().0.get(index)?;
+                    Some(each!(k => self.0[k].load_array(&arrays[k])))
+                }
+                Window::Span { start, len } => {
+                    let window = values.get(start..start.wrapping_add(len)).filter(|_| len >= R::WIDTH)?;
+                    Some(each!(k => self.0[k].read(&window[offset(k, R::WIDTH, len)..])))
+                }
+            }
+        }
+
+        fn store(self, out: &mut [T], at: Window) -> Option<()> {
+            match at {
+                Window::Step(index) => {
+                    let arrays: &mut [R::Array; N] = R::arrays_mut(out).as_chunks_mut().0.get_mut(index)?;
+                    each!(k => self.0[k].store_array(&mut arrays[k]));
+                }
+                Window::Span { start, len } => {
+                    let window = out.get_mut(start..start.wrapping_add(len)).filter(|_| len >= R::WIDTH)?;
+                    each!(k => self.0[k].write(&mut window[offset(k, R::WIDTH, len)..]));
+                }
+            }
+            Some(())
+        }
+
+        fn prefetch(self, values: &[T], index: usize, into: Cache) {
+            each!(k => if (k * size_of::<R>()).is_multiple_of(64) {
+                self.0[k].prefetch(values.as_ptr().wrapping_add(index).wrapping_add(k * R::WIDTH), into);
+            });
+        }
+
+        fn keep_last(self, count: usize) -> Self {
+            // Register `k` answers for the elements from `k * WIDTH` on, which are in its last lanes.
+            let (index, count) = (self.0[0].read(T::LANE_INDEX), self.0[0].constant(f32::from(count as u8)));
+            each!(k => self.0[k].zero_if((index + count).less(index.constant(((k + 1) * R::WIDTH) as f32))))
+        }
+
+        fn offsets(self, at: Window) -> Self {
+            let (index, len) = (self.0[0].read(T::LANE_INDEX), at.len(Self::LANES));
+            each!(k => index + index.constant(f32::from(offset(k, R::WIDTH, len) as u8)))
+        }
+
+        fn narrow_sum(self) -> R { join!(self, |a, b| a + b) }
+        fn narrow_max(self, mut floor: R) -> R {
+            each!(k => floor = floor.at_least(self.0[k]));
+            floor
+        }
+        fn sum_of(narrow: R) -> T { narrow.reduce_sum() }
+        fn max_of(narrow: R) -> T { narrow.reduce_max() }
         fn max_lane(self) -> T { join!(self, |a, b| a.at_least(b)).reduce_max() }
-    }
 
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load_columns(rows: &[T], columns: &mut [Self]) {
-        let Some(any) = columns.first().map(|first| first.0[0]) else { return };
-        let stride = columns.len();
-        for k in 0..N {
-            for (index, part) in columns.chunks_mut(R::WIDTH).enumerate() {
-                let rows = rows.get((k * stride + index) * R::WIDTH..).unwrap_or_default();
-                let tile = Tile::read(any, rows, stride).transposed();
-                for_each_lane!(column < R::WIDTH, {
-                    if let Some(group) = part.get_mut(column) {
-                        group.0[k] = tile.0[column];
-                    }
-                });
-            }
+        fn transpose_square(self, from: (&[T], usize), to: (&mut [T], usize)) {
+            tile::transpose(self.0[0], from, to);
         }
     }
 
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn store_columns(columns: &[Self], rows: &mut [T], accumulate: bool) {
-        let Some(any) = columns.first().map(|first| first.0[0]) else { return };
-        let stride = columns.len();
-        for k in 0..N {
-            // A row's last register spills zeros into the next rows, so it is written first.
-            for (index, part) in columns.chunks(R::WIDTH).enumerate().rev() {
-                let mut tile = Tile([any.constant(0.0); WIDEST]);
-                for_each_lane!(column < R::WIDTH, {
-                    if let Some(group) = part.get(column) {
-                        tile.0[column] = group.0[k];
-                    }
-                });
-                let rows = rows.get_mut((k * stride + index) * R::WIDTH..).unwrap_or_default();
-                tile.transposed().write(rows, stride, accumulate);
-            }
-        }
-    }
-
-    #[cfg(feature = "train")]
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn transpose_square(self, from: (&[T], usize), to: (&mut [T], usize)) {
-        Tile::read(self.0[0], from.0, from.1).transposed().write(to.0, to.1, false);
+    #[inline(always)]
+    fn pass<Out>(self, task: impl FnOnce() -> Out) -> Out {
+        if cfg!(debug_assertions) { self.0[0].enter(task) } else { task() }
     }
 }

@@ -33,6 +33,12 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
     /// Shifts the bit pattern right by the width of the mantissa.
     fn shift_out_of_exponent(self) -> Self;
 
+    /// The value, if there is only one lane. That can branch where vectors must mask.
+    #[inline(always)]
+    fn as_scalar(self) -> Option<T> {
+        None
+    }
+
     /// A constant that `f32` holds exactly.
     #[inline(always)]
     fn constant(self, value: f32) -> Self {
@@ -63,12 +69,32 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
     }
 }
 
-/// The elements that one step covers: [`Step::LANES`] of them, or at the end of a slice as few
-/// as [`Step::MIN_LEN`], in which case some are held twice.
+/// The elements that one step covers.
 #[derive(Clone, Copy)]
-pub(crate) struct Window {
-    pub(crate) start: usize,
-    pub(crate) len: usize,
+pub(crate) enum Window {
+    /// The [`Step::LANES`] elements of the whole step with this number. Its bounds check is one
+    /// comparison.
+    Step(usize),
+    /// As few as [`Step::MIN_LEN`] elements, in which case some are held twice.
+    Span { start: usize, len: usize },
+}
+
+impl Window {
+    #[inline(always)]
+    pub(crate) fn start(self, lanes: usize) -> usize {
+        match self {
+            Self::Step(index) => index.wrapping_mul(lanes),
+            Self::Span { start, .. } => start,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self, lanes: usize) -> usize {
+        match self {
+            Self::Step(_) => lanes,
+            Self::Span { len, .. } => len,
+        }
+    }
 }
 
 /// How near a prefetch brings its line.
@@ -84,28 +110,46 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     const LANES: usize;
     /// The shortest slice that can be loaded: one register.
     const MIN_LEN: usize;
+    /// One register. A loop that keeps its running sums in these leaves more for its formula.
+    type Narrow: Lanes<T>;
 
     /// `None` if the window is not inside `values`.
     fn load(self, values: &[T], at: Window) -> Option<Self>;
-    /// Does nothing if the window is not inside `out`, so an empty slice means "not wanted".
-    fn store(self, out: &mut [T], at: Window);
+    /// `None`, with nothing stored, if the window is not inside `out`.
+    fn store(self, out: &mut [T], at: Window) -> Option<()>;
     /// Starts fetching a step's worth from `index`, which may be beyond the slice.
     #[inline(always)]
     fn prefetch(self, _values: &[T], _index: usize, _into: Cache) {}
     /// For a window that ends a slice: zeroes all but one copy of its last `count` elements.
     fn keep_last(self, count: usize) -> Self;
-    fn sum_lanes(self) -> T;
-    /// Unspecified if a lane is NaN.
+    /// How far each lane's element is from the start of the window.
+    fn offsets(self, at: Window) -> Self;
+
+    /// The sum of the registers.
+    fn narrow_sum(self) -> Self::Narrow;
+    /// The largest of `floor` and the registers, not counting NaN in those.
+    fn narrow_max(self, floor: Self::Narrow) -> Self::Narrow;
+    fn sum_of(narrow: Self::Narrow) -> T;
+    /// No lane may be NaN.
+    fn max_of(narrow: Self::Narrow) -> T;
+
+    #[inline(always)]
+    fn sum_lanes(self) -> T {
+        Self::sum_of(self.narrow_sum())
+    }
+
+    /// No lane may be NaN.
     fn max_lane(self) -> T;
 
-    /// Reads `LANES` rows of `columns.len()` elements, one vector per column. Missing rows are 0.
-    #[cfg(simd)]
-    fn load_columns(rows: &[T], columns: &mut [Self]);
-    /// The reverse of `load_columns`; adds to `rows` if `accumulate`.
-    #[cfg(simd)]
-    fn store_columns(columns: &[Self], rows: &mut [T], accumulate: bool);
     /// Transposes the square of `MIN_LEN` rows that starts `from` into the start of `to`. Each
-    /// comes with the distance between its rows.
-    #[cfg(feature = "train")]
+    /// comes with the distance between its rows, which are written in ascending order.
+    #[cfg(any(simd, feature = "train"))]
     fn transpose_square(self, from: (&[T], usize), to: (&mut [T], usize));
+
+    /// Runs one pass of a long computation. With debug assertions that has a stack frame of its
+    /// own, because a dependent crate may compile it unoptimized, with a slot for each temporary.
+    #[inline(always)]
+    fn pass<R>(self, task: impl FnOnce() -> R) -> R {
+        if cfg!(debug_assertions) { super::own_frame(task) } else { task() }
+    }
 }

@@ -5,12 +5,12 @@
 //! that touches a vector, closures included, must be `#[inline(always)]` too: a function left
 //! out of line is compiled without those features and runs many times slower.
 
-/// Forces inlining, except in debug builds: unoptimized, every inlined temporary keeps a slot of its
-/// own, and a softmax's stack frame would pass a megabyte.
+/// Forces inlining, unless this crate is built unoptimized. Every inlined temporary then keeps a slot
+/// of its own, and a softmax's stack frame would pass a megabyte.
 macro_rules! inline {
     ($($function:item)*) => { $(
-        #[cfg_attr(debug_assertions, inline)]
-        #[cfg_attr(not(debug_assertions), inline(always))]
+        #[cfg_attr(unoptimized, inline)]
+        #[cfg_attr(not(unoptimized), inline(always))]
         $function
     )* };
 }
@@ -62,7 +62,7 @@ mod tests;
 pub use backend::Backend;
 #[cfg(hosted)]
 pub(crate) use backend::join;
-pub(crate) use backend::{Engine, dispatch};
+pub(crate) use backend::{Engine, dispatch, own_frame, vectorized};
 #[cfg(simd)]
 pub(crate) use group::{Group, Register};
 pub(crate) use lanes::{Cache, Lanes, Step, Window};

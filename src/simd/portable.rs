@@ -54,21 +54,16 @@ macro_rules! register {
 
         impl Register<$t> for Portable<$vector> {
             type Proof = ();
+            type Array = [$t; size_of::<$vector>() / size_of::<$t>()];
             const WIDTH: usize = size_of::<$vector>() / size_of::<$t>();
 
             inline! {
                 fn zero((): ()) -> Self { Self($vector::ZERO) }
-                fn read(self, values: &[$t]) -> Self {
-                    match values.first_chunk() {
-                        Some(&array) => Self($vector::from_array(array)),
-                        None => self,
-                    }
-                }
-                fn write(self, out: &mut [$t]) {
-                    if let Some(array) = out.first_chunk_mut() {
-                        *array = self.0.to_array();
-                    }
-                }
+                fn arrays(values: &[$t]) -> &[Self::Array] { values.as_chunks().0 }
+                fn arrays_mut(values: &mut [$t]) -> &mut [Self::Array] { values.as_chunks_mut().0 }
+                fn load_array(self, array: &Self::Array) -> Self { Self($vector::from_array(*array)) }
+                fn store_array(self, array: &mut Self::Array) { *array = self.0.to_array() }
+                fn enter<R>(self, task: impl FnOnce() -> R) -> R { super::own_frame(task) }
                 fn reduce_sum(self) -> $t { self.0.reduce_add() }
                 fn reduce_max(self) -> $t { self.0.fast_reduce_max() }
                 fn interleave(self, other: Self) -> (Self, Self) {

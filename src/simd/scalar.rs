@@ -38,6 +38,7 @@ macro_rules! one_lane {
 
             inline! {
                 fn splat(self, value: $t) -> $t { value }
+                fn as_scalar(self) -> Option<$t> { Some(self) }
                 fn mul_add(self, factor: $t, term: $t) -> $t { self * factor + term }
                 fn abs(self) -> $t { $t::abs(self) }
                 fn sqrt(self) -> $t { libm::Libm::<$t>::sqrt(self) }
@@ -64,30 +65,24 @@ macro_rules! one_lane {
         impl Step<$t> for $t {
             const LANES: usize = 1;
             const MIN_LEN: usize = 1;
+            type Narrow = $t;
 
             inline! {
-                fn load(self, values: &[$t], at: Window) -> Option<$t> { values.get(at.start).copied() }
-                fn store(self, out: &mut [$t], at: Window) {
-                    if let Some(slot) = out.get_mut(at.start) {
-                        *slot = self;
-                    }
+                fn load(self, values: &[$t], at: Window) -> Option<$t> { values.get(at.start(1)).copied() }
+                fn store(self, out: &mut [$t], at: Window) -> Option<()> {
+                    out.get_mut(at.start(1)).map(|slot| *slot = self)
                 }
                 fn keep_last(self, count: usize) -> $t { self.zero_if(count == 0) }
-                fn sum_lanes(self) -> $t { self }
+                fn offsets(self, _: Window) -> $t { 0.0 }
+                fn narrow_sum(self) -> $t { self }
+                fn narrow_max(self, floor: $t) -> $t { floor.at_least(self) }
+                fn sum_of(narrow: $t) -> $t { narrow }
+                fn max_of(narrow: $t) -> $t { narrow }
                 fn max_lane(self) -> $t { self }
-                #[cfg(simd)]
-                fn load_columns(rows: &[$t], columns: &mut [$t]) {
-                    columns.iter_mut().zip(rows).for_each(|(column, &value)| *column = value);
-                }
-                #[cfg(simd)]
-                fn store_columns(columns: &[$t], rows: &mut [$t], accumulate: bool) {
-                    for (slot, &value) in rows.iter_mut().zip(columns) {
-                        *slot = value + slot.only_if(accumulate);
-                    }
-                }
-                #[cfg(feature = "train")]
+
+                #[cfg(any(simd, feature = "train"))]
                 fn transpose_square(self, (from, _): (&[$t], usize), (to, _): (&mut [$t], usize)) {
-                    to[0] = from[0];
+                    crate::error::InRange::set(to, 0, crate::error::InRange::element(from, 0));
                 }
             }
         }

@@ -8,11 +8,10 @@ const LEN: usize = 4 * WIDEST;
 
 #[inline(always)]
 fn clamp<T: Float, V: Step<T>>(zero: V, values: &[T; LEN], limits: &[T; LEN], out: &mut [[T; LEN]; 2]) {
-    for start in (0..LEN).step_by(V::LANES) {
-        let window = Window { start, len: V::LANES };
+    for window in (0..LEN / V::LANES).map(Window::Step) {
         let (value, limit) = (zero.load(values, window).unwrap(), zero.load(limits, window).unwrap());
-        value.at_least(limit).store(&mut out[0], window);
-        value.at_most(limit).store(&mut out[1], window);
+        value.at_least(limit).store(&mut out[0], window).unwrap();
+        value.at_most(limit).store(&mut out[1], window).unwrap();
     }
 }
 

@@ -104,21 +104,18 @@ macro_rules! register {
 
             impl Register<$t> for Avx<Vector> {
                 type Proof = $level;
+                type Array = [$t; $lanes];
                 const WIDTH: usize = $lanes;
 
                 inline! {
                     fn zero(level: $level) -> Self { Self(Vector::splat(level, 0.0)) }
-                    fn read(self, values: &[$t]) -> Self {
-                        match values.first_chunk() {
-                            Some(array) => Self(Vector::load_array_ref(self.0.simd, array)),
-                            None => self,
-                        }
+                    fn arrays(values: &[$t]) -> &[Self::Array] { values.as_chunks().0 }
+                    fn arrays_mut(values: &mut [$t]) -> &mut [Self::Array] { values.as_chunks_mut().0 }
+                    fn load_array(self, array: &Self::Array) -> Self {
+                        Self(Vector::load_array_ref(self.0.simd, array))
                     }
-                    fn write(self, out: &mut [$t]) {
-                        if let Some(array) = out.first_chunk_mut() {
-                            self.0.store_array(array);
-                        }
-                    }
+                    fn store_array(self, array: &mut Self::Array) { self.0.store_array(array) }
+                    fn enter<R>(self, task: impl FnOnce() -> R) -> R { self.0.simd.vectorize(task) }
                     #[cfg(safe_prefetch)]
                     fn prefetch(self, address: *const $t, into: super::Cache) {
                         prefetch(self.0.simd.level().as_avx2(), address.cast(), into)

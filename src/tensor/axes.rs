@@ -1,7 +1,8 @@
 //! Which axes an operation spans.
 
-use crate::error::{Error, ErrorKind, MAX_RANK, Result};
-use crate::operand::{Broadcast, Shape};
+use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::operand::{Broadcast, Geometry, Shape};
+use core::num::NonZeroUsize;
 
 /// The axes to reduce. A slice or array of `isize` converts into this.
 ///
@@ -51,8 +52,8 @@ pub(crate) struct Reduce {
 impl Reduce {
     pub(crate) fn over(shape: &Shape, axes: Axes<'_>) -> Result<Self> {
         let mut reduced = if axes.0.is_none() { u8::MAX } else { 0 };
-        for &axis in axes.0.unwrap_or_default() {
-            let bit = axis_bit(shape, axis)?;
+        for &axis in axes.0.into_iter().flatten() {
+            let bit = 1 << axis_index(shape, axis)?;
             if reduced & bit != 0 {
                 return Err(Error::integer(
                     ErrorKind::InvalidOption,
@@ -63,31 +64,28 @@ impl Reduce {
             }
             reduced |= bit;
         }
-        Self::of(shape, reduced)
+        Ok(Self::of(shape, reduced))
     }
 
     /// Over every axis but one.
     pub(crate) fn keeping(shape: &Shape, axis: isize) -> Result<Self> {
-        Self::of(shape, !axis_bit(shape, axis)?)
+        Ok(Self::of(shape, !(1 << axis_index(shape, axis)?)))
     }
 
-    fn of(shape: &Shape, reduced: u8) -> Result<Self> {
-        let (mut kept, mut repeats) = ([1; MAX_RANK], 1);
-        for (axis, (slot, &size)) in kept.iter_mut().zip(shape.sizes()).enumerate() {
-            if reduced >> axis & 1 == 0 {
-                *slot = size;
-            } else {
-                repeats *= size;
-            }
+    fn of(shape: &Shape, reduced: u8) -> Self {
+        let (mut kept, mut repeats) = (*shape, 1);
+        for (axis, &size) in shape.sizes().iter().enumerate().filter(|(axis, _)| reduced >> axis & 1 == 1) {
+            (kept, repeats) = (kept.with_size(axis, 1), repeats * size);
         }
-        let layout =
-            Broadcast::new(&kept, shape).ok_or(Error::shape("shape", shape.sizes(), "fewer axes", None))?;
-        Ok(Self { layout, results: kept.iter().product(), repeats })
+        let layout = Broadcast::new(&kept, 0, shape).assured_or(Broadcast::flat(0, true));
+        Self { layout, results: kept.count(), repeats }
     }
 
-    /// Whether the elements of each result are neighbours, and there are some.
-    pub(super) fn is_by_rows(&self) -> bool {
-        !self.layout.is_empty() && !self.layout.inner_kept && self.layout.group(0).get() == self.repeats
+    /// The elements of each result as a row, unless they lie along axes that are apart.
+    pub(super) fn geometry(&self) -> Option<Geometry> {
+        let inner = if self.layout.inner_kept { self.layout.group(0) } else { NonZeroUsize::MIN };
+        let is_one_group = self.layout.group(self.layout.inner_kept.into()).get() == self.repeats;
+        is_one_group.then_some(Geometry { rows: self.results, classes: self.repeats, inner })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -95,11 +93,8 @@ impl Reduce {
     }
 }
 
-fn axis_bit(shape: &Shape, axis: isize) -> Result<u8> {
-    let rank = shape.sizes().len();
-    let index = if axis < 0 { rank.wrapping_add_signed(axis) } else { axis.unsigned_abs() };
-    if index >= rank {
-        return Err(Error::integer(ErrorKind::InvalidOption, "axis", axis, "a value in [-rank, rank)"));
-    }
-    Ok(1 << index)
+pub(super) fn axis_index(shape: &Shape, axis: isize) -> Result<usize> {
+    shape
+        .axis(axis)
+        .ok_or_else(|| Error::integer(ErrorKind::InvalidOption, "axis", axis, "a value in [-rank, rank)"))
 }

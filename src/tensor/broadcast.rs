@@ -1,10 +1,8 @@
 //! Broadcasting by NumPy's rule, and the sum that undoes it.
 
-use super::Reduce;
-use super::sum::divided_sum;
-use crate::error::{Error, MAX_RANK, Result};
-use crate::kernel::fold::{TILE, Tiling};
-use crate::math::Operand;
+use super::axes::Reduce;
+use super::repeats::{divided_sum, repeat};
+use crate::error::{Error, Result};
 use crate::operand::{Broadcast, Grad, Real, Shape, View};
 
 /// Repeats `values` to fill `shape`. The last axes line up, and each size is equal or 1.
@@ -30,8 +28,7 @@ pub fn broadcast<'a, T: Real>(
 ) -> Result<()> {
     let (values, shape) = (values.into(), Shape::new(shape)?);
     let layout = align("values", &values.shape, &shape)?;
-    Error::check_length("out", out.out.len(), shape.count())?;
-    repeat(&layout, values.data, T::ONE, out);
+    repeat(&layout, values.data, T::ONE, out.into_sink("out", shape.count())?);
     Ok(())
 }
 
@@ -58,7 +55,7 @@ pub fn unbroadcast<'a, T: Real>(
 ) -> Result<()> {
     let (upstream, shape) = (upstream.into(), Shape::new(shape)?);
     let layout = align("shape", &shape, &upstream.shape)?;
-    grad.check_length(shape.count())?;
+    let grad = grad.into_sink("grad", shape.count())?;
     let reduce = Reduce { results: shape.count(), repeats: layout.count(false), layout };
     divided_sum(&reduce, upstream.data, T::ONE, grad);
     Ok(())
@@ -66,21 +63,7 @@ pub fn unbroadcast<'a, T: Real>(
 
 /// Lays the operand `name`, of shape `small`, under the last axes of `large`.
 pub(crate) fn align(name: &'static str, small: &Shape, large: &Shape) -> Result<Broadcast> {
-    let mut sizes = [1; MAX_RANK];
-    let layout = large.sizes().len().checked_sub(small.sizes().len()).and_then(|missing| {
-        sizes.iter_mut().skip(missing).zip(small.sizes()).for_each(|(slot, &size)| *slot = size);
-        Broadcast::new(&sizes, large)
-    });
+    let layout =
+        large.rank().checked_sub(small.rank()).and_then(|missing| Broadcast::new(small, missing, large));
     layout.ok_or_else(|| Error::shape(name, small.sizes(), "one that broadcasts to", Some(large.sizes())))
-}
-
-/// Gives every element of the large tensor its value of the small one, over `divisor`.
-pub(super) fn repeat<T: Real>(layout: &Broadcast, values: &[T], divisor: T, mut out: Grad<'_, T>) {
-    let (tiling, mut slots) = (Tiling::new(layout), [T::ZERO; TILE]);
-    for panel in tiling.panels() {
-        let values = Operand::each(values).slice(panel.clone()).values();
-        slots.iter_mut().zip(values).for_each(|(slot, &value)| *slot = value / divisor);
-        tiling.spread(&mut slots);
-        tiling.pieces(&panel).for_each(|piece| out.slice(piece).record(&slots));
-    }
 }

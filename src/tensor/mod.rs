@@ -3,11 +3,10 @@
 //! Results are flat and row-major, so a reduction is the same with and without TensorFlow's
 //! `keepdims`. A backward function takes its forward function's input, not its output.
 
-#[cfg(simd)]
-pub(crate) mod across;
 mod axes;
 mod broadcast;
 mod fibres;
+mod repeats;
 mod softmax;
 mod sum;
 

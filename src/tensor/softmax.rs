@@ -1,14 +1,14 @@
 //! Softmax, log-softmax and log-sum-exp over any axes.
 //!
-//! Long rows go to the row kernels, many short ones to `across`, and all else to `fibres`.
+//! The row engine takes one axis, or several that are neighbours. `fibres` takes the rest.
 
-use super::fibres::{Fibres, Pass};
-use super::{Axes, Reduce};
+use super::axes::{Axes, Reduce, axis_index};
+use super::fibres;
 use crate::error::{Error, Result};
-use crate::kernel::{self, Row};
-use crate::math::Operand;
-use crate::operand::{Grad, Logits, Real, Source};
-use crate::simd::Lanes;
+use crate::kernel::softmax::formula::{DenseEntropy, LogSoftmax, Softmax, SoftmaxBackward};
+use crate::math::Values;
+use crate::operand::{Geometry, Grad, Logits, Real, Source, precompiled};
+use crate::rows::{self, Batch, RowFormula, Work};
 
 /// `exp(xᵢ) / Σ exp(xⱼ)` along `axis`. A NaN, or nothing but `-inf`, makes that line NaN.
 ///
@@ -23,7 +23,7 @@ use crate::simd::Lanes;
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, axis: isize, out: &mut [T]) -> Result<()> {
-    forward(Function::Softmax, &logits.into(), Axes::from(&[axis]), out)
+    probabilities(&logits.into(), axis, out)
 }
 
 /// `xᵢ - log Σ exp(xⱼ)` along `axis`, accurate also where it is nearly 0.
@@ -39,7 +39,7 @@ pub fn softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, axis: isize, out: 
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn log_softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, axis: isize, out: &mut [T]) -> Result<()> {
-    forward(Function::LogSoftmax, &logits.into(), Axes::from(&[axis]), out)
+    forward(&LogSoftmax, &logits.into(), axis, out)
 }
 
 /// `log Σ exp(x)` over `axes`, without overflow. `-inf` for no terms, or only `-inf`.
@@ -60,7 +60,17 @@ pub fn log_sum_exp<'a, T: Real>(
     axes: impl Into<Axes<'a>>,
     out: &mut [T],
 ) -> Result<()> {
-    forward(Function::LogSumExp, &logits.into(), axes.into(), out)
+    let logits = logits.into();
+    let reduce = Reduce::over(&logits.shape, axes.into())?;
+    Error::check_length("out", out.len(), reduce.results)?;
+    match reduce.geometry() {
+        _ if reduce.layout.is_empty() => out.fill(-T::INFINITY),
+        Some(rows) => {
+            rows::run(&LogSoftmax, &Batch::new(rows, &logits.source), &mut Work::all(&rows, Some(out), None))
+        }
+        None => fibres::log_sum_exp(&logits.source, &reduce.layout, out),
+    }
+    Ok(())
 }
 
 /// The gradient through [`softmax`]: `pᵢ · (upstreamᵢ - Σ pⱼ · upstreamⱼ)`.
@@ -80,7 +90,7 @@ pub fn softmax_backward<'a, T: Real>(
     upstream: &[T],
     grad: Grad<'_, T>,
 ) -> Result<()> {
-    backward(Function::Softmax, &logits.into(), Axes::from(&[axis]), upstream, grad)
+    backward(&SoftmaxBackward, &logits.into(), axis, upstream, grad)
 }
 
 /// The gradient through [`log_softmax`]: `upstreamᵢ - pᵢ · Σ upstreamⱼ`.
@@ -100,7 +110,8 @@ pub fn log_softmax_backward<'a, T: Real>(
     upstream: &[T],
     grad: Grad<'_, T>,
 ) -> Result<()> {
-    backward(Function::LogSoftmax, &logits.into(), Axes::from(&[axis]), upstream, grad)
+    // Σ upstream · log_softmax is minus the cross-entropy against `upstream`.
+    backward(&DenseEntropy(None), &logits.into(), axis, upstream, grad.scale(-T::ONE))
 }
 
 /// The gradient through [`log_sum_exp`]: the softmax over `axes`, times that result's `upstream`.
@@ -120,119 +131,60 @@ pub fn log_sum_exp_backward<'a, T: Real>(
     logits: impl Into<Logits<'a, T>>,
     axes: impl Into<Axes<'a>>,
     upstream: &[T],
-    grad: Grad<'_, T>,
+    mut grad: Grad<'_, T>,
 ) -> Result<()> {
-    backward(Function::LogSumExp, &logits.into(), axes.into(), upstream, grad)
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Function {
-    Softmax,
-    LogSoftmax,
-    LogSumExp,
-}
-
-impl Function {
-    fn output_len(self, reduce: &Reduce) -> usize {
-        if self == Self::LogSumExp { reduce.results } else { reduce.len() }
-    }
-}
-
-#[inline(always)]
-fn forward<T: Real>(function: Function, logits: &Logits<'_, T>, axes: Axes<'_>, out: &mut [T]) -> Result<()> {
-    let reduce = Reduce::over(&logits.shape, axes)?;
-    Error::check_length("out", out.len(), function.output_len(&reduce))?;
-    if reduce.layout.is_empty() {
-        out.fill(-T::INFINITY);
-    } else if reduce.is_by_rows() {
-        by_rows(function, &logits.source, &reduce, out);
-    } else {
-        let pass = Pass::Forward(function);
-        Fibres { logits: &logits.source, upstream: &[] }.run(pass, &reduce.layout, Grad::overwrite(out));
+    let logits = logits.into();
+    let reduce = Reduce::over(&logits.shape, axes.into())?;
+    Error::check_length("upstream", upstream.len(), reduce.results)?;
+    grad.check_length(reduce.len())?;
+    match reduce.geometry() {
+        _ if reduce.layout.is_empty() => {}
+        Some(rows) => {
+            let work =
+                &mut Work { weights: Values::each(upstream), ..Work::all(&rows, None, Some(&mut grad)) };
+            rows::run(&Softmax, &Batch::new(rows, &logits.source), work);
+        }
+        None => fibres::log_sum_exp_backward(&logits.source, &reduce.layout, upstream, &mut grad),
     }
     Ok(())
 }
 
-#[inline(never)]
-fn by_rows<T: Real>(function: Function, source: &Source<'_, T>, reduce: &Reduce, out: &mut [T]) {
-    let len = reduce.repeats;
-    #[cfg(simd)]
-    if super::across::suits(reduce) {
-        use super::across::forward;
-        return crate::simd::dispatch!(
-            T,
-            usize::MAX,
-            forward(function, source, reduce, Grad::overwrite(out))
-        );
-    }
-    #[cfg(simd)]
-    if let (Function::Softmax, &Source::Real(logits)) = (function, source)
-        && reduce.results > 1
-    {
-        return kernel::softmax::relay::probabilities(logits, len, out);
-    }
-    let width = if function == Function::LogSumExp { 1 } else { len };
-    for index in 0..reduce.results {
-        let row = Row { source: *source, start: index * len, len, beside: Operand::all(T::ZERO) };
-        let out = out.get_mut(index * width..(index + 1) * width).unwrap_or_default();
-        match function {
-            Function::Softmax => row.softmax(out),
-            Function::LogSoftmax => row.log_softmax(out),
-            Function::LogSumExp => out.fill(row.log_sum_exp()),
-        }
-    }
-}
+precompiled!(
+    fn probabilities(logits: &Logits<'_, T>, axis: isize, out: &mut [T]) -> Result<()> =
+        |logits, axis, out| forward(&Softmax, logits, axis, out)
+);
 
-/// The gradient through log-softmax times `Σ e`, given the sum of the upstream values. At a one-hot
-/// upstream on the top class, `u - e · mass` is exactly 0 and the excess remains.
 #[inline(always)]
-pub(super) fn log_softmax_slope<T: Real, V: Lanes<T>>(e: V, u: V, mass: V, excess: V) -> V {
-    u.mul_add(excess, (-e).mul_add(mass, u))
+fn forward<T: Real>(
+    formula: &impl RowFormula<T>,
+    logits: &Logits<'_, T>,
+    axis: isize,
+    out: &mut [T],
+) -> Result<()> {
+    let geometry = Geometry::along(&logits.shape, axis_index(&logits.shape, axis)?);
+    Error::check_length("out", out.len(), geometry.len())?;
+    if !out.is_empty() {
+        let out = &mut Grad::overwrite(out);
+        rows::run(formula, &Batch::new(geometry, &logits.source), &mut Work::all(&geometry, None, Some(out)));
+    }
+    Ok(())
 }
 
 #[inline(always)]
 fn backward<T: Real>(
-    function: Function,
+    formula: &impl RowFormula<T>,
     logits: &Logits<'_, T>,
-    axes: Axes<'_>,
+    axis: isize,
     upstream: &[T],
-    grad: Grad<'_, T>,
-) -> Result<()> {
-    let reduce = Reduce::over(&logits.shape, axes)?;
-    Error::check_length("upstream", upstream.len(), function.output_len(&reduce))?;
-    grad.check_length(reduce.len())?;
-    #[cfg(simd)]
-    if super::across::suits(&reduce) {
-        use super::across::backward;
-        crate::simd::dispatch!(T, usize::MAX, backward(function, &logits.source, &reduce, upstream, grad));
-        return Ok(());
-    }
-    let Some(values) = logits.source.native().filter(|_| reduce.is_by_rows()) else {
-        Fibres { logits: &logits.source, upstream }.run(Pass::Backward(function), &reduce.layout, grad);
-        return Ok(());
-    };
-    backward_by_rows(function, values, &reduce, Operand::each(upstream), grad)
-}
-
-#[inline(never)]
-fn backward_by_rows<T: Real>(
-    function: Function,
-    values: Operand<'_, T>,
-    reduce: &Reduce,
-    upstream: Operand<'_, T>,
     mut grad: Grad<'_, T>,
 ) -> Result<()> {
-    let len = reduce.repeats;
-    for index in 0..reduce.results {
-        let range = index * len..(index + 1) * len;
-        let [row, beside] = [values, upstream].map(|operand| operand.slice(range.clone()).values());
-        let mut grad = grad.slice(range);
-        match function {
-            Function::Softmax => kernel::softmax_backward(row, beside, grad)?,
-            Function::LogSoftmax => kernel::log_softmax_backward(row, beside, grad)?,
-            Function::LogSumExp if upstream.get(index).is_zero() => grad.zero(),
-            Function::LogSumExp => kernel::log_sum_exp_backward(row, grad.scale(upstream.get(index)))?,
-        }
+    let geometry = Geometry::along(&logits.shape, axis_index(&logits.shape, axis)?);
+    Error::check_length("upstream", upstream.len(), geometry.len())?;
+    grad.check_length(geometry.len())?;
+    if !upstream.is_empty() {
+        let batch =
+            Batch { targets: Some(&Source::native(upstream)), ..Batch::new(geometry, &logits.source) };
+        rows::run(formula, &batch, &mut Work::all(&geometry, None, Some(&mut grad)));
     }
     Ok(())
 }

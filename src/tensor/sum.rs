@@ -1,15 +1,9 @@
 //! Sums and means over any axes.
 
-use super::broadcast::repeat;
-use super::{Axes, Reduce};
+use super::axes::{Axes, Reduce};
+use super::repeats::{divided_sum, repeat};
 use crate::error::{Error, Result};
-use crate::kernel::fold::{fold_over, quotient};
-use crate::kernel::total;
-use crate::math::Operand;
-use crate::operand::{Grad, Real, Shape, View};
-
-/// From this length on, a row repays the cost of summing it alone.
-const LONG_ROW: usize = 48;
+use crate::operand::{Grad, Real, Shape, Sink, View};
 
 /// `Σ x` over `axes`, with an error that does not grow with the number of terms.
 ///
@@ -100,7 +94,7 @@ fn divisor<T: Real>(reduce: &Reduce, mean: bool) -> T {
 fn forward<T: Real>(values: &View<'_, T>, axes: Axes<'_>, mean: bool, out: &mut [T]) -> Result<()> {
     let reduce = Reduce::over(&values.shape, axes)?;
     Error::check_length("out", out.len(), reduce.results)?;
-    divided_sum(&reduce, values.data, divisor(&reduce, mean), Grad::overwrite(out));
+    divided_sum(&reduce, values.data, divisor(&reduce, mean), Sink::overwrite(out));
     Ok(())
 }
 
@@ -113,28 +107,7 @@ fn backward<T: Real>(
 ) -> Result<()> {
     let reduce = Reduce::over(&Shape::new(shape)?, axes)?;
     Error::check_length("upstream", upstream.len(), reduce.results)?;
-    grad.check_length(reduce.len())?;
+    let grad = grad.into_sink("grad", reduce.len())?;
     repeat(&reduce.layout, upstream, divisor(&reduce, mean), grad);
     Ok(())
-}
-
-/// The sums of a reduction, over `divisor`.
-pub(super) fn divided_sum<T: Real>(reduce: &Reduce, values: &[T], divisor: T, mut out: Grad<'_, T>) {
-    #[cfg(simd)]
-    if reduce.repeats < LONG_ROW && !out.accumulate && out.scale == T::ONE && super::across::suits(reduce) {
-        use super::across::sums;
-        // Only the fold can tell an overflow from an infinite term, so then it starts again.
-        if crate::simd::dispatch!(T, usize::MAX, sums(values, reduce, divisor, out.out)) {
-            return;
-        }
-    }
-    let (run, values) = (reduce.repeats, Operand::each(values));
-    if !reduce.is_by_rows() || run < LONG_ROW {
-        let mut fill = |start, block: &mut [T]| values.slice(start..start + block.len()).copy_to(block);
-        return fold_over(&reduce.layout, &mut fill, divisor, out);
-    }
-    for row in 0..out.out.len() {
-        let sum = total(values.slice(row * run..(row + 1) * run).values(), Operand::all(T::ONE));
-        out.put(row, &[quotient(sum, run, divisor)]);
-    }
 }

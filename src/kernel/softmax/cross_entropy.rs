@@ -1,12 +1,10 @@
 //! The cross-entropy of one row.
 
-use super::along::{class_loss, dense_loss};
-use super::formula::Smoothing;
-use super::one_lane;
+use super::formula::{ClassEntropy, DenseEntropy};
 use crate::error::{Error, Result};
-use crate::kernel::pass::Row;
-use crate::operand::{Buffer, ClassId, Grad, Real};
-use crate::simd::{Step, dispatch};
+use crate::math::Values;
+use crate::operand::{ClassId, Grad, Real, class_of, precompiled};
+use crate::rows::{Slices, run_one};
 
 /// `-Σ labelsⱼ · log softmax(logits)ⱼ`. A class whose label is 0 adds nothing, even at `-inf`.
 ///
@@ -18,8 +16,9 @@ use crate::simd::{Step, dispatch};
 /// assert!((loss - std::f32::consts::LN_2).abs() < 1e-6);
 /// # Ok::<(), losskit::Error>(())
 /// ```
+#[inline]
 pub fn softmax_cross_entropy<T: Real>(logits: &[T], labels: &[T]) -> Result<T> {
-    dense(logits.len(), logits, labels, Grad::none())
+    dense(Slices::new(logits, None), labels)
 }
 
 /// [`softmax_cross_entropy`] and its gradient, `softmax(logits) · Σ labels - labels`.
@@ -34,9 +33,9 @@ pub fn softmax_cross_entropy<T: Real>(logits: &[T], labels: &[T]) -> Result<T> {
 /// assert_eq!(grad, [0.25, -0.25]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
+#[inline]
 pub fn softmax_cross_entropy_fused<T: Real>(logits: &[T], labels: &[T], grad: Grad<'_, T>) -> Result<T> {
-    grad.check_length(logits.len())?;
-    dense(logits.len(), logits, labels, grad)
+    dense(Slices::new(logits, Some(grad.into_sink("grad", logits.len())?)), labels)
 }
 
 /// [`softmax_cross_entropy_fused`] where the logits become their gradient.
@@ -50,8 +49,9 @@ pub fn softmax_cross_entropy_fused<T: Real>(logits: &[T], labels: &[T], grad: Gr
 /// assert_eq!(logits, [0.25, -0.25]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
+#[inline]
 pub fn softmax_cross_entropy_in_place<T: Real>(logits: &mut [T], labels: &[T]) -> Result<T> {
-    dense(logits.len(), &[], labels, Grad::overwrite(logits))
+    dense(Slices::in_place(logits), labels)
 }
 
 /// `-log softmax(logits)[class]`, accurate however small.
@@ -64,8 +64,9 @@ pub fn softmax_cross_entropy_in_place<T: Real>(logits: &mut [T], labels: &[T]) -
 /// assert!((loss / 4.1565e-9 - 1.0).abs() < 1e-4);
 /// # Ok::<(), losskit::Error>(())
 /// ```
+#[inline]
 pub fn sparse_softmax_cross_entropy<T: Real>(logits: &[T], class: impl ClassId) -> Result<T> {
-    sparse(logits.len(), logits, class.widen(), Grad::none())
+    sparse(Slices::new(logits, None), class.widen())
 }
 
 /// [`sparse_softmax_cross_entropy`] and its gradient, `softmax(logits) - one_hot(class)`.
@@ -80,13 +81,13 @@ pub fn sparse_softmax_cross_entropy<T: Real>(logits: &[T], class: impl ClassId) 
 /// assert_eq!(grad, [-0.5, 0.5]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
+#[inline]
 pub fn sparse_softmax_cross_entropy_fused<T: Real>(
     logits: &[T],
     class: impl ClassId,
     grad: Grad<'_, T>,
 ) -> Result<T> {
-    grad.check_length(logits.len())?;
-    sparse(logits.len(), logits, class.widen(), grad)
+    sparse(Slices::new(logits, Some(grad.into_sink("grad", logits.len())?)), class.widen())
 }
 
 /// [`sparse_softmax_cross_entropy_fused`] where the logits become their gradient.
@@ -100,36 +101,23 @@ pub fn sparse_softmax_cross_entropy_fused<T: Real>(
 /// assert_eq!(logits, [-0.5, 0.5]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
+#[inline]
 pub fn sparse_softmax_cross_entropy_in_place<T: Real>(logits: &mut [T], class: impl ClassId) -> Result<T> {
-    sparse(logits.len(), &[], class.widen(), Grad::overwrite(logits))
+    sparse(Slices::in_place(logits), class.widen())
 }
 
-/// Empty `logits` are read from `grad`.
-pub(super) fn dense<T: Real>(len: usize, logits: &[T], labels: &[T], grad: Grad<'_, T>) -> Result<T> {
-    #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, logits: &[T], labels: &[T], grad: Grad<'_, T>) -> T {
-        if V::LANES == 1 {
-            return one_lane::dense_loss(logits, labels, grad);
-        }
-        let row = Row { len: labels.len(), ..Row::of(logits) }.beside(labels);
-        dense_loss(zero, &row, &mut Buffer::new(), Smoothing::NONE, grad)
-    }
-    Error::check_length("labels", labels.len(), len)?;
-    if len == 0 {
-        return Ok(T::ZERO);
-    }
-    Ok(dispatch!(T, len, lanes(logits, labels, grad)))
+#[inline(always)]
+pub(super) fn dense<'a, T: Real>(mut row: Slices<'a, T>, labels: &'a [T]) -> Result<T> {
+    Error::check_length("labels", labels.len(), row.len)?;
+    row.targets = Values::each(labels);
+    Ok(if row.len == 0 { T::ZERO } else { dense_row(&mut row) })
 }
 
-/// Empty `logits` are read from `grad`.
-fn sparse<T: Real>(len: usize, logits: &[T], id: i64, grad: Grad<'_, T>) -> Result<T> {
-    #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, len: usize, logits: &[T], class: usize, grad: Grad<'_, T>) -> T {
-        if V::LANES == 1 {
-            return one_lane::class_loss(logits, class, grad);
-        }
-        class_loss(zero, &Row { len, ..Row::of(logits) }, &mut Buffer::new(), class, Smoothing::NONE, grad)
-    }
-    let class = usize::try_from(id).ok().filter(|&class| class < len).ok_or(Error::class(id, 0, len))?;
-    Ok(dispatch!(T, len, lanes(len, logits, class, grad)))
+#[inline(always)]
+fn sparse<T: Real>(mut row: Slices<'_, T>, id: i64) -> Result<T> {
+    row.own = class_of(id, row.len).ok_or(Error::class(id, 0, row.len))?;
+    Ok(class_row(&mut row))
 }
+
+precompiled!(fn dense_row(row: &mut Slices<'_, T>) -> T = |row| run_one(&DenseEntropy(None), row));
+precompiled!(fn class_row(row: &mut Slices<'_, T>) -> T = |row| run_one(&ClassEntropy(None), row));

@@ -1,101 +1,195 @@
-//! The mathematics of softmax, lane by lane.
-//!
-//! With `eⱼ = exp(xⱼ - max)`, the largest term is exactly 1 and `Σ eⱼ = 1 + excess`. Keeping the
-//! *excess* apart from that 1 is what keeps a confident prediction's tiny loss and gradient
-//! accurate: `log Σ eⱼ = log1p(excess)`, and `1 - p_top = excess / (1 + excess)`.
+//! The softmax family as row formulas.
 
-use crate::math::{exp_clamped, log1p};
+use super::top::{Term, Top, excess, shift};
+use crate::math::log1p;
 use crate::operand::Real;
+use crate::rows::{Class, Inputs, Row, RowFormula, Scaling, inlined};
 use crate::simd::Lanes;
 
-/// What to subtract from a row with this maximum. A row of `-inf` has no softmax: NaN.
+/// The top of a row that has a softmax, for the row and for its classes.
 #[inline(always)]
-pub(crate) fn shift<T: Real, V: Lanes<T>>(max: V) -> V {
-    V::select(max.equal(max.splat(-T::INFINITY)), max.splat(T::NAN), max)
+fn top_of<T: Real, R: Row<T>>(row: &mut R) -> (Top<R::Stat>, Top<R::Each>) {
+    let top = Top::new(shift(row.top()));
+    (top, top.spread(row))
 }
 
-/// `x - max`, which is 0 at the maximum even if that is infinite.
+/// The excess of a row.
 #[inline(always)]
-pub(crate) fn gap<T: Real, V: Lanes<T>>(x: V, max: V) -> V {
-    (x - max).zero_if(x.equal(max))
+fn excess_of<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>) -> R::Stat {
+    let [all, below] = inlined!(row.sums(|class| {
+        let Term { e, below, .. } = top.term(class.logit(), class.logit());
+        [e, below]
+    }));
+    excess(all, below)
 }
 
-/// `e`, and its part in the two sums that [`excess`] needs: all terms, and those below the top.
+/// Writes a linear function of the exponentials, which a pass has asked to keep.
 #[inline(always)]
-pub(crate) fn exponential<T: Real, V: Lanes<T>>(x: V, max: V) -> (V, [V; 2]) {
-    let e = exp_clamped(gap(x, max));
-    (e, [e, e.zero_if(x.equal(max))])
+fn write_scaled<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>, scaling: Scaling<R::Stat>) {
+    if !row.scale_kept(scaling) {
+        let (factor, offset) = (row.spread(scaling.factor), row.spread(scaling.offset));
+        let own = row.spread(scaling.own.unwrap_or(scaling.factor));
+        inlined!(row.write(|class| {
+            let scaled = top.kept(class).mul_add(factor, offset);
+            if scaling.own.is_some() { class.if_own(own, scaled) } else { scaled }
+        }));
+    }
 }
 
-/// Under 1.5 the top term is unique and the others are the excess; above, nothing cancels.
-#[inline(always)]
-pub(crate) fn excess<T: Real, V: Lanes<T>>([all, below]: [V; 2]) -> V {
-    V::select(all.less(all.constant(1.5)), below, all - all.constant(1.0))
+/// Writes the probabilities, which are also the gradient of the log-sum-exp. The result is `Σ e`.
+pub(crate) struct Softmax;
+
+impl<T: Real> RowFormula<T> for Softmax {
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let (_, top) = top_of(row);
+        let [sum] = inlined!(row.keep(|class| {
+            let e = top.exponential(class.logit());
+            (e, [e])
+        }));
+        // Adding -0 changes nothing, not even the sign of a zero.
+        write_scaled(row, top, Scaling { factor: row.factor() / sum, offset: sum.constant(-0.0), own: None });
+        sum
+    }
 }
 
-/// `mass · (max - x) / 2`: halved so that it cannot overflow, and 0 for no mass on `-inf`.
-#[inline(always)]
-pub(crate) fn half_cost<T: Real, V: Lanes<T>>(x: V, max: V, mass: V) -> V {
-    let half = x.constant(0.5);
-    x.mul_add(-half, max * half).zero_if(x.equal(max)).weighted(mass)
+/// Writes `x - log Σ exp(x)`. The result is that log-sum-exp.
+pub(crate) struct LogSoftmax;
+
+impl<T: Real> RowFormula<T> for LogSoftmax {
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        // A row of `-inf` has no softmax, but unshifted it has a log-sum-exp of `-inf`.
+        let max = row.top();
+        let top = Top::new(if row.wants_output() { shift(max) } else { max }).spread(row);
+        let log_sum = log1p(excess_of(row, top));
+        let offset = row.spread(log_sum);
+        inlined!(row.write(|class| top.gap(class.logit()) - offset));
+        max + log_sum
+    }
+}
+
+/// Writes the gradient through softmax, `p · (u - Σ p · u)`, where the targets are the upstream `u`.
+pub(crate) struct SoftmaxBackward;
+
+impl<T: Real> RowFormula<T> for SoftmaxBackward {
+    const INPUTS: Inputs = Inputs::Targets;
+
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let (_, top) = top_of(row);
+        // Measured from the top class's upstream value, that class's gradient does not cancel.
+        let lowest = top.max.splat(-T::INFINITY);
+        let [origin] = inlined!(row.maxima(|class| [Lanes::select(
+            class.logit().equal(top.max),
+            class.target(),
+            lowest
+        )]));
+        let origin = row.spread(origin);
+        let [sum, moment] = inlined!(row.keep(|class| {
+            let e = top.exponential(class.logit());
+            (e, [e, (class.target() - origin).weighted(e)])
+        }));
+        let (mean, share) = (row.spread(moment / sum), row.spread(row.factor() / sum));
+        inlined!(row.write(|class| (class.target() - origin - mean).weighted(top.kept(class)) * share));
+        sum
+    }
 }
 
 /// Labels become `kept · y + spread`.
 #[derive(Clone, Copy)]
-pub(super) struct Smoothing<T> {
-    pub(super) amount: T,
-    pub(super) kept: T,
-    pub(super) spread: T,
+pub(crate) struct Smoothing<T> {
+    amount: T,
+    kept: T,
+    spread: T,
 }
 
 impl<T: Real> Smoothing<T> {
-    pub(super) const NONE: Self = Self { amount: T::ZERO, kept: T::ONE, spread: T::ZERO };
-
-    pub(super) fn new(amount: T, classes: usize) -> Self {
-        Self { amount, kept: T::ONE - amount, spread: amount / T::from_count(classes as u64) }
+    /// `None` for an amount of zero, which has faster loops.
+    #[inline(always)]
+    pub(crate) fn new(amount: T, classes: usize) -> Option<Self> {
+        (!amount.is_zero()).then(|| Self {
+            amount,
+            kept: T::ONE - amount,
+            spread: amount / T::from_len(classes),
+        })
     }
+}
+
+/// Cross-entropy against the row's own class.
+pub(crate) struct ClassEntropy<T>(pub(crate) Option<Smoothing<T>>);
+
+impl<T: Real> RowFormula<T> for ClassEntropy<T> {
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let (logit, smoothing) = (row.own_logit(), self.0);
+        let (row_top, top) = top_of(row);
+        let zero = top.max.constant(0.0);
+        let [others, spread_cost] = inlined!(row.keep(|class| match smoothing {
+            None => {
+                let e = top.exponential(class.logit());
+                (e, [class.if_own(zero, e), zero.constant(-0.0)])
+            }
+            Some(Smoothing { spread, .. }) => {
+                let Term { e, half_cost, .. } = top.term(class.logit(), zero.splat(spread));
+                (e, [class.if_own(zero, e), half_cost])
+            }
+        }));
+        let Term { e, half_cost, .. } =
+            row_top.term(logit, logit.splat(smoothing.map_or(T::ONE, |by| by.kept)));
+        let share = row.factor() / (others + e);
+        let (offset, own) = match smoothing {
+            None => (share.constant(-0.0), -others * share),
+            Some(Smoothing { amount, kept, spread }) => {
+                let offset = -row.factor() * share.splat(spread);
+                (offset, (e * e.splat(amount) - others * e.splat(kept)).mul_add(share, offset))
+            }
+        };
+        write_scaled(row, top, Scaling { factor: share, offset, own: Some(own) });
+        // The excess needs relative accuracy only if the class is on top, and then `e - 1` is 0.
+        let half_cost = half_cost + spread_cost;
+        log1p(others + (e - e.constant(1.0))) + (half_cost + half_cost)
+    }
+}
+
+/// Cross-entropy against the targets, which need not sum to 1.
+pub(crate) struct DenseEntropy<T>(pub(crate) Option<Smoothing<T>>);
+
+impl<T: Real> RowFormula<T> for DenseEntropy<T> {
+    const INPUTS: Inputs = Inputs::Targets;
 
     #[inline(always)]
-    pub(super) fn apply<V: Lanes<T>>(self, y: V) -> V {
-        y.mul_add(y.splat(self.kept), y.splat(self.spread))
-    }
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        let ((_, top), smoothing) = (top_of(row), self.0);
+        let [all, below, half_cost, label_sum] = inlined!(row.keep(|class| {
+            let y = class.target();
+            let mass = match smoothing {
+                None => y,
+                Some(Smoothing { kept, spread, .. }) => y.mul_add(y.splat(kept), y.splat(spread)),
+            };
+            let Term { e, below, half_cost } = top.term(class.logit(), mass);
+            (e, [e, below, half_cost, y])
+        }));
+        let excess = excess(all, below);
+        let share = row.factor() / (excess + excess.constant(1.0));
+        let Smoothing { amount, kept, spread } =
+            smoothing.unwrap_or(Smoothing { amount: T::ZERO, kept: T::ONE, spread: T::ZERO });
 
-    /// The cross-entropy, from the sum of the [`half_cost`]s and that of the raw labels.
-    #[inline(always)]
-    pub(super) fn loss<V: Lanes<T>>(self, half_cost: V, label_sum: V, excess: V) -> V {
-        let mass = label_sum.mul_add(excess.splat(self.kept), excess.splat(self.amount));
+        // factor · (kept · (p · Σy - y) + amount · (p - 1 / classes))
+        let (hard, soft) = (row.spread(share * share.splat(kept)), row.spread(share * share.splat(amount)));
+        let offset = row.spread(-row.factor() * share.splat(spread));
+        let (each_sum, each_excess) = (row.spread(label_sum), row.spread(excess));
+        inlined!(row.write(|class| {
+            // At a one-hot label on the top class, e · Σy - y is exactly 0 and the excess remains.
+            let (e, y) = (top.kept(class), class.target());
+            let unsmoothed = (-y).mul_add(each_excess, e.mul_add(each_sum, -y));
+            if smoothing.is_none() {
+                unsmoothed * hard
+            } else {
+                unsmoothed.mul_add(hard, e.mul_add(soft, offset))
+            }
+        }));
+        let mass = label_sum.mul_add(share.splat(kept), share.splat(amount));
         mass.mul_add(log1p(excess), half_cost + half_cost)
-    }
-
-    /// The gradient of `factor` times that loss.
-    #[inline(always)]
-    pub(super) fn slope<V: Lanes<T>>(self, label_sum: V, excess: V, factor: V) -> Slope<V> {
-        let share = factor / (excess + excess.constant(1.0));
-        let (hard, soft) = (share * share.splat(self.kept), share * share.splat(self.amount));
-        Slope { label_sum, excess, share, hard, soft, offset: -factor * factor.splat(self.spread) }
-    }
-}
-
-/// `factor · (kept · (p · Σy - y) + amount · (p - 1 / classes))`.
-#[derive(Clone, Copy)]
-pub(super) struct Slope<V> {
-    label_sum: V,
-    excess: V,
-    /// `factor · p / e`: all that is needed where `y` is 0, `Σy` is 1 and nothing is smoothed.
-    pub(super) share: V,
-    hard: V,
-    soft: V,
-    offset: V,
-}
-
-impl<V: Copy> Slope<V> {
-    #[inline(always)]
-    pub(super) fn at<T: Real>(self, e: V, y: V) -> V
-    where
-        V: Lanes<T>,
-    {
-        // At a one-hot label on the top class, e · Σy - y is exactly 0 and the excess remains.
-        let unsmoothed = (-y).mul_add(self.excess, e.mul_add(self.label_sum, -y));
-        unsmoothed.mul_add(self.hard, e.mul_add(self.soft, self.offset))
     }
 }

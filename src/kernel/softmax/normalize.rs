@@ -1,13 +1,11 @@
 //! Softmax, log-softmax and log-sum-exp of one row, with their backward passes.
 
-use super::along::{measure, probabilities, short_probabilities};
 use super::cross_entropy::dense;
-use super::formula::{gap, shift};
+use super::formula::{LogSoftmax, Softmax, SoftmaxBackward};
 use crate::error::{Error, Result};
-use crate::kernel::pass::{Loaded, Row};
-use crate::math::{exp_nonpositive, log1p};
-use crate::operand::{Buffer, Grad, Logits, Real, Source};
-use crate::simd::{Step, WIDEST, dispatch};
+use crate::math::Values;
+use crate::operand::{Geometry, Grad, Logits, Real, Sink, precompiled};
+use crate::rows::{self, Batch, Slices, Work, run_one};
 
 /// `exp(xᵢ) / Σ exp(xⱼ)`. A NaN, or nothing but `-inf`, makes every result NaN.
 ///
@@ -20,12 +18,9 @@ use crate::simd::{Step, WIDEST, dispatch};
 /// assert_eq!(out, [0.5, 0.0, 0.5]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
-#[inline]
+#[inline(always)]
 pub fn softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, out: &mut [T]) -> Result<()> {
-    let row = Row::of(logits);
-    Error::check_length("out", out.len(), row.len)?;
-    row.softmax(out);
-    Ok(())
+    widened(&logits.into(), out).map(|mut row| probabilities(&mut row))
 }
 
 /// Replaces the logits by their [`softmax`].
@@ -36,7 +31,7 @@ pub fn softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, out: &mut [T]) -> 
 /// assert_eq!(logits, [0.5, 0.5]);
 /// ```
 pub fn softmax_in_place<T: Real>(logits: &mut [T]) {
-    Row::in_place(logits.len()).softmax(logits);
+    probabilities(&mut Slices::in_place(logits));
 }
 
 /// The gradient through [`softmax`]: `pᵢ · (upstreamᵢ - Σ pⱼ · upstreamⱼ)`.
@@ -51,39 +46,14 @@ pub fn softmax_in_place<T: Real>(logits: &mut [T]) {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn softmax_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
-    #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, top: usize, grad: Grad<'_, T>) {
-        let buffer = &mut Buffer::new();
-        let max = zero.splat(shift(row.get(top, &[])));
-        // Measured from the top class's upstream value, that class's gradient does not cancel.
-        let origin = zero.splat(row.beside.get(top));
-        let [all, moment] = row.pass(
-            zero,
-            buffer,
-            &mut [],
-            #[inline(always)]
-            |Loaded { logit, beside, .. }| {
-                let e = exp_nonpositive(gap(logit, max));
-                (zero, [e, (beside - origin).weighted(e)])
-            },
-        );
-        let (mean, share) = (zero.splat(moment.value() / all.value()), zero.splat(grad.scale / all.value()));
-        row.pass(
-            zero,
-            buffer,
-            grad.out,
-            #[inline(always)]
-            |Loaded { logit, beside, old }| {
-                let gradient = (beside - origin - mean).weighted(exp_nonpositive(gap(logit, max))) * share;
-                (if grad.accumulate { gradient + old } else { gradient }, [])
-            },
+    Error::check_length("upstream", upstream.len(), logits.len())?;
+    let out = Some(grad.into_sink("grad", logits.len())?);
+    if !logits.is_empty() {
+        run_one(
+            &SoftmaxBackward,
+            &mut Slices { targets: Values::each(upstream), ..Slices::new(logits, out) },
         );
     }
-    Error::check_length("upstream", upstream.len(), logits.len())?;
-    grad.check_length(logits.len())?;
-    let row = Row::of(logits).beside(upstream);
-    let top = row.argmax();
-    dispatch!(T, row.len, lanes(&row, top, grad));
     Ok(())
 }
 
@@ -99,10 +69,7 @@ pub fn softmax_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_, T>
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn log_softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, out: &mut [T]) -> Result<()> {
-    let row = Row::of(logits);
-    Error::check_length("out", out.len(), row.len)?;
-    row.log_softmax(out);
-    Ok(())
+    widened(&logits.into(), out).map(|mut row| log_probabilities(&mut row))
 }
 
 /// Replaces the logits by their [`log_softmax`].
@@ -113,7 +80,7 @@ pub fn log_softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, out: &mut [T])
 /// assert_eq!(logits, [0.0, -200.0]);
 /// ```
 pub fn log_softmax_in_place<T: Real>(logits: &mut [T]) {
-    Row::in_place(logits.len()).log_softmax(logits);
+    log_probabilities(&mut Slices::in_place(logits));
 }
 
 /// The gradient through [`log_softmax`]: `upstreamᵢ - pᵢ · Σ upstreamⱼ`.
@@ -129,9 +96,9 @@ pub fn log_softmax_in_place<T: Real>(logits: &mut [T]) {
 /// ```
 pub fn log_softmax_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
     Error::check_length("upstream", upstream.len(), logits.len())?;
-    grad.check_length(logits.len())?;
+    let out = grad.into_sink("grad", logits.len())?.scale(-T::ONE);
     // Σ upstream · log_softmax is minus the cross-entropy against `upstream`.
-    dense(logits.len(), logits, upstream, grad.scale(-T::ONE)).map(drop)
+    dense(Slices::new(logits, Some(out)), upstream).map(drop)
 }
 
 /// `log Σ exp(xⱼ)`, without overflow. `-inf` if there are no logits, or only `-inf`.
@@ -141,7 +108,16 @@ pub fn log_softmax_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_
 /// ```
 #[doc(alias = "logsumexp")]
 pub fn log_sum_exp<'a, T: Real>(logits: impl Into<Logits<'a, T>>) -> T {
-    Row::of(logits).log_sum_exp()
+    let (Logits { source, shape }, mut result) = (logits.into(), [-T::INFINITY]);
+    let geometry = Geometry::matrix(1, shape.count());
+    if geometry.classes > 0 {
+        rows::run(
+            &LogSoftmax,
+            &Batch::new(geometry, &source),
+            &mut Work::all(&geometry, Some(&mut result), None),
+        );
+    }
+    result[0]
 }
 
 /// The gradient of [`log_sum_exp`], which is the softmax. The upstream factor is the scale of `grad`.
@@ -156,80 +132,32 @@ pub fn log_sum_exp<'a, T: Real>(logits: impl Into<Logits<'a, T>>) -> T {
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn log_sum_exp_backward<T: Real>(logits: &[T], grad: Grad<'_, T>) -> Result<()> {
-    grad.check_length(logits.len())?;
-    let row = Row::of(logits);
-    let (max, excess) = row.measure();
-    row.exponentials(max, grad.scale / (T::ONE + excess), grad);
+    probabilities(&mut Slices::new(logits, Some(grad.into_sink("grad", logits.len())?)));
     Ok(())
 }
 
-impl<T: Real> Row<'_, T> {
-    #[inline]
-    pub(crate) fn softmax(&self, out: &mut [T]) {
-        if let Source::Real(logits) = self.source
-            && cfg!(simd)
-            && out.len() <= 2 * WIDEST
-        {
-            let logits = logits.get(self.start..).unwrap_or_default();
-            if dispatch!(T, out.len(), registers = 2, short_probabilities(logits, out)) {
-                return;
-            }
+/// The row from `logits` to `out`. Logits that are narrow or have gaps are first copied there.
+#[inline(always)]
+fn widened<'a, T: Real>(logits: &Logits<'a, T>, out: &'a mut [T]) -> Result<Slices<'a, T>> {
+    Error::check_length("out", out.len(), logits.shape.count())?;
+    Ok(match logits.source.contiguous(0..out.len()) {
+        Some(logits) => Slices::new(logits, Some(Sink::overwrite(out))),
+        None => {
+            logits.source.copy_to(0, out);
+            Slices::in_place(out)
         }
-        self.softmax_in_passes(out);
-    }
+    })
+}
 
-    #[inline(never)]
-    fn softmax_in_passes(&self, out: &mut [T]) {
-        dispatch!(T, self.len, probabilities(self, &mut Buffer::new(), out));
-    }
+precompiled!(pub(super) fn probabilities(row: &mut Slices<'_, T>) = |row| run_unless_empty(&Softmax, row));
 
-    pub(crate) fn log_softmax(&self, out: &mut [T]) {
-        #[inline(always)]
-        fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, max: T, log_sum: T, out: &mut [T]) {
-            row.pass(
-                zero,
-                &mut Buffer::new(),
-                out,
-                #[inline(always)]
-                |Loaded { logit, .. }| (gap(logit, zero.splat(max)) - zero.splat(log_sum), []),
-            );
-        }
-        let (max, excess) =
-            if let Source::Real([]) = self.source { Row::of(&*out).measure() } else { self.measure() };
-        let log_sum = log1p(excess);
-        dispatch!(T, self.len, lanes(self, max, log_sum, out));
-    }
+fn log_probabilities<T: Real>(row: &mut Slices<'_, T>) {
+    run_unless_empty(&LogSoftmax, row);
+}
 
-    pub(crate) fn log_sum_exp(&self) -> T {
-        let (max, excess) = self.measure();
-        if max.is_nan() {
-            // Only NaN and -inf are here, so their sum is the answer.
-            return (0..self.len).fold(-T::INFINITY, |sum, index| sum + self.get(index, &[]));
-        }
-        max + log1p(excess)
-    }
-
-    /// The shift and the excess of a row that is not in place.
-    pub(crate) fn measure(&self) -> (T, T) {
-        dispatch!(T, self.len, measure(self, &mut Buffer::new(), &mut []))
-    }
-
-    /// Writes or adds `share · exp(logit - max)`, leaving out the scale of `grad`.
-    #[inline(never)]
-    pub(super) fn exponentials(&self, max: T, share: T, grad: Grad<'_, T>) {
-        #[inline(always)]
-        fn lanes<T: Real, V: Step<T>>(zero: V, row: &Row<'_, T>, max: T, share: T, grad: Grad<'_, T>) {
-            row.pass(
-                zero,
-                &mut Buffer::new(),
-                grad.out,
-                #[inline(always)]
-                |Loaded { logit, old, .. }| {
-                    let gradient = exp_nonpositive(gap(logit, zero.splat(max))) * zero.splat(share);
-                    (if grad.accumulate { gradient + old } else { gradient }, [])
-                },
-            );
-        }
-        dispatch!(T, self.len, lanes(self, max, share, grad));
+#[inline(always)]
+fn run_unless_empty<T: Real>(formula: &impl rows::RowFormula<T>, row: &mut Slices<'_, T>) {
+    if row.len > 0 {
+        run_one(formula, row);
     }
 }

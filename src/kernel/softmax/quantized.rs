@@ -1,15 +1,16 @@
 //! Softmax with TFLite's int8 output.
 
-use super::formula::gap;
-use super::one_lane;
-use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::pass::{Loaded, Row};
-use crate::math::{exp_nonpositive, spans};
-use crate::operand::{BLOCK, Buffer, Logits};
-use crate::simd::{Step, dispatch};
+use super::normalize::probabilities;
+use super::top::{Top, shift};
+use crate::error::{Error, ErrorKind, InRange, Result};
+use crate::kernel::rank::largest;
+use crate::math::{BLOCK, Buffer, Total, spans, sweep};
+use crate::operand::{Logits, Source};
+use crate::rows::Slices;
+use crate::simd::{Lanes, Step, dispatch};
 
 /// A row this short is kept on the stack, so that each exponential is computed only once.
-const SHORT_ROW: usize = 16;
+const SHORT_ROW: usize = if cfg!(hosted) { BLOCK } else { 16 };
 
 /// [`softmax`](super::normalize::softmax) quantized as TFLite does it, with scale 1/256 and zero
 /// point -128: `min(round(256 · p) - 128, 127)`, within one step of the exact value.
@@ -32,46 +33,70 @@ const SHORT_ROW: usize = 16;
 /// ```
 #[inline]
 pub fn softmax_to_int8<'a>(logits: impl Into<Logits<'a, f32>>, out: &mut [i8]) -> Result<()> {
-    let row = Row::of(logits);
-    Error::check_length("out", out.len(), row.len)?;
-    dispatch!(f32, row.len, quantized(&row, out))
-}
-
-#[inline(always)]
-fn quantized<V: Step<f32>>(zero: V, row: &Row<'_, f32>, out: &mut [i8]) -> Result<()> {
-    if V::LANES == 1
-        && let Some(block) = [0.0; SHORT_ROW].get_mut(..row.len)
-    {
-        row.source.copy_to(0, block);
-        let steps = steps_per_unit(one_lane::exponentials(block))?;
-        quantize(block, steps, out);
+    let Logits { source, shape } = logits.into();
+    Error::check_length("out", out.len(), shape.count())?;
+    if quantized(&source, out) {
         return Ok(());
     }
-    let ((max, excess), mut buffer) = (row.measure(), Buffer::<f32>::new());
-    let steps = steps_per_unit(excess)?;
-    for range in spans(0..row.len, BLOCK) {
-        let block = buffer.take(range.len());
-        row.source.copy_to(range.start, block);
-        Row::in_place(block.len()).pass(
-            zero,
-            &mut Buffer::new(),
-            block,
-            #[inline(always)]
-            |Loaded { logit, .. }| (exp_nonpositive(gap(logit, zero.splat(max))), []),
-        );
-        quantize(block, steps, out.get_mut(range).unwrap_or_default());
-    }
-    Ok(())
+    let problem = "hold a NaN, or only -inf, so their softmax is NaN, which int8 cannot hold";
+    Err(Error::new(ErrorKind::Unsupported, "logits", problem))
 }
 
-/// How many output steps an exponential of 1 is worth.
-#[inline(always)]
-fn steps_per_unit(excess: f32) -> Result<f32> {
-    if excess.is_nan() {
-        let problem = "hold a NaN, or only -inf, so their softmax is NaN, which int8 cannot hold";
-        return Err(Error::new(ErrorKind::Unsupported, "logits", problem));
+/// Writes nothing, and returns `false`, if the softmax is NaN.
+#[inline]
+fn quantized(logits: &Source<'_, f32>, out: &mut [i8]) -> bool {
+    let (len, mut buffer) = (out.len(), Buffer::<f32, SHORT_ROW>::new());
+    if len <= SHORT_ROW {
+        let row = buffer.take(len);
+        logits.copy_to(0, row);
+        probabilities(&mut Slices::in_place(row));
+        let is_defined = row.first().is_none_or(|probability| !probability.is_nan());
+        if is_defined {
+            quantize(row, 256.0, out);
+        }
+        return is_defined;
     }
-    Ok(256.0 / (1.0 + excess))
+    // A copy of the whole row would need memory, so the first two passes only measure it.
+    let mut max = f32::NEG_INFINITY;
+    for range in spans(0..len, SHORT_ROW) {
+        let block = logits.slice(range, &mut buffer);
+        max = max.at_least(largest(block));
+    }
+    let (max, mut sum) = (shift(max), Total::ZERO);
+    for range in spans(0..len, SHORT_ROW) {
+        sum = sum.add_unguarded(exponentials(logits, range.start, max, buffer.take(range.len())));
+    }
+    if sum.value().is_nan() {
+        return false;
+    }
+    for range in spans(0..len, SHORT_ROW) {
+        let block = buffer.take(range.len());
+        exponentials(logits, range.start, max, block);
+        quantize(block, 256.0 / sum.value(), out.part_mut(range));
+    }
+    true
+}
+
+/// Fills `out` with `exp(x - max)` of the logits from `start` on, and returns their sum.
+#[inline(never)]
+fn exponentials(logits: &Source<'_, f32>, start: usize, max: f32, out: &mut [f32]) -> f32 {
+    #[inline(always)]
+    fn lanes<V: Step<f32>>(zero: V, max: f32, out: &mut [f32]) -> f32 {
+        let top = Top::new(zero.splat(max));
+        let [sum] = sweep(
+            zero,
+            out.len(),
+            out,
+            #[inline(always)]
+            |at, old| {
+                let e = top.exponential(at.load(old));
+                (e, [e])
+            },
+        );
+        sum.value()
+    }
+    logits.copy_to(start, out);
+    dispatch!(f32, out.len(), lanes(max, out))
 }
 
 #[inline(always)]

@@ -1,61 +1,150 @@
 //! Losses with one term per logit.
 
-use super::{Layout, Span, Terms, drive};
-use crate::error::Result;
-use crate::kernel::{Elements, Formula, check_unit_labels, weighted_terms};
-use crate::loss::{Call, Outputs, Reduced};
-use crate::math::{Operand, Total};
-use crate::operand::{Buffer, Expanded, Logits, Real, Reduction, Source, Weights};
+use super::call::Call;
+use super::job::Terms;
+use super::plan::{Plan, Takes, planned};
+use super::run::drive;
+use crate::error::{InRange, Result};
+use crate::kernel::{Elements, Formula, total, weighted_terms};
+use crate::loss::outputs::Outputs;
+use crate::loss::reduced::Reduced;
+use crate::math::{BLOCK, Buffer, Input, Total, UNLIMITED, Values, spans};
+use crate::operand::{Expanded, Real, Reduction, Sink, Source, precompiled};
+use crate::rows::Work;
 use core::ops::Range;
 
-/// A [`Formula`] over the operands of one call.
-pub(crate) struct Elementwise<'a, T, F> {
-    pub(crate) formula: F,
-    pub(crate) logits: &'a Logits<'a, T>,
-    pub(crate) weights: &'a Weights<'a, T>,
-    pub(crate) labels: Source<'a, T>,
-    /// The formula's third operand; 1 if there is none.
-    pub(crate) extra: Option<&'a Expanded<'a, T>>,
-}
-
-impl<'a, T: Real, F: Formula<T>> Elementwise<'a, T, F> {
-    /// For a formula that takes one label per logit.
+impl<T: Real> Call<'_, T> {
+    /// Runs a formula that takes one label per logit.
     #[inline(always)]
-    pub(crate) fn new(formula: F, &Call { logits, labels, weights }: &Call<'a, T>) -> Result<Self> {
-        Ok(Self { formula, logits, weights, labels: labels.per_element(&logits.shape)?, extra: None })
+    pub(crate) fn run_elementwise(
+        &self,
+        formula: impl Formula<T>,
+        reduction: Reduction<T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        planned(Plan::elements(self, Takes::Numbers), |plan| {
+            plan.run_elements(formula, None, reduction, outputs)
+        })
     }
 
-    /// For a formula that takes no labels.
+    /// Runs a formula that takes no labels.
     #[inline(always)]
-    pub(crate) fn unlabelled(formula: F, &Call { logits, labels, weights }: &Call<'a, T>) -> Result<Self> {
-        labels.check_none()?;
-        Ok(Self { formula, logits, weights, labels: Source::Constant(T::ZERO), extra: None })
-    }
-
-    #[inline(always)]
-    pub(crate) fn run(&self, reduction: Reduction<T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        let Self { logits, weights, .. } = self;
-        let span_limit = logits.source.span_limit().min(self.labels.span_limit());
-        let span_limit = self.extra.map_or(span_limit, |extra| span_limit.min(extra.span_limit()));
-        drive(self, &Layout { span_limit, ..Layout::rows(logits.shape, 1) }, weights, reduction, outputs)
+    pub(crate) fn run_unlabelled(
+        &self,
+        formula: impl Formula<T>,
+        reduction: Reduction<T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        planned(Plan::elements(self, Takes::Nothing), |plan| {
+            plan.run_elements(formula, None, reduction, outputs)
+        })
     }
 }
 
-impl<T: Real, F: Formula<T>> Terms<T> for Elementwise<'_, T, F> {
-    fn check(&self, range: Range<usize>, weights: Operand<'_, T>) -> Result<()> {
-        if !F::BINARY_LABELS {
-            return Ok(());
-        }
-        check_unit_labels(range.start, range.len(), self.labels.read(range, &mut Buffer::<T>::new()), weights)
+impl<T: Real> Plan<'_, T> {
+    /// `extra` is the formula's third operand, which is otherwise 1.
+    #[inline(always)]
+    pub(crate) fn run_elements(
+        &self,
+        formula: impl Formula<T>,
+        extra: Option<&Expanded<'_, T>>,
+        reduction: Reduction<T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        drive(self, &ElementTerms { formula, extra }, reduction, outputs)
+    }
+}
+
+struct ElementTerms<'a, T, F> {
+    formula: F,
+    extra: Option<&'a Expanded<'a, T>>,
+}
+
+impl<T: Real, F: Formula<T>> Terms<T> for ElementTerms<'_, T, F> {
+    fn span_limit(&self, plan: &Plan<'_, T>) -> usize {
+        let limit = plan.logits.span_limit().min(plan.dense().map_or(UNLIMITED, Source::span_limit));
+        limit.min(self.extra.map_or(UNLIMITED, Expanded::span_limit))
     }
 
-    fn evaluate(&self, Span { range, weights, losses, grad }: Span<'_, T>) -> Total<T> {
-        let (mut logits, mut labels, mut extra) = (Buffer::<T>::new(), Buffer::<T>::new(), Buffer::new());
-        let logits = self.logits.source.read(range.clone(), &mut logits).values();
-        let mut elements = Elements::new(logits, self.labels.read(range.clone(), &mut labels), weights);
-        if let Some(values) = self.extra {
-            elements.extra = values.read(range, &mut extra);
-        }
-        weighted_terms(self.formula, &elements, losses, grad)
+    fn check(&self, plan: &Plan<'_, T>, range: Range<usize>, weights: Values<'_, T>) -> Result<()> {
+        if F::BINARY_LABELS { plan.check_unit_labels(range, weights) } else { Ok(()) }
     }
+
+    fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
+        evaluate(logits, plan.dense(), self.extra, work, &|elements, losses, grad| {
+            weighted_terms(self.formula, elements, losses, grad)
+        })
+    }
+}
+
+type Loop<'a, T> = &'a dyn Fn(&Elements<'_, T>, Option<&mut [T]>, Option<Sink<'_, T>>) -> Total<T>;
+
+precompiled!(
+    fn evaluate(
+        logits: &Source<'_, T>,
+        labels: Option<&Source<'_, T>>,
+        extra: Option<&Expanded<'_, T>>,
+        work: &mut Work<'_, '_, T>,
+        run: Loop<'_, T>,
+    ) -> Total<T> = evaluate_span
+);
+
+/// Presents a span as plain slices, and runs the loop of a formula on them.
+#[cfg_attr(not(hosted), inline(never))]
+fn evaluate_span<T: Real>(
+    logits: &Source<'_, T>,
+    labels: Option<&Source<'_, T>>,
+    extra: Option<&Expanded<'_, T>>,
+    work: &mut Work<'_, '_, T>,
+    run: Loop<'_, T>,
+) -> Total<T> {
+    let [logit_buffer, label_buffer, extra_buffer, grad_buffer] = &mut [const { Buffer::<T>::new() }; 4];
+    let (range, scale) = (work.rows.clone(), work.scale);
+    let logits = match work.out.as_deref().filter(|_| logits.is_in_grad()) {
+        None => logits.slice(range.clone(), logit_buffer),
+        // A copy, since an overflow has them read again once the gradient has replaced them.
+        Some(out) => {
+            let copy = logit_buffer.take(range.len());
+            out.contents().copy_to(range.start, copy);
+            copy
+        }
+    };
+    let elements = Elements {
+        extra: extra.map_or(Values::ONE, |extra| extra.read(range.clone(), extra_buffer)),
+        ..Elements::new(
+            logits,
+            labels.map_or(Values::ZERO, |labels| labels.read(range.clone(), label_buffer)),
+            work.weights,
+        )
+    };
+    let mut is_staged = false;
+    let grad = work.out.as_deref_mut().map(|out| match (out.accumulate, out.contiguous(range.clone())) {
+        (accumulate, Some(out)) => Sink { out, scale, accumulate },
+        (_, None) => {
+            is_staged = true;
+            Sink { out: grad_buffer.take(range.len()), scale, accumulate: false }
+        }
+    });
+    let sum = run(&elements, work.results.as_deref_mut(), grad);
+    if let (true, Some(out)) = (is_staged, &mut work.out) {
+        out.scatter(range.start, 1, grad_buffer.take(range.len()));
+    }
+    if sum.is_finite() { sum } else { sum_with_care(logits, &elements, grad_buffer, run) }
+}
+
+/// Sums the losses again in a way that tells an overflow of the sum from an infinite term.
+#[cold]
+#[inline(never)]
+fn sum_with_care<T: Real>(
+    logits: &[T],
+    all: &Elements<'_, T>,
+    buffer: &mut Buffer<T>,
+    run: Loop<'_, T>,
+) -> Total<T> {
+    spans(0..all.len, BLOCK).fold(Total::ZERO, |sum, span| {
+        let (logits, losses) = (Input::apart(logits.part(span.clone())), buffer.take(span.len()));
+        let (labels, extra) = (all.labels.slice(span.clone()), all.extra.slice(span.clone()));
+        run(&Elements { len: span.len(), logits, labels, extra, weights: Values::ONE }, Some(losses), None);
+        sum.merge(total(losses, all.weights.slice(span)))
+    })
 }

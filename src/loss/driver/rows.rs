@@ -1,56 +1,61 @@
 //! Losses with one term per row of logits.
 
-use super::Span;
-use crate::error::{Error, Result};
-use crate::kernel::{Elements, Identity, weighted_terms};
-use crate::math::{Operand, Total};
-use crate::operand::{Buffer, Grad, Ids, Real, Shape};
-use crate::simd::dispatch;
-use core::ops::Range;
+use super::job::Terms;
+use super::plan::Plan;
+use super::run::drive;
+use crate::error::Result;
+use crate::kernel::total;
+use crate::loss::outputs::Outputs;
+use crate::loss::reduced::Reduced;
+use crate::math::{Buffer, Total};
+use crate::operand::{Real, Reduction, Source};
+use crate::rows::{self, Batch, RowFormula, Work};
 
-impl<T: Real> Span<'_, T> {
-    /// Has `fill(range, weights, losses, grad)` write the unweighted losses and the gradient of
-    /// their weighted sum, then weighs, masks and sums them. The span is at most a block long.
-    #[inline]
-    pub(crate) fn by_rows(
-        self,
-        fill: impl FnOnce(Range<usize>, Operand<'_, T>, &mut [T], Grad<'_, T>),
-    ) -> Total<T> {
-        let mut buffer = Buffer::<T>::new();
-        let unweighted = buffer.take(self.range.len());
-        fill(self.range, self.weights, unweighted, self.grad);
-        let elements = Elements::new(unweighted, Operand::all(T::ZERO), self.weights);
-        weighted_terms(Identity, &elements, self.losses, Grad::none())
-    }
-}
-
-/// The leading axes of the logits, and the number of classes on their last.
-pub(crate) fn split_classes(logits: &Shape) -> Result<(Shape, usize)> {
-    match logits.split_last() {
-        Some((rows, classes)) if classes > 0 => Ok((rows, classes)),
-        _ => Err(Error::shape("logits", logits.sizes(), "a last axis of one or more classes", None)),
-    }
-}
-
-/// Refuses an id in `range` that is not in `0..classes`, unless its weight is zero.
-pub(crate) fn check_class_ids<T: Real>(
-    ids: Ids<'_>,
-    classes: usize,
-    range: Range<usize>,
-    weights: Operand<'_, T>,
-) -> Result<()> {
+impl<T: Real> Plan<'_, T> {
+    /// Runs a loss that is nothing but a row formula.
     #[inline(always)]
-    fn all_below<V>(_: V, ids: Ids<'_>, classes: usize) -> bool {
-        ids.all_below(classes)
+    pub(crate) fn run_rows(
+        &self,
+        formula: &impl RowFormula<T>,
+        reduction: Reduction<T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> {
+        drive(self, &RowTerms(formula), reduction, outputs)
     }
-    let span = ids.slice(range.clone());
-    if dispatch!(T, range.len(), all_below(span, classes)) {
-        return Ok(());
+}
+
+struct RowTerms<'a, F>(&'a F);
+
+impl<T: Real, F: RowFormula<T>> Terms<T> for RowTerms<'_, F> {
+    fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
+        weigh_rows(plan, logits, work, |batch, work| rows::run(self.0, batch, work))
     }
-    match (0..range.len())
-        .find(|&offset| !weights.get(offset).is_zero() && span.class(offset, classes).is_none())
-    {
-        Some(offset) => Err(Error::class(span.get(offset), range.start + offset, classes)),
-        None => Ok(()),
+}
+
+/// [`Terms::evaluate`] for at most a block of rows, given what runs the engine on them.
+#[inline(always)]
+pub(crate) fn weigh_rows<T: Real>(
+    plan: &Plan<'_, T>,
+    logits: &Source<'_, T>,
+    work: &mut Work<'_, '_, T>,
+    run: impl FnOnce(&Batch<'_, T>, &mut Work<'_, '_, T>),
+) -> Total<T> {
+    let mut buffer = Buffer::<T>::new();
+    let losses = buffer.take(work.rows.len());
+    let mut batch = Batch { targets: plan.dense(), ids: plan.ids(), ..Batch::new(plan.geometry, logits) };
+    let mut out = work.out.as_deref_mut();
+    let nothing;
+    if batch.geometry.classes == 0 {
+        // Of the losses that take empty rows, each gives them the loss of a single 0.
+        nothing = Source::constant(T::ZERO);
+        let zero = &nothing;
+        (batch.geometry.classes, batch.logits, batch.targets, out) = (1, zero, Some(zero), None);
     }
+    run(&batch, &mut Work { rows: work.rows.clone(), results: Some(losses), out, ..*work });
+    if let Some(results) = &mut work.results {
+        for (offset, (slot, &loss)) in results.iter_mut().zip(&*losses).enumerate() {
+            *slot = loss.weighted(work.weights.get(offset));
+        }
+    }
+    total(losses, work.weights)
 }

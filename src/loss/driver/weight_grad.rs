@@ -1,35 +1,80 @@
 //! The gradient with respect to the weights, for every loss.
 
-use super::{Chain, Job, Span};
-use crate::kernel::fold;
-use crate::loss::Reduced;
-use crate::math::Operand;
-use crate::operand::{Buffer, Grad, Real, Reduction};
+use super::job::{Chain, Job};
+use crate::error::impossible;
+use crate::kernel::reduce::sum_repeats;
+use crate::loss::reduced::Reduced;
+use crate::math::{Buffer, Values};
+use crate::operand::{Grad, Real, Reduction, Source};
+use crate::rows::Work;
+use core::fmt;
 
-impl<T: Real> Job<'_, T> {
-    /// With `m` for what the labels multiply a weight by, each loss adds `m·(l - mean) / divisor`
-    /// to its weight's gradient; `mean` is the result if weights are in the divisor, else 0.
-    #[inline(never)]
-    pub(super) fn weight_gradient(&self, reduced: &Reduced<T>, upstream: Option<&[T]>, grad: Grad<'_, T>) {
-        let chain = upstream.map_or(Chain::Divisor(reduced.divisor_total()), Chain::Upstream);
-        let mean =
-            reduced.value().only_if(upstream.is_none() && reduced.reduction == Reduction::MeanByWeight);
-        let (mut factors, mut given) = (Buffer::<T>::new(), Buffer::new());
-        let mut fill = |start: usize, terms: &mut [T]| {
-            let range = start..start + terms.len();
-            let factors = factors.take(terms.len());
-            factors.fill(T::ONE);
-            if self.layout.reweighs {
-                self.terms.reweigh(start, factors);
-            }
-            let weights = Operand::each(factors);
-            self.terms.evaluate(Span { range: range.clone(), weights, losses: terms, grad: Grad::none() });
-            let given = self.weights.read(range, &mut given);
-            for (offset, (term, &factor)) in terms.iter_mut().zip(&*factors).enumerate() {
-                let absent = factor.is_zero() || (given.get(offset).is_zero() && !term.is_finite());
-                *term = chain.apply(start + offset, *term - mean.weighted(factor)).zero_if(absent);
-            }
-        };
-        fold(&self.weights.layout, &mut fill, grad);
+type Compute<T> = fn(&Job<'_, T>, &Source<'_, T>, &Reduced<T>, &Chain<'_, T>, &mut Grad<'_, T>);
+
+/// A buffer for that gradient, with the code that fills it. So only a program that asks links that.
+pub(crate) struct WeightGrad<'a, T> {
+    pub(crate) grad: Grad<'a, T>,
+    compute: Compute<T>,
+}
+
+impl<'a, T: Real> WeightGrad<'a, T> {
+    pub(crate) const fn new(grad: Grad<'a, T>) -> Self {
+        Self { grad, compute }
     }
+
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> WeightGrad<'_, T> {
+        WeightGrad { grad: self.grad.reborrow(), compute: self.compute }
+    }
+
+    #[inline(always)]
+    pub(super) fn write(
+        &mut self,
+        job: &Job<'_, T>,
+        logits: &Source<'_, T>,
+        reduced: &Reduced<T>,
+        chain: &Chain<'_, T>,
+    ) {
+        (self.compute)(job, logits, reduced, chain, &mut self.grad);
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for WeightGrad<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.grad.fmt(f)
+    }
+}
+
+/// With `m` for what the labels multiply a weight by, each loss adds `m·(l - mean) / divisor` to its
+/// weight's gradient; `mean` is the result if weights are in the divisor, else 0.
+fn compute<T: Real>(
+    job: &Job<'_, T>,
+    logits: &Source<'_, T>,
+    reduced: &Reduced<T>,
+    chain: &Chain<'_, T>,
+    grad: &mut Grad<'_, T>,
+) {
+    let Some(out) = grad.sink() else { return impossible(()) };
+    let divides_by_weights =
+        matches!(chain, Chain::Divisor(_)) && reduced.reduction == Reduction::MeanByWeight;
+    let mean = reduced.value().only_if(divides_by_weights);
+    let (mut factors, mut given) = (Buffer::<T>::new(), Buffer::<T>::new());
+    let mut fill = |start: usize, terms: &mut [T]| {
+        let rows = start..start + terms.len();
+        let factors = factors.take(terms.len());
+        factors.fill(T::ONE);
+        job.reweigh(start, factors);
+        let weights = Values::each(factors);
+        job.terms.evaluate(
+            job.plan,
+            logits,
+            &mut Work { rows: rows.clone(), weights, results: Some(terms), out: None, scale: T::ONE },
+        );
+        let given = job.plan.weights.read(rows, &mut given);
+        for (offset, (term, &factor)) in terms.iter_mut().zip(&*factors).enumerate() {
+            let absent = factor.is_zero() || (given.get(offset).is_zero() && !term.is_finite());
+            *term = chain.apply(start + offset, *term - mean.weighted(factor)).zero_if(absent);
+        }
+    };
+    sum_repeats(&job.plan.weights.layout, &mut fill, out);
 }

@@ -14,7 +14,7 @@ use super::clip::check_finite;
 use super::{Backward, BoxError, Network, Optimizer, Random, State};
 use crate::error::{Error, ErrorKind};
 use crate::loss::Loss;
-use crate::math::Operand;
+use crate::math::Values;
 use crate::operand::{Grad, Labels, Real, Shape, View, Weights};
 use crate::penalty::L1L2;
 use core::fmt;
@@ -196,14 +196,14 @@ impl<T: Real> Network<T> for Mlp<T> {
             Error::check_length("gradient of a port", values.len(), rows * self.port(port)?.len())?;
             unit = unit && port == 0 && values.iter().all(|&value| value == T::ONE);
         }
-        request.input.as_ref().map_or(Ok(()), |grad| grad.check_length(rows * data_width))?;
+        request.input.as_ref().map_or(Ok(()), |grad| grad.check_plain("grad", rows * data_width))?;
         if !request.wants_input() && !request.wants_parameters() {
             return Ok(());
         }
 
         self.stack.room_for_backward(&mut self.scratch, rows)?;
         let pass = &self.passes[slot];
-        self.stack.propagate(pass, |port| request.output(port).map(Operand::each), &mut self.scratch);
+        self.stack.propagate(pass, |port| request.output(port).map(Values::each), &mut self.scratch);
         self.scratch.unit_slot = unit.then_some(slot);
         if request.wants_parameters() {
             for ((layer, values), delta) in
@@ -212,7 +212,7 @@ impl<T: Real> Network<T> for Mlp<T> {
                 layer.add_gradient(values, delta, &mut self.gradient);
             }
         }
-        if let Some(grad) = request.input.take() {
+        if let Some(grad) = request.input.take().as_mut().and_then(Grad::sink) {
             self.stack.input_gradient(pass, &mut self.scratch, grad);
         }
         Ok(())
@@ -224,7 +224,7 @@ impl<T: Real> Network<T> for Mlp<T> {
         self.stack.room_for_mixed(&mut self.scratch, rows)?;
         let pass = &self.passes[slot];
         if self.scratch.unit_slot.replace(slot) != Some(slot) {
-            let ones = |port| (port == 0).then_some(Operand::all(T::ONE));
+            let ones = |port| (port == 0).then_some(Values::all(T::ONE));
             self.stack.propagate(pass, ones, &mut self.scratch);
         }
         self.stack.mixed(pass, direction, &mut self.scratch, &mut self.gradient);

@@ -1,8 +1,8 @@
 //! Matrix products: the only place that names the crate behind them.
 
-use crate::math::Operand;
+use crate::math::Values;
 use crate::model::dense::{combine_rows, dot_rows};
-use crate::operand::{Grad, Real};
+use crate::operand::{Real, Sink};
 use crate::simd::{Step, WIDEST, dispatch};
 use core::any::Any;
 use ndarray::{ArrayView2, ArrayViewMut2, LinalgScalar, linalg::general_mat_mul};
@@ -73,15 +73,15 @@ const THIN: usize = 4;
 
 impl<T: Real> Multiplier<T> {
     /// `left · right`, row-major, into `out`.
-    pub(super) fn multiply(&mut self, left: Matrix<'_, T>, right: Matrix<'_, T>, mut out: Grad<'_, T>) {
+    pub(super) fn multiply(&mut self, left: Matrix<'_, T>, right: Matrix<'_, T>, mut out: Sink<'_, T>) {
         let columns = if right.transposed { right.values.len() / right.width } else { right.width };
         let row = |index: usize| index * columns..(index + 1) * columns;
         match (left.transposed, right.transposed) {
             (false, _) if columns == 1 => dot_rows(left.values, right.values, out),
-            (true, _) if columns == 1 => combine_rows(left.values, Operand::each(right.values), 1, out),
+            (true, _) if columns == 1 => combine_rows(left.values, Values::each(right.values), 1, out),
             (true, false) if left.width <= THIN => {
                 for index in 0..left.width {
-                    let column = Operand::each(left.values.get(index..).unwrap_or_default());
+                    let column = Values::each(&left.values[index.min(left.values.len())..]);
                     combine_rows(right.values, column, left.width, out.slice(row(index)));
                 }
             }
@@ -99,16 +99,16 @@ impl<T: Real> Multiplier<T> {
     }
 }
 
-type Multiply<T> = fn(Matrix<'_, T>, Matrix<'_, T>, Grad<'_, T>);
+type Multiply<T> = fn(Matrix<'_, T>, Matrix<'_, T>, Sink<'_, T>);
 
-fn multiply_blocked<T: Real>(left: Matrix<'_, T>, right: Matrix<'_, T>, out: Grad<'_, T>) {
+fn multiply_blocked<T: Real>(left: Matrix<'_, T>, right: Matrix<'_, T>, out: Sink<'_, T>) {
     // This finds the type without making ndarray's traits a public bound of `Real`.
     let candidates: [&dyn Any; 2] = [&(blocked as Multiply<f32>), &(blocked as Multiply<f64>)];
     let found = candidates.into_iter().find_map(<dyn Any>::downcast_ref::<Multiply<T>>);
     found.expect("a Real is f32 or f64")(left, right, out);
 }
 
-fn blocked<T: Real + LinalgScalar>(left: Matrix<'_, T>, right: Matrix<'_, T>, out: Grad<'_, T>) {
+fn blocked<T: Real + LinalgScalar>(left: Matrix<'_, T>, right: Matrix<'_, T>, out: Sink<'_, T>) {
     let (left, right) = (left.view(), right.view());
     let mut product = ArrayViewMut2::from_shape((left.nrows(), right.ncols()), out.out)
         .expect("the buffer fits the product");
@@ -134,8 +134,8 @@ mod tests {
                 Matrix { values: &right, width: if second { inner } else { columns }, transposed: second };
             let (mut found, mut expected, scale) =
                 (values(rows * columns), values(rows * columns), T::from(0.5));
-            multiplier.multiply(left, right, Grad { out: &mut found, scale, accumulate });
-            blocked(left, right, Grad { out: &mut expected, scale, accumulate });
+            multiplier.multiply(left, right, Sink { out: &mut found, scale, accumulate });
+            blocked(left, right, Sink { out: &mut expected, scale, accumulate });
             assert_eq!(found, expected, "{rows} × {inner} × {columns}, case {}", code % 8);
         }
     }

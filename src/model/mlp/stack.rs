@@ -4,10 +4,10 @@
 
 use super::activation::{Activation, scale_each};
 use super::product::{Matrix, Multiplier};
-use crate::math::Operand;
+use crate::math::Values;
 use crate::model::dense::combine_rows;
 use crate::model::{Dense, Random};
-use crate::operand::{Grad, Real, View};
+use crate::operand::{Real, Sink, View};
 use core::ops::Range;
 use std::vec;
 use std::vec::Vec;
@@ -38,12 +38,12 @@ impl Layer {
     fn add_to_kernel<T: Real>(&self, a: &[T], delta: &[T], gradient: &mut [T]) {
         let a = Matrix::new(a, self.dense.inputs()).transposed();
         // Neither operand needs turning, so no buffer is used.
-        Multiplier::default().multiply(a, self.matrix(delta), Grad::accumulate(&mut gradient[self.kernel()]));
+        Multiplier::default().multiply(a, self.matrix(delta), Sink::accumulate(&mut gradient[self.kernel()]));
     }
 
     pub(super) fn add_gradient<T: Real>(&self, a: &[T], delta: &[T], gradient: &mut [T]) {
         self.add_to_kernel(a, delta, gradient);
-        combine_rows(delta, Operand::all(T::ONE), 0, Grad::accumulate(&mut gradient[self.bias()]));
+        combine_rows(delta, Values::all(T::ONE), 0, Sink::accumulate(&mut gradient[self.bias()]));
     }
 }
 
@@ -142,7 +142,7 @@ impl<T: Real> Stack<T> {
             multiplier.multiply(
                 Matrix::new(a, layer.dense.inputs()),
                 self.kernel(layer),
-                Grad::accumulate(z),
+                Sink::accumulate(z),
             );
             let Some(slopes) = pass.slopes.get_mut(index) else { break };
             self.activation.apply(z, sized(slopes, rows * layer.dense.outputs()));
@@ -167,14 +167,14 @@ impl<T: Real> Stack<T> {
     pub(super) fn propagate<'a>(
         &self,
         pass: &Pass<T>,
-        upstream: impl Fn(usize) -> Option<Operand<'a, T>>,
+        upstream: impl Fn(usize) -> Option<Values<'a, T>>,
         Scratch { deltas, multiplier, .. }: &mut Scratch<T>,
     ) {
         let last = self.layers.len() - 1;
         let width = self.layers[last].dense.outputs();
         let top = sized(&mut deltas[last], pass.rows * width);
         for (port, columns) in self.columns().enumerate() {
-            let upstream = upstream(port).unwrap_or(Operand::all(T::ZERO));
+            let upstream = upstream(port).unwrap_or(Values::all(T::ZERO));
             for (index, row) in top.chunks_exact_mut(width).enumerate() {
                 upstream
                     .slice(index * columns.len()..(index + 1) * columns.len())
@@ -200,13 +200,13 @@ impl<T: Real> Stack<T> {
         multiplier.multiply(
             layer.matrix(above),
             self.kernel(layer).transposed(),
-            Grad::overwrite(sized(below, slopes.len())),
+            Sink::overwrite(sized(below, slopes.len())),
         );
         scale_each(below, slopes);
     }
 
     /// The gradient of input 0, which meets only the first rows of the first kernel.
-    pub(super) fn input_gradient(&self, pass: &Pass<T>, scratch: &mut Scratch<T>, grad: Grad<'_, T>) {
+    pub(super) fn input_gradient(&self, pass: &Pass<T>, scratch: &mut Scratch<T>, grad: Sink<'_, T>) {
         let layer = &self.layers[0];
         let kernel = &self.parameters[..pass.data_width * layer.dense.outputs()];
         scratch.multiplier.multiply(
@@ -237,7 +237,7 @@ impl<T: Real> Stack<T> {
         for (index, (layer, delta)) in self.layers.iter().zip(&mut *deltas).enumerate() {
             layer.add_to_kernel(tangent, delta, gradient);
             let Some(slopes) = pass.slopes.get(index) else { break };
-            let out = Grad::overwrite(sized(next, slopes.len()));
+            let out = Sink::overwrite(sized(next, slopes.len()));
             multiplier.multiply(Matrix::new(tangent, layer.dense.inputs()), self.kernel(layer), out);
             if curved {
                 // For tanh, f″/f′ is -2f, and f is what dropout was given.

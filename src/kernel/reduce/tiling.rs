@@ -5,7 +5,7 @@
 //! is elementwise, one *slot* per element, however short the axes are, and slots are sorted into
 //! results only once per range.
 
-use crate::error::MAX_RANK;
+use crate::error::{InRange, MAX_RANK, impossible};
 use crate::operand::{BLOCK, Broadcast, Real};
 use core::ops::Range;
 
@@ -148,16 +148,15 @@ impl<'a> Tiling<'a> {
         while rows > 1 {
             let half = rows / 2;
             rows -= half;
-            let Some((front, back)) = matrix.split_at_mut_checked(rows * width) else { return };
-            for (slot, &other) in front.iter_mut().zip(back.get(..half * width).unwrap_or_default()) {
+            let Some((front, back)) = matrix.split_at_mut_checked(rows * width) else {
+                return impossible(());
+            };
+            for (slot, &other) in front.iter_mut().zip(back.part(0..half * width)) {
                 *slot = merge(*slot, other);
             }
         }
         if !self.sorted {
-            slots
-                .iter_mut()
-                .zip(spare.get(..width).unwrap_or_default())
-                .for_each(|(slot, &value)| *slot = value);
+            slots.iter_mut().zip(spare.part(0..width)).for_each(|(slot, &value)| *slot = value);
         }
     }
 }

@@ -4,8 +4,9 @@ mod tiling;
 
 pub(crate) use tiling::{TILE, Tiling};
 
+use crate::error::InRange;
 use crate::math::{Total, sweep, two_sum};
-use crate::operand::{Broadcast, Grad, Real};
+use crate::operand::{Broadcast, Real, Sink};
 use crate::simd::{Step, dispatch};
 use core::ops::Range;
 
@@ -14,12 +15,17 @@ use core::ops::Range;
 pub(crate) type Fill<'a, T> = &'a mut dyn FnMut(usize, &mut [T]);
 
 /// Sums a large tensor over the repeated axes of `layout`, into `out`, without drift.
-pub(crate) fn fold<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, out: Grad<'_, T>) {
-    fold_over(layout, fill, T::ONE, out);
+pub(crate) fn sum_repeats<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, out: Sink<'_, T>) {
+    sum_repeats_over(layout, fill, T::ONE, out);
 }
 
-/// As [`fold`], with each sum divided by `divisor`.
-pub(crate) fn fold_over<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, divisor: T, mut out: Grad<'_, T>) {
+/// As [`sum_repeats`], with each sum divided by `divisor`.
+pub(crate) fn sum_repeats_over<T: Real>(
+    layout: &Broadcast,
+    fill: Fill<'_, T>,
+    divisor: T,
+    mut out: Sink<'_, T>,
+) {
     if layout.is_empty() {
         return out.zero();
     }
@@ -27,7 +33,7 @@ pub(crate) fn fold_over<T: Real>(layout: &Broadcast, fill: Fill<'_, T>, divisor:
     let is_copy = layout.count(false) == 1 && divisor == T::ONE;
     for panel in tiling.panels() {
         if is_copy {
-            fill(panel.start, sums.get_mut(..panel.len()).unwrap_or_default());
+            fill(panel.start, sums.part_mut(0..panel.len()));
         } else {
             tiling.sum(&panel, fill, divisor, &mut sums);
         }
@@ -53,7 +59,7 @@ impl Tiling<'_> {
         out: &mut [T; TILE],
     ) {
         self.scaled_sum(panel, fill, T::ONE, out);
-        let (sums, mut finite) = (out.get_mut(..panel.len()).unwrap_or_default(), true);
+        let (sums, mut finite) = (out.part_mut(0..panel.len()), true);
         for sum in &mut *sums {
             finite &= sum.is_finite();
             *sum = *sum / divisor;
@@ -86,7 +92,7 @@ impl Tiling<'_> {
         let (mut block, mut errors) = ([T::ZERO; TILE], [T::ZERO; TILE]);
         sums.fill(T::ZERO);
         for piece in self.pieces(panel) {
-            let terms = block.get_mut(..piece.len()).unwrap_or_default();
+            let terms = block.part_mut(0..piece.len());
             fill(piece.start, terms);
             dispatch!(T, terms.len(), add_compensated(terms, scale, sums, &mut errors));
         }
@@ -99,7 +105,7 @@ impl Tiling<'_> {
         let mut block = [T::ZERO; TILE];
         out.fill(-T::INFINITY);
         for piece in self.pieces(panel) {
-            let terms = block.get_mut(..piece.len()).unwrap_or_default();
+            let terms = block.part_mut(0..piece.len());
             fill(piece.start, terms);
             dispatch!(T, terms.len(), raise(terms, out));
         }
@@ -126,22 +132,4 @@ fn raise<T: Real, V: Step<T>>(zero: V, terms: &[T], maxima: &mut [T]) {
         #[inline(always)]
         |at, old| (at.load(old).at_least(at.load(terms)), []),
     );
-}
-
-impl<T: Real> Grad<'_, T> {
-    /// As [`put`](Self::put) over the whole buffer, with vectors. `values` is at least as long.
-    #[inline(never)]
-    pub(crate) fn record(self, values: &[T]) {
-        #[inline(always)]
-        fn lanes<T: Real, V: Step<T>>(zero: V, values: &[T], Grad { out, scale, accumulate }: Grad<'_, T>) {
-            sweep(
-                zero,
-                out.len(),
-                out,
-                #[inline(always)]
-                |at, old| (Grad::combine(accumulate, at, old, at.load(values) * zero.splat(scale)), []),
-            );
-        }
-        dispatch!(T, self.out.len(), lanes(values, self));
-    }
 }

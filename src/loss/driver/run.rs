@@ -1,0 +1,78 @@
+//! The order of the passes of one call.
+
+use super::job::{Chain, Job, Terms};
+use super::plan::Plan;
+use crate::error::Result;
+use crate::loss::outputs::Outputs;
+use crate::loss::reduced::Reduced;
+use crate::math::Total;
+use crate::operand::{Real, Reduction, check_option, precompiled};
+use crate::rows::Work;
+
+precompiled!(
+    /// Runs one call of a loss.
+    pub(crate) fn drive(
+        plan: &Plan<'_, T>,
+        terms: &dyn Terms<T>,
+        reduction: Reduction<T>,
+        outputs: &mut Outputs<'_, T>,
+    ) -> Result<Reduced<T>> = run
+);
+
+#[inline(always)]
+fn run<T: Real>(
+    plan: &Plan<'_, T>,
+    terms: &dyn Terms<T>,
+    reduction: Reduction<T>,
+    outputs: &mut Outputs<'_, T>,
+) -> Result<Reduced<T>> {
+    // The stages are functions of their own so that no two are on a small stack at once.
+    let job = Job::new(plan, terms);
+    let mut result = prepare(&job, plan.call.reduction.copied().unwrap_or(reduction), outputs);
+    if let (Ok(reduced), false) = (&mut result, plan.call.only_checks) {
+        write(&job, reduced, outputs);
+    }
+    result
+}
+
+/// Finds every error, and returns the result but for its sum.
+#[inline(never)]
+fn prepare<T: Real>(
+    job: &Job<'_, T>,
+    reduction: Reduction<T>,
+    outputs: &mut Outputs<'_, T>,
+) -> Result<Reduced<T>> {
+    if let Reduction::DivideBy(divisor) = reduction {
+        check_option("divisor", divisor, divisor.is_finite(), "a finite number")?;
+    }
+    let Plan { geometry, call, .. } = job.plan;
+    outputs.check(geometry.rows, geometry.len(), call.weight_shape.count())?;
+    let (weight, nonzero) = job.survey()?;
+    Ok(Reduced { weight, nonzero: nonzero as u64, count: geometry.rows as u64, ..Reduced::empty(reduction) })
+}
+
+/// Completes `reduced`, and writes every output.
+#[inline(always)]
+fn write<T: Real>(job: &Job<'_, T>, reduced: &mut Reduced<T>, outputs: &mut Outputs<'_, T>) {
+    let Outputs { losses, grad, weight_grad, upstream } = outputs;
+    let (&Plan { ref geometry, logits: source, .. }, divisor) = (job.plan, reduced.divisor_total());
+    let scale = grad.as_ref().map_or(T::ONE, |grad| Total::of(grad.scale).over(divisor));
+    // The gradient shares the pass of the losses if it has one scale for the whole call, and does
+    // not overwrite logits that the gradient of the weights has yet to read.
+    let has_one_scale = upstream.is_none() && scale.is_finite() && scale.abs() >= T::MIN_POSITIVE;
+    let is_fused = has_one_scale && !(source.is_in_grad() && weight_grad.is_some());
+    let (fused, later) = if is_fused { (grad.as_mut(), None) } else { (None, grad.as_mut()) };
+
+    let held = later.as_deref().filter(|_| source.is_in_grad()).map(|grad| grad.contents());
+    let logits = held.as_ref().unwrap_or(source);
+    reduced.sum =
+        job.evaluate(logits, None, &mut Work { scale, ..Work::all(geometry, losses.as_deref_mut(), fused) });
+    let chain = upstream.map_or(Chain::Divisor(divisor), Chain::Upstream);
+    if let Some(weight_grad) = weight_grad {
+        weight_grad.write(job, logits, reduced, &chain);
+    }
+    if let Some(grad) = later {
+        let (chain, scale) = if has_one_scale { (None, scale) } else { (Some(&chain), grad.scale) };
+        job.evaluate(source, chain, &mut Work { scale, ..Work::all(geometry, None, Some(grad)) });
+    }
+}

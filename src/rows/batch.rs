@@ -1,0 +1,103 @@
+//! What the engine reads, and what it is asked to write.
+
+use crate::error::InRange;
+use crate::math::Values;
+use crate::operand::{Geometry, Grad, Ids, Real, Source, class_of};
+use core::ops::Range;
+
+/// The inputs of all rows. Their sizes are known to fit the geometry, which has one or more classes.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<'a, T> {
+    pub(crate) geometry: Geometry,
+    /// If they are [in the gradient](Source::IN_GRAD), the work has an output.
+    pub(crate) logits: &'a Source<'a, T>,
+    pub(crate) targets: Option<&'a Source<'a, T>>,
+    pub(crate) extra: Option<&'a Source<'a, T>>,
+    pub(crate) ids: Option<&'a Ids<'a>>,
+}
+
+/// Consecutive rows to evaluate, and where their outputs go.
+pub(crate) struct Work<'a, 'g, T> {
+    pub(crate) rows: Range<usize>,
+    /// From the first of the rows, as `results` is.
+    pub(crate) weights: Values<'a, T>,
+    /// The result of a row is NaN for a class id out of range, and unspecified under a zero weight.
+    pub(crate) results: Option<&'a mut [T]>,
+    /// For the values of each class. Its own scale is ignored.
+    pub(crate) out: Option<&'a mut Grad<'g, T>>,
+    pub(crate) scale: T,
+}
+
+impl<'a, T: Real> Batch<'a, T> {
+    #[inline(always)]
+    pub(crate) fn new(geometry: Geometry, logits: &'a Source<'a, T>) -> Self {
+        Self { geometry, logits, targets: None, extra: None, ids: None }
+    }
+
+    /// `None` if the row's id is out of range.
+    #[inline(always)]
+    pub(super) fn own_class(&self, row: usize) -> Option<usize> {
+        self.ids.map_or(Some(0), |ids| class_of(ids.get(row), self.geometry.classes))
+    }
+
+    /// Fills `out` with the logits `start, start + step, ..`, wherever they are.
+    #[inline(always)]
+    pub(super) fn gather_logits(&self, grad: Option<&Grad<'_, T>>, start: usize, step: usize, out: &mut [T]) {
+        match grad.filter(|_| self.logits.is_in_grad()) {
+            Some(grad) => grad.contents().gather(start, step, out),
+            None => self.logits.gather(start, step, out),
+        }
+    }
+}
+
+impl<'a, 'g, T: Real> Work<'a, 'g, T> {
+    /// Every row under a weight of 1, with the scale of `out`.
+    #[inline(always)]
+    pub(crate) fn all(
+        geometry: &Geometry,
+        results: Option<&'a mut [T]>,
+        out: Option<&'a mut Grad<'g, T>>,
+    ) -> Self {
+        let scale = out.as_ref().map_or(T::ONE, |out| out.scale);
+        Self { rows: 0..geometry.rows, weights: Values::ONE, results, out, scale }
+    }
+
+    /// Some of the rows, with their outputs.
+    #[inline(always)]
+    pub(crate) fn part(&mut self, rows: Range<usize>) -> Work<'_, 'g, T> {
+        let offsets = rows.start - self.rows.start..rows.end - self.rows.start;
+        let results = self.results.as_deref_mut().map(|results| results.part_mut(offsets.clone()));
+        Work {
+            rows,
+            weights: self.weights.slice(offsets),
+            results,
+            out: self.out.as_deref_mut(),
+            scale: self.scale,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn weight(&self, row: usize) -> T {
+        self.weights.get(row - self.rows.start)
+    }
+
+    #[inline(always)]
+    pub(super) fn set_result(&mut self, row: usize, result: T) {
+        if let Some(results) = &mut self.results {
+            results.set(row - self.rows.start, result);
+        }
+    }
+
+    /// The row's own class, if it is to be evaluated. Otherwise this records its outputs.
+    #[inline(always)]
+    pub(super) fn admit(&mut self, batch: &Batch<'_, T>, row: usize) -> Option<usize> {
+        let class = if self.weight(row).is_zero() { None } else { batch.own_class(row) };
+        if class.is_none() {
+            self.set_result(row, T::NAN);
+            if let (Some(out), geometry) = (&mut self.out, &batch.geometry) {
+                out.zero(geometry.start(row), geometry.step(), geometry.classes);
+            }
+        }
+        class
+    }
+}

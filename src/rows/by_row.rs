@@ -1,0 +1,379 @@
+//! One row at a time, with vectors along it. With one lane, this is also the scalar layout.
+
+use super::formula::{Class, Inputs, Pass, Row, Scaling};
+use crate::math::{Input, Output, Place, RUN, Total, Values};
+use crate::operand::Real;
+use crate::simd::{Cache, Lanes, Step};
+use core::ops::Range;
+
+/// Elements by which fetching from memory runs ahead.
+const LEAD: usize = 2048;
+
+/// Lends the elements of the current row as plain slices, a span at a time.
+pub(super) trait Storage<T> {
+    /// The most steps that a span may have. A last span has up to one more, which is partial.
+    const STEPS: usize;
+
+    fn len(&self) -> usize;
+    fn wants_output(&self) -> bool;
+    /// Whether a pass can keep a value for each class.
+    fn has_room(&self) -> bool;
+    fn logit(&mut self, class: usize) -> T;
+    fn target(&mut self, class: usize) -> T;
+    /// `pass` is `Read` if there is nowhere to store. `kept` says that the logits have been replaced.
+    fn open(&mut self, span: Range<usize>, pass: Pass, kept: bool, inputs: Inputs) -> Piece<'_, T>;
+    /// Called once a span has been written.
+    fn close(&mut self, _span: Range<usize>) {}
+
+    /// The row's largest logit, if the pass over the row before has found it.
+    fn known_top(&self) -> Option<T> {
+        None
+    }
+
+    /// The work on other rows that the pass which keeps should do beside its own.
+    fn open_overlapped(
+        &mut self,
+        span: Range<usize>,
+        pass: Pass,
+        inputs: Inputs,
+    ) -> (Piece<'_, T>, Option<Overlap<'_, T>>) {
+        (self.open(span, pass, false, inputs), None)
+    }
+
+    /// Called after the last span of that pass, with the largest of the next row's logits.
+    fn end_overlap(&mut self, _next_top: T) {}
+
+    /// As [`Row::scale_kept`].
+    fn scale_kept(&mut self, _scaling: Scaling<T>, _own: usize) -> bool {
+        false
+    }
+}
+
+/// One span of a row.
+pub(super) struct Piece<'a, T> {
+    pub(super) logits: Input<'a, T>,
+    pub(super) targets: Values<'a, T>,
+    pub(super) extra: Values<'a, T>,
+    pub(super) out: Output<'a, T>,
+    pub(super) accumulate: bool,
+}
+
+/// The same span of the neighbouring rows.
+///
+/// A softmax has three passes: the maximum, the exponentials, and their scaling. The second keeps the
+/// arithmetic units busy and leaves memory idle, and the others do the opposite. So the loop over one
+/// row's exponentials also finds the maximum of the next row and scales the row before.
+pub(super) struct Overlap<'a, T> {
+    /// The logits of the next row. The last row has none.
+    pub(super) next: Values<'a, T>,
+    /// What the row before has kept, which is to become `kept · factor + offset`.
+    pub(super) previous: Output<'a, T>,
+    pub(super) factor: T,
+    pub(super) offset: T,
+}
+
+pub(super) struct ByRow<'a, T, V, S> {
+    zero: V,
+    storage: &'a mut S,
+    inputs: Inputs,
+    /// The row's number in its batch.
+    index: usize,
+    own: usize,
+    factor: T,
+    kept: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Classes<V> {
+    logit: V,
+    target: V,
+    extra: V,
+    kept: bool,
+    place: Place<V>,
+    /// The row's own class, counted from the start of the span. It wraps if it comes before.
+    own: usize,
+}
+
+impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
+    #[inline(always)]
+    fn logit(self) -> V {
+        self.logit
+    }
+
+    #[inline(always)]
+    fn is_kept(self) -> bool {
+        self.kept
+    }
+
+    #[inline(always)]
+    fn target(self) -> V {
+        self.target
+    }
+
+    #[inline(always)]
+    fn extra(self) -> V {
+        self.extra
+    }
+
+    #[inline(always)]
+    fn past_own(self) -> V {
+        let start = self.place.window.start(V::LANES).wrapping_sub(self.own).cast_signed() as i64;
+        // A narrower integer is quicker to convert, above all on a microcontroller.
+        let start = T::from_small_integer(start.clamp(-1 << 30, 1 << 30) as i32);
+        self.logit.offsets(self.place.window) + self.logit.splat(start)
+    }
+
+    #[inline(always)]
+    fn if_own(self, own: V, other: V) -> V {
+        // Only one step of the row has the class, so a branch is cheaper than a mask in each.
+        let window = self.place.window;
+        let offset = self.own.wrapping_sub(window.start(V::LANES));
+        if offset >= window.len(V::LANES) {
+            other
+        } else if V::LANES == 1 {
+            own
+        } else {
+            V::select(own.offsets(window).equal(own.constant(f32::from(offset as u8))), own, other)
+        }
+    }
+}
+
+impl<T: Real> Piece<'_, T> {
+    #[inline(always)]
+    fn classes<V: Step<T>>(&self, place: Place<V>, own: usize, kept: bool) -> Classes<V> {
+        let logit = place.input(self.logits, self.out.contents());
+        Classes { logit, target: place.read(self.targets), extra: place.read(self.extra), kept, place, own }
+    }
+
+    /// What to store for this value.
+    #[inline(always)]
+    fn combine<V: Step<T>>(&self, place: Place<V>, value: V) -> V {
+        if self.accumulate { value + place.load(self.out.contents()) } else { value }
+    }
+}
+
+impl<T: Real> Overlap<'_, T> {
+    /// The scaled values of the row before, if there is one. Also raises `top` by the next row.
+    #[inline(always)]
+    fn step<V: Step<T>>(&self, place: Place<V>, top: &mut V::Narrow) -> Option<V> {
+        if let Some(next) = place.get(self.next.stored()) {
+            *top = next.narrow_max(*top);
+        }
+        let kept = place.get(self.previous.contents())?;
+        Some(kept.mul_add(kept.splat(self.factor), kept.splat(self.offset)))
+    }
+}
+
+impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
+    #[inline(always)]
+    pub(super) fn new(
+        zero: V,
+        storage: &'a mut S,
+        inputs: Inputs,
+        index: usize,
+        own: usize,
+        factor: T,
+    ) -> Self {
+        debug_assert!(own < storage.len() && storage.len() >= V::MIN_LEN);
+        Self { zero, storage, inputs, index, own, factor, kept: false }
+    }
+
+    /// The span that starts here. The last takes what the others leave, so none is too short to load.
+    #[inline(always)]
+    fn span(&self, start: usize) -> Range<usize> {
+        let (len, longest) = (self.storage.len(), S::STEPS.min(RUN) * V::LANES);
+        start..if len - start < longest + V::LANES { len } else { start + longest }
+    }
+
+    #[inline(always)]
+    fn maxima_of<const N: usize>(&mut self, inputs: Inputs, step: impl Fn(Classes<V>) -> [V; N]) -> [T; N] {
+        let (zero, mut start, mut maxima) = (self.zero, 0, [self.zero.splat(-T::INFINITY); N]);
+        while start < self.storage.len() {
+            let (span, own) = (self.span(start), self.own.wrapping_sub(start));
+            let (len, piece) = (span.len(), self.storage.open(span, Pass::Read, false, inputs));
+            // Seeing a value twice does no harm, so the tail needs no mask.
+            if V::LANES > 1 && len % V::LANES > 0 {
+                raise(&mut maxima, step(piece.classes(Place::tail(zero, len), own, false)));
+            }
+            for index in 0..len / V::LANES {
+                raise(&mut maxima, step(piece.classes(Place::step(zero, index), own, false)));
+            }
+            start += len;
+        }
+        let mut found = [T::ZERO; N];
+        for k in 0..N {
+            found[k] = maxima[k].max_lane();
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn sums_of<const N: usize>(&mut self, asked: Pass, step: impl Fn(Classes<V>) -> (V, [V; N])) -> [T; N] {
+        let pass = match asked {
+            Pass::Keep if !self.storage.has_room() => Pass::Read,
+            Pass::Write if !self.storage.wants_output() => Pass::Read,
+            other => other,
+        };
+        let (zero, kept, overlaps) =
+            (self.zero, asked == Pass::Write && self.kept, asked == Pass::Keep && V::LANES > 1);
+        let (mut start, mut totals) = (0, [Total::ZERO; N]);
+        let mut next_top = zero.narrow_sum().splat(-T::INFINITY);
+        while start < self.storage.len() {
+            let (span, own) = (self.span(start), self.own.wrapping_sub(start));
+            let (len, rest) = (span.len(), span.len() % V::LANES);
+            let (mut piece, mut overlap) = if overlaps {
+                self.storage.open_overlapped(span.clone(), pass, self.inputs)
+            } else {
+                (self.storage.open(span.clone(), pass, kept, self.inputs), None)
+            };
+
+            // The tail overlaps its neighbour. It is computed first and stored last, so that it sees
+            // untouched memory and writes the same bits again, even in place.
+            let (tail_place, mut tail) = (Place::tail(zero, len), None);
+            let mut sums = [zero.narrow_sum(); N];
+            if V::LANES > 1 && rest > 0 {
+                let (value, terms) = step(piece.classes(tail_place, own, kept));
+                for k in 0..N {
+                    sums[k] = terms[k].keep_last(rest).narrow_sum();
+                }
+                let previous = match &overlap {
+                    Some(overlap) => overlap.step(tail_place, &mut next_top),
+                    None => None,
+                };
+                tail = Some((piece.combine(tail_place, value), previous.unwrap_or(zero)));
+            }
+            for index in 0..len / V::LANES {
+                let place = Place::step(zero, index);
+                if let Some(overlap) = &mut overlap {
+                    place.prefetch(overlap.next.stored(), LEAD, Cache::Second);
+                    place.prefetch(piece.out.contents(), LEAD, Cache::Second);
+                    if let Some(scaled) = overlap.step(place, &mut next_top) {
+                        place.output(&mut overlap.previous, scaled);
+                    }
+                }
+                let (value, terms) = step(piece.classes(place, own, kept));
+                if asked != Pass::Read {
+                    let value = piece.combine(place, value);
+                    place.output(&mut piece.out, value);
+                }
+                for k in 0..N {
+                    sums[k] = sums[k] + terms[k].narrow_sum();
+                }
+            }
+            if let Some((value, previous)) = tail.filter(|_| asked != Pass::Read) {
+                tail_place.output(&mut piece.out, value);
+                if let Some(overlap) = &mut overlap {
+                    tail_place.output(&mut overlap.previous, previous);
+                }
+            }
+
+            for k in 0..N {
+                let sum = V::sum_of(sums[k]);
+                totals[k] = if start == 0 { Total::of(sum) } else { totals[k].add_unguarded(sum) };
+            }
+            if pass == Pass::Write {
+                self.storage.close(span);
+            }
+            start += len;
+        }
+        if overlaps {
+            self.storage.end_overlap(V::max_of(next_top));
+        }
+        self.kept |= pass == Pass::Keep;
+        let mut found = [T::ZERO; N];
+        for k in 0..N {
+            // What the last addition lost is less than half a unit in the last place.
+            found[k] = totals[k].sum;
+        }
+        found
+    }
+}
+
+#[inline(always)]
+pub(super) fn raise<T: Real, V: Lanes<T>, const N: usize>(maxima: &mut [V; N], values: [V; N]) {
+    for k in 0..N {
+        maxima[k] = maxima[k].at_least(values[k]);
+    }
+}
+
+impl<T: Real, V: Step<T>, S: Storage<T>> Row<T> for ByRow<'_, T, V, S> {
+    type Stat = T;
+    type Each = V;
+    type Class = Classes<V>;
+
+    #[inline(always)]
+    fn classes(&self) -> usize {
+        self.storage.len()
+    }
+
+    #[inline(always)]
+    fn factor(&self) -> T {
+        self.factor
+    }
+
+    #[inline(always)]
+    fn entry(&self, values: Values<'_, T>) -> T {
+        values.get(self.index)
+    }
+
+    #[inline(always)]
+    fn spread(&self, stat: T) -> V {
+        self.zero.splat(stat)
+    }
+
+    #[inline(always)]
+    fn wants_output(&self) -> bool {
+        self.storage.wants_output()
+    }
+
+    #[inline(always)]
+    fn own_logit(&mut self) -> T {
+        debug_assert!(!self.kept);
+        self.storage.logit(self.own)
+    }
+
+    #[inline(always)]
+    fn own_target(&mut self) -> T {
+        self.storage.target(self.own)
+    }
+
+    #[inline(always)]
+    fn top(&mut self) -> T {
+        if let Some(top) = self.storage.known_top() {
+            return top;
+        }
+        let [top] = self.zero.pass(
+            #[inline(always)]
+            || {
+                self.maxima_of(
+                    Inputs::Logits,
+                    #[inline(always)]
+                    |class| [class.logit],
+                )
+            },
+        );
+        top
+    }
+
+    #[inline(always)]
+    fn maxima<const N: usize>(&mut self, step: impl Fn(Classes<V>) -> [V; N]) -> [T; N] {
+        self.zero.pass(
+            #[inline(always)]
+            || self.maxima_of(self.inputs, step),
+        )
+    }
+
+    #[inline(always)]
+    fn pass<const N: usize>(&mut self, pass: Pass, step: impl Fn(Classes<V>) -> (V, [V; N])) -> [T; N] {
+        debug_assert!(!self.kept || pass == Pass::Write);
+        self.zero.pass(
+            #[inline(always)]
+            || self.sums_of(pass, step),
+        )
+    }
+
+    #[inline(always)]
+    fn scale_kept(&mut self, scaling: Scaling<T>) -> bool {
+        self.kept && self.storage.scale_kept(scaling, self.own)
+    }
+}
