@@ -1,14 +1,16 @@
 //! The share of predictions that are right.
 
 use super::examples::with_classes;
+use super::labelled::Labelled;
 use super::tally::check_same;
 use super::{Tally, mean, merge};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::loss::driver::Plan;
-use crate::math::spans;
-use crate::operand::{BLOCK, Buffer, LAST_AXIS, Labels, Logits, Real, View, Weights};
+use crate::math::{Values, spans};
+use crate::operand::{BLOCK, Buffer, ClassId, LAST_AXIS, Labels, Logits, Real, View, Weights};
 use crate::rows::{self, Batch, Class, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
+use core::ops::Range;
 
 /// `Σ wᵢ·[predictionᵢ = labelᵢ] / Σ wᵢ`, for ids, booleans, strings or anything that compares.
 ///
@@ -21,6 +23,7 @@ use crate::simd::Lanes;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Accuracy<T> {
+    pub(super) ignored: Option<i64>,
     pub(super) tallies: mean::Sums<T>,
 }
 
@@ -29,31 +32,79 @@ plain_metric!(Accuracy);
 impl<T: Real> Accuracy<T> {
     /// The accuracy of nothing.
     pub const fn new() -> Self {
-        Self { tallies: [Tally::ZERO; 2] }
+        Self { ignored: None, tallies: [Tally::ZERO; 2] }
+    }
+
+    ignore_label_builder! {
+        /// Batches must then go through [`update_ids`](Self::update_ids).
     }
 
     /// Folds in a batch.
     ///
     /// # Errors
-    /// If the shapes differ, or the weights do not fit.
+    /// If the shapes differ, the weights do not fit, or a label is to be [ignored](Self::ignore_label):
+    /// an `L` need not be a number.
     pub fn update<'a, L: PartialEq + 'a>(
         &mut self,
         predictions: impl Into<View<'a, L>>,
         labels: impl Into<View<'a, L>>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
+        if self.ignored.is_some() {
+            return Err(Error::new(
+                ErrorKind::InvalidOption,
+                "ignore_label",
+                "needs class ids; call `update_ids`",
+            ));
+        }
         let (predictions, labels) = (predictions.into(), labels.into());
-        let weights = weights.over_pairs(&predictions, &labels)?;
-        let (mut hits, mut buffer) = (Buffer::<T>::new(), Buffer::<T>::new());
-        let mut pairs = predictions.data.iter().zip(labels.data);
+        let (weights, mut buffer) = (weights.over_pairs(&predictions, &labels)?, Buffer::<T>::new());
         for range in spans(0..labels.data.len(), BLOCK) {
-            let hits = hits.take(range.len());
-            hits.iter_mut()
-                .zip(&mut pairs)
-                .for_each(|(hit, (found, label))| *hit = T::ONE.only_if(found == label));
-            mean::add(&mut self.tallies, hits, weights.read(range, &mut buffer));
+            self.add(predictions.data, labels.data, range.clone(), weights.read(range, &mut buffer));
         }
         Ok(())
+    }
+
+    /// As [`update`](Self::update), for integers, of which one may be [ignored](Self::ignore_label).
+    ///
+    /// ```
+    /// use losskit::{Weights, metric::Accuracy};
+    /// let mut pixels = Accuracy::<f32>::new().ignore_label(255);
+    /// pixels.update_ids(&[3_u8, 1, 0], &[3, 2, 255], Weights::ONE)?;
+    /// assert_eq!(pixels.value(), Some(0.5));
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the shapes differ, or the weights do not fit.
+    pub fn update_ids<'a, L: ClassId + PartialEq + 'a>(
+        &mut self,
+        predictions: impl Into<View<'a, L>>,
+        labels: impl Into<View<'a, L>>,
+        weights: Weights<'_, T>,
+    ) -> Result<()> {
+        let (predictions, labels) = (predictions.into(), labels.into());
+        let (weights, mut buffer) = (weights.over_pairs(&predictions, &labels)?, Buffer::<T>::new());
+        let examples = Labelled { labels: labels.data, weights, ignored: self.ignored };
+        for range in spans(0..labels.data.len(), BLOCK) {
+            self.add(predictions.data, labels.data, range.clone(), examples.weights(range, &mut buffer));
+        }
+        Ok(())
+    }
+
+    /// Folds in the pairs in `range`, which is at most a block.
+    fn add<L: PartialEq>(
+        &mut self,
+        predictions: &[L],
+        labels: &[L],
+        range: Range<usize>,
+        weights: Values<'_, T>,
+    ) {
+        let mut buffer = Buffer::<T>::new();
+        let (hits, pairs) =
+            (buffer.take(range.len()), predictions.part(range.clone()).iter().zip(labels.part(range)));
+        hits.iter_mut().zip(pairs).for_each(|(hit, (found, label))| *hit = T::ONE.only_if(found == label));
+        mean::add(&mut self.tallies, hits, weights);
     }
 
     /// The accuracy; `None` while the weights sum to zero.
@@ -76,6 +127,8 @@ impl<T: Real> Accuracy<T> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TopKAccuracy<T> {
     pub(super) k: usize,
+    pub(super) axis: isize,
+    pub(super) ignored: Option<i64>,
     pub(super) tallies: mean::Sums<T>,
 }
 
@@ -88,10 +141,13 @@ impl<T: Real> TopKAccuracy<T> {
         if !(1..=1 << 24).contains(&k) {
             return Err(Error::integer(ErrorKind::InvalidOption, "k", k, "from 1 to 2^24"));
         }
-        Ok(Self { k, tallies: [Tally::ZERO; 2] })
+        Ok(Self { k, axis: LAST_AXIS, ignored: None, tallies: [Tally::ZERO; 2] })
     }
 
-    /// Folds in a batch, with the classes on the last axis and one class id per row.
+    axis_builder!();
+    ignore_label_builder!();
+
+    /// Folds in a batch, with one class id per row along the class [axis](Self::axis).
     ///
     /// # Errors
     /// If a shape is wrong, or an id that counts is out of range.
@@ -101,7 +157,7 @@ impl<T: Real> TopKAccuracy<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        with_classes((&logits.into(), &labels, &weights), LAST_AXIS, |plan| {
+        with_classes((&logits.into(), &labels, &weights), self.axis, self.ignored, |plan| {
             plan.add_top_k(core::slice::from_mut(&mut self.tallies), core::iter::once(self.k));
             Ok(())
         })
@@ -110,9 +166,10 @@ impl<T: Real> TopKAccuracy<T> {
     /// Adds what `other` has seen.
     ///
     /// # Errors
-    /// If its `k` is another.
+    /// If its `k` or `ignore_label` is another.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         check_same("k", self.k, other.k)?;
+        check_same("ignore_label", self.ignored, other.ignored)?;
         merge(&mut self.tallies, &other.tallies);
         Ok(())
     }

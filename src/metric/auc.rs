@@ -213,6 +213,7 @@ pub(crate) fn areas<T: Real>(histogram: &Histogram<T>) -> Areas<T> {
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Auc<T> {
+    pub(super) ignored: Option<i64>,
     pub(super) tallies: Histogram<T>,
 }
 
@@ -221,8 +222,10 @@ plain_metric!(Auc);
 impl<T: Real> Auc<T> {
     /// No examples yet.
     pub const fn new() -> Self {
-        Self { tallies: [Tally::ZERO; TALLIES] }
+        Self { ignored: None, tallies: [Tally::ZERO; TALLIES] }
     }
+
+    ignore_label_builder!();
 
     /// Folds in a batch, with one label per probability.
     ///
@@ -234,7 +237,7 @@ impl<T: Real> Auc<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        with_scores((&probabilities.into(), &labels, &weights), |plan| {
+        with_scores((&probabilities.into(), &labels, &weights), self.ignored, |plan| {
             plan.check_probabilities()?;
             let mut filler = Filler::new(&mut self.tallies);
             plan.for_each(&mut |block| filler.add(block));

@@ -1,10 +1,12 @@
 //! Which classes are taken for which.
 
-use super::examples::{check_each, id_at, with_classes};
+use super::examples::with_classes;
+use super::labelled::{Labelled, id_at};
+use super::tally::check_same;
 use super::{Tally, merge};
 use crate::error::{Decimal, Error, ErrorKind, InRange, Result, impossible};
 use crate::kernel::argmax_each;
-use crate::loss::driver::{Plan, check_class_ids};
+use crate::loss::driver::Plan;
 use crate::math::{Buffer, Total};
 use crate::operand::{ClassId, Ids, LAST_AXIS, Labels, Logits, Real, View, Weights};
 use core::fmt::{self, Write};
@@ -51,6 +53,8 @@ impl<T: Real> Plan<'_, T> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ConfusionMatrix<T, S> {
     pub(super) tallies: S,
+    pub(super) axis: isize,
+    pub(super) ignored: Option<i64>,
     classes: usize,
     number: PhantomData<T>,
 }
@@ -63,12 +67,17 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ConfusionMatrix<T, S> {
     pub fn new(tallies: S) -> Result<Self> {
         let len = tallies.as_ref().len();
         match (1..=len).take_while(|&side| side <= len / side).last() {
-            Some(classes) if classes * classes == len => Ok(Self { tallies, classes, number: PhantomData }),
+            Some(classes) if classes * classes == len => {
+                Ok(Self { tallies, axis: LAST_AXIS, ignored: None, classes, number: PhantomData })
+            }
             _ => {
                 Err(Error::integer(ErrorKind::Length, "tallies", len, "the square of the number of classes"))
             }
         }
     }
+
+    axis_builder!();
+    ignore_label_builder!();
 
     /// The number of rows, and of columns.
     pub const fn classes(&self) -> usize {
@@ -94,7 +103,8 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ConfusionMatrix<T, S> {
 }
 
 impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
-    /// Folds in a batch, predicting the [largest](crate::kernel::argmax) logit of each row.
+    /// Folds in a batch, predicting the [largest](crate::kernel::argmax) logit of each row along
+    /// the class [axis](Self::axis).
     ///
     /// # Errors
     /// If a shape is wrong, or a label that counts is out of range.
@@ -105,10 +115,11 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
         weights: Weights<'_, T>,
     ) -> Result<()> {
         let logits = logits.into();
-        if logits.shape.size(logits.shape.class_axis(LAST_AXIS)?) != self.classes {
-            return Err(Error::shape("logits", logits.shape(), "a last axis of", Some(&[self.classes])));
+        if logits.shape.size(logits.shape.class_axis(self.axis)?) != self.classes {
+            let needs = if self.axis == LAST_AXIS { "a last axis of" } else { "a class axis of" };
+            return Err(Error::shape("logits", logits.shape(), needs, Some(&[self.classes])));
         }
-        with_classes((&logits, &labels, &weights), LAST_AXIS, |plan| {
+        with_classes((&logits, &labels, &weights), self.axis, self.ignored, |plan| {
             plan.add_confusion(self.tallies.as_mut());
             Ok(())
         })
@@ -125,15 +136,12 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
         weights: Weights<'_, T>,
     ) -> Result<()> {
         let (predictions, labels, classes) = (predictions.into(), labels.into(), self.classes);
-        let (len, weights) = (labels.data.len(), weights.over_pairs(&predictions, &labels)?);
-        let (ids, truth) = (predictions.data, labels.data);
-        let (predictions, labels) = (&Ids::of(ids), &Ids::of(truth));
-        check_each(&weights, len, |range, weights| {
-            check_class_ids(labels, classes, range.clone(), weights)?;
-            check_class_ids(predictions, classes, range, weights).map_err(|error| error.named("predictions"))
-        })?;
-        weights.for_each_present(len, |index, weight| {
-            add(self.tallies.as_mut(), classes, id_at(truth, index), id_at(ids, index), weight);
+        let weights = weights.over_pairs(&predictions, &labels)?;
+        let examples = Labelled { labels: labels.data, weights, ignored: self.ignored };
+        examples.check(&Ids::of(labels.data), classes)?;
+        examples.check(&Ids::of(predictions.data), classes).map_err(|error| error.named("predictions"))?;
+        examples.for_each_present(|index, label, weight| {
+            add(self.tallies.as_mut(), classes, label, id_at(predictions.data, index), weight);
         });
         Ok(())
     }
@@ -141,9 +149,10 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ConfusionMatrix<T, S> {
     /// Adds what `other` has seen.
     ///
     /// # Errors
-    /// If it has another number of classes.
+    /// If it has another number of classes or `ignore_label`.
     pub fn merge(&mut self, other: &ConfusionMatrix<T, impl AsRef<[Tally<T>]>>) -> Result<()> {
         Error::check_length("classes", other.classes, self.classes)?;
+        check_same("ignore_label", self.ignored, other.ignored)?;
         merge(self.tallies.as_mut(), other.tallies.as_ref());
         Ok(())
     }

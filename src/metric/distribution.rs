@@ -1,9 +1,9 @@
 //! How common each class is.
 
-use super::examples::{check_each, id_at};
+use super::labelled::Labelled;
+use super::tally::check_same;
 use super::{Setting, Tally, merge};
 use crate::error::{Assured, Error, ErrorKind, Result};
-use crate::loss::driver::check_class_ids;
 use crate::math::Total;
 use crate::operand::{ClassId, Ids, Real, View, Weights, check_option};
 
@@ -24,6 +24,7 @@ use crate::operand::{ClassId, Ids, Real, View, Weights, check_option};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassDistribution<T, S> {
     pub(super) smoothing: Setting<T>,
+    pub(super) ignored: Option<i64>,
     pub(super) tallies: S,
 }
 
@@ -38,8 +39,10 @@ impl<T: Real, S: AsRef<[Tally<T>]>> ClassDistribution<T, S> {
         if tallies.as_ref().is_empty() {
             return Err(Error::integer(ErrorKind::Length, "tallies", 0, "one per class"));
         }
-        Ok(Self { smoothing: Setting::exact(smoothing), tallies })
+        Ok(Self { smoothing: Setting::exact(smoothing), ignored: None, tallies })
     }
+
+    ignore_label_builder!();
 
     /// The weight seen of one class, without the smoothing; `None` if it is out of range.
     pub fn count(&self, class: usize) -> Option<T> {
@@ -77,12 +80,10 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ClassDistribution<T, S> {
         weights: Weights<'_, T>,
     ) -> Result<()> {
         let (View { data, shape }, tallies) = (labels.into(), self.tallies.as_mut());
-        let (ids, weights) = (&Ids::of(data), weights.expand(&shape)?);
-        check_each(&weights, data.len(), |range, weights| {
-            check_class_ids(ids, tallies.len(), range, weights)
-        })?;
-        weights.for_each_present(data.len(), |index, weight| {
-            tallies.get_mut(id_at(data, index)).map(|tally| tally.add(Total::of(weight))).assured();
+        let examples = Labelled { labels: data, weights: weights.expand(&shape)?, ignored: self.ignored };
+        examples.check(&Ids::of(data), tallies.len())?;
+        examples.for_each_present(|_, class, weight| {
+            tallies.get_mut(class).map(|tally| tally.add(Total::of(weight))).assured();
         });
         Ok(())
     }
@@ -90,9 +91,10 @@ impl<T: Real, S: AsMut<[Tally<T>]>> ClassDistribution<T, S> {
     /// Adds what `other` has seen. The smoothing still counts once.
     ///
     /// # Errors
-    /// If it has another smoothing or number of classes.
+    /// If it has another smoothing, `ignore_label` or number of classes.
     pub fn merge(&mut self, other: &ClassDistribution<T, impl AsRef<[Tally<T>]>>) -> Result<()> {
         Error::check_length("classes", other.tallies.as_ref().len(), self.tallies.as_mut().len())?;
+        check_same("ignore_label", self.ignored, other.ignored)?;
         self.smoothing = self.smoothing.join("smoothing", other.smoothing)?;
         merge(self.tallies.as_mut(), other.tallies.as_ref());
         Ok(())

@@ -3,6 +3,7 @@
 use super::auc::split;
 use super::curve::Areas;
 use super::examples::with_scores;
+use super::tally::check_same;
 use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::kernel::sum_and_count;
 use crate::loss::driver::Plan;
@@ -40,13 +41,16 @@ impl<T: Real> Scored<T> {
 pub struct ExactAuc<'a, T> {
     buffer: &'a mut [Scored<T>],
     len: usize,
+    ignored: Option<i64>,
 }
 
 impl<'a, T: Real> ExactAuc<'a, T> {
     /// No examples yet, and room for `buffer.len()`. Those of weight zero take none.
     pub const fn new(buffer: &'a mut [Scored<T>]) -> Self {
-        Self { buffer, len: 0 }
+        Self { buffer, len: 0, ignored: None }
     }
+
+    ignore_label_builder!();
 
     /// Keeps a batch, with one label per score.
     ///
@@ -58,7 +62,7 @@ impl<'a, T: Real> ExactAuc<'a, T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        with_scores((&scores.into(), &labels, &weights), |plan| self.add(plan))
+        with_scores((&scores.into(), &labels, &weights), self.ignored, |plan| self.add(plan))
     }
 
     fn add(&mut self, examples: &Plan<'_, T>) -> Result<()> {
@@ -84,8 +88,9 @@ impl<'a, T: Real> ExactAuc<'a, T> {
     /// Adds the examples of `other`.
     ///
     /// # Errors
-    /// If the buffer is too short.
+    /// If its `ignore_label` is another, or the buffer is too short.
     pub fn merge(&mut self, other: &ExactAuc<'_, T>) -> Result<()> {
+        check_same("ignore_label", self.ignored, other.ignored)?;
         self.claim(other.len)?.iter_mut().zip(&*other.buffer).for_each(|(slot, example)| *slot = *example);
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Reads the examples of a plan, a block at a time.
 
-use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::check_unit_labels;
 use crate::loss::Call;
 use crate::loss::driver::{Plan, Takes, planned};
 use crate::math::{BLOCK, Buffer, Values, spans};
-use crate::operand::{ClassId, Expanded, Labels, Logits, Real, View, Weights};
+use crate::operand::{Expanded, Labels, Logits, Real, Weights};
 use core::ops::Range;
 
 /// The longest block: with vectors, enough to hide the several sums that end each one.
@@ -20,13 +20,18 @@ pub(crate) struct Block<'a, T> {
     pub(crate) weights: Values<'a, T>,
 }
 
+/// Takes a range of examples, and their weights.
+type Visit<'a, T> = &'a mut dyn FnMut(Range<usize>, Values<'_, T>) -> Result<()>;
+
 /// Runs `task` on the plan of a batch with one label in [0, 1] per score.
 #[inline(always)]
 pub(super) fn with_scores<T: Real>(
     (scores, labels, weights): (&Logits<'_, T>, &Labels<'_, T>, &Weights<'_, T>),
+    ignored: Option<i64>,
     task: impl FnOnce(&Plan<'_, T>) -> Result<()>,
 ) -> Result<()> {
     planned(Plan::elements(&Call::new(scores, labels, weights), Takes::Numbers), |plan| {
+        plan.ignored = ignored;
         plan.check_labels()?;
         task(plan)
     })
@@ -37,9 +42,11 @@ pub(super) fn with_scores<T: Real>(
 pub(super) fn with_classes<T: Real>(
     (logits, labels, weights): (&Logits<'_, T>, &Labels<'_, T>, &Weights<'_, T>),
     axis: isize,
+    ignored: Option<i64>,
     task: impl FnOnce(&Plan<'_, T>) -> Result<()>,
 ) -> Result<()> {
     planned(Plan::classes(&Call::new(logits, labels, weights), axis, Takes::Ids), |plan| {
+        plan.ignored = ignored;
         plan.check_labels()?;
         task(plan)
     })
@@ -48,10 +55,7 @@ pub(super) fn with_classes<T: Real>(
 impl<T: Real> Plan<'_, T> {
     /// Runs `visit` on the weights of each block of examples, until it fails.
     #[inline(never)]
-    pub(crate) fn try_each_block(
-        &self,
-        visit: &mut dyn FnMut(Range<usize>, Values<'_, T>) -> Result<()>,
-    ) -> Result<()> {
+    pub(crate) fn try_each_block(&self, visit: Visit<'_, T>) -> Result<()> {
         let mut buffer = Buffer::<T>::new();
         spans(0..self.geometry.rows, BLOCK)
             .try_for_each(|range| visit(range.clone(), self.weights(range, &mut buffer)))
@@ -104,61 +108,20 @@ impl<T: Real> Plan<'_, T> {
     }
 }
 
-/// Runs `check` on the weights of each block of `0..len`, until it fails.
-pub(crate) fn check_each<T: Real>(
-    weights: &Expanded<'_, T>,
-    len: usize,
-    mut check: impl FnMut(Range<usize>, Values<'_, T>) -> Result<()>,
-) -> Result<()> {
-    let mut buffer = Buffer::<T>::new();
-    spans(0..len, BLOCK).try_for_each(|range| check(range.clone(), weights.read(range, &mut buffer)))
-}
-
-impl<T: Real> Weights<'_, T> {
-    /// Lays the weights over predictions and labels, which must have one shape.
-    pub(super) fn over_pairs<P, L>(
-        &self,
-        predictions: &View<'_, P>,
-        labels: &View<'_, L>,
-    ) -> Result<Expanded<'_, T>> {
-        if labels.shape != predictions.shape {
-            return Err(Error::shape(
-                "labels",
-                labels.shape(),
-                "that of the predictions,",
-                Some(predictions.shape()),
-            ));
-        }
-        self.expand(&labels.shape)
-    }
-}
-
 impl<T: Real> Expanded<'_, T> {
-    /// Calls `visit(index, weight)` on each of `len` weights that is not zero.
-    pub(crate) fn for_each_present(&self, len: usize, mut visit: impl FnMut(usize, T)) {
-        let _ = self.try_each_present(len, |index, weight| {
-            visit(index, weight);
-            Ok(())
-        });
-    }
-
-    /// As `for_each_present`, until `visit` fails.
+    /// Calls `visit(index, weight)` on each of `len` weights that is not zero, until it fails.
     pub(crate) fn try_each_present(
         &self,
         len: usize,
         mut visit: impl FnMut(usize, T) -> Result<()>,
     ) -> Result<()> {
-        check_each(self, len, |range, weights| {
+        let mut buffer = Buffer::<T>::new();
+        spans(0..len, BLOCK).try_for_each(|range| {
+            let weights = self.read(range.clone(), &mut buffer);
             let weighted = range.enumerate().map(|(offset, index)| (index, weights.get(offset)));
             weighted
                 .filter(|(_, weight)| !weight.is_zero())
                 .try_for_each(|(index, weight)| visit(index, weight))
         })
     }
-}
-
-/// An id that is known to be a class.
-#[inline(always)]
-pub(super) fn id_at(ids: &[impl ClassId], index: usize) -> usize {
-    ids.get(index).map(|id| id.widen() as usize).assured()
 }

@@ -6,7 +6,7 @@ use crate::kernel::{sum_and_count, total};
 use crate::loss::driver::{Plan, Takes, planned};
 use crate::loss::{Call, Loss, Reduced, SoftmaxCrossEntropy};
 use crate::math::{Total, Values, exp};
-use crate::operand::{Labels, Logits, Real, Weights};
+use crate::operand::{LAST_AXIS, Labels, Logits, Real, Weights};
 
 /// `Σ w·x` and `Σ w`.
 pub(crate) type Sums<T> = [Tally<T>; 2];
@@ -92,6 +92,8 @@ impl<T: Real> Mean<T> {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Perplexity<T> {
+    pub(super) axis: isize,
+    pub(super) ignored: Option<i64>,
     pub(super) tallies: Sums<T>,
 }
 
@@ -100,10 +102,15 @@ plain_metric!(Perplexity);
 impl<T: Real> Perplexity<T> {
     /// The perplexity of nothing.
     pub const fn new() -> Self {
-        Self { tallies: [Tally::ZERO; 2] }
+        Self { axis: LAST_AXIS, ignored: None, tallies: [Tally::ZERO; 2] }
     }
 
-    /// Folds in a batch, with the classes on the last axis.
+    axis_builder!();
+    ignore_label_builder! {
+        /// The labels must then be class ids.
+    }
+
+    /// Folds in a batch, with the classes on their [axis](Self::axis).
     ///
     /// # Errors
     /// As [`SoftmaxCrossEntropy`].
@@ -113,11 +120,13 @@ impl<T: Real> Perplexity<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        SoftmaxCrossEntropy::new().forward(logits, labels, weights).map(|loss| self.add(&loss))
+        let loss = SoftmaxCrossEntropy::new().axis(self.axis);
+        let loss = self.ignored.map_or(loss, |label| loss.ignore_label(label));
+        loss.forward(logits, labels, weights).map(|loss| self.add(&loss))
     }
 
-    /// Folds in a cross-entropy that you already have, such as one with an ignored label. Its
-    /// reduction does not matter.
+    /// Folds in a cross-entropy that you already have, such as the loss of a training step. Its
+    /// reduction does not matter, and the options of this metric do not apply to it.
     pub fn add(&mut self, cross_entropy: &Reduced<T>) {
         add_loss(&mut self.tallies, cross_entropy);
     }

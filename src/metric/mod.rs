@@ -4,6 +4,10 @@
 //! workers have gathered, and with the `serde` feature the state travels. A result is `None` while
 //! it is undefined. A zero weight leaves its example out; under any other, NaN propagates.
 //!
+//! The options `axis` and `ignore_label` say how `update` reads a batch, and are saved with the state.
+//! A `merge` that returns a `Result` refuses another `ignore_label`. Any other difference in these two
+//! is allowed, and the receiver keeps its own.
+//!
 //! ```
 //! use losskit::{Labels, Weights, metric::Auc};
 //! let (mut host, mut device) = (Auc::new(), Auc::new());
@@ -17,11 +21,11 @@
 //!
 //! A [head](crate::head) keeps all the metrics of its kind of problem at once.
 
-/// Adds `Default` and `merge` to a metric that has no setting, only a field `tallies`.
+/// Adds `Default` and `merge` to a metric whose `tallies` always merge.
 macro_rules! plain_metric {
     ($name:ident) => {
         impl<T: $crate::Real> $name<T> {
-            /// Adds what `other` has seen.
+            /// Adds what `other` has seen, whatever options it was gathered with.
             pub fn merge(&mut self, other: &Self) {
                 $crate::metric::merge(&mut self.tallies, &other.tallies);
             }
@@ -35,6 +39,33 @@ macro_rules! plain_metric {
     };
 }
 
+/// The builder of a field `axis`.
+macro_rules! axis_builder {
+    () => {
+        /// The axis of the logits that holds the classes: 1 for `[N, C, H, W]`. A negative one counts
+        /// from the end, and the default is the last.
+        #[must_use]
+        pub const fn axis(mut self, axis: isize) -> Self {
+            self.axis = axis;
+            self
+        }
+    };
+}
+
+/// The builder of a field `ignored`, with any further lines of its documentation.
+macro_rules! ignore_label_builder {
+    ($(#[$doc:meta])*) => {
+        /// Gives examples with this label a weight of zero, such as the void pixels that are marked 255.
+        $(#[$doc])*
+        #[doc(alias = "ignore_index")]
+        #[must_use]
+        pub const fn ignore_label(mut self, label: i64) -> Self {
+            self.ignored = Some(label);
+            self
+        }
+    };
+}
+
 mod accuracy;
 pub(crate) mod auc;
 mod confusion;
@@ -42,6 +73,7 @@ mod curve;
 mod distribution;
 mod exact_auc;
 mod examples;
+mod labelled;
 pub(crate) mod mean;
 #[cfg(feature = "serde")]
 pub(crate) mod saved;

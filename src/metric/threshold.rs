@@ -1,6 +1,7 @@
 //! The four outcomes of a yes-or-no decision.
 
 use super::examples::with_scores;
+use super::tally::check_same;
 use super::{Block, Setting, Tally, merge, ratio};
 use crate::error::Result;
 use crate::math::{Total, sweep};
@@ -80,6 +81,7 @@ pub(crate) fn baseline<T: Real>(label_mean: T) -> T {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PrecisionRecall<T> {
     pub(super) threshold: Setting<T>,
+    pub(super) ignored: Option<i64>,
     pub(super) tallies: Outcomes<T>,
 }
 
@@ -89,9 +91,14 @@ impl<T: Real> PrecisionRecall<T> {
     /// # Errors
     /// Unless the threshold is in (0, 1).
     pub fn new(threshold: T) -> Result<Self> {
-        check("threshold", threshold)
-            .map(|()| Self { threshold: Setting::exact(threshold), tallies: [Tally::ZERO; 4] })
+        check("threshold", threshold).map(|()| Self {
+            threshold: Setting::exact(threshold),
+            ignored: None,
+            tallies: [Tally::ZERO; 4],
+        })
     }
+
+    ignore_label_builder!();
 
     /// Folds in a batch, with one label per probability.
     ///
@@ -103,7 +110,7 @@ impl<T: Real> PrecisionRecall<T> {
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
-        with_scores((&probabilities.into(), &labels, &weights), |plan| {
+        with_scores((&probabilities.into(), &labels, &weights), self.ignored, |plan| {
             plan.check_probabilities()?;
             plan.for_each(&mut |block| add(&mut self.tallies, block, self.threshold.value));
             Ok(())
@@ -113,8 +120,9 @@ impl<T: Real> PrecisionRecall<T> {
     /// Adds what `other` has seen.
     ///
     /// # Errors
-    /// If its threshold is another.
+    /// If its threshold or `ignore_label` is another.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
+        check_same("ignore_label", self.ignored, other.ignored)?;
         self.threshold = self.threshold.join("threshold", other.threshold)?;
         merge(&mut self.tallies, &other.tallies);
         Ok(())

@@ -5,8 +5,10 @@ mod allocations;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod layouts;
 mod lists;
 mod merging;
+mod metric_options;
 mod metrics;
 mod multi_head;
 mod options;

@@ -156,25 +156,44 @@ fn a_head_weight_of_zero_hides_nan() {
 }
 
 #[test]
-fn joined_logits_refuse_only_a_loss_that_spans_their_rows() {
-    let (values, targets) = ([1.0, 2.0, 4.0, 8.0, 3.0, 9.0, 5.0, 0.0], [0.5; 8]);
+fn joined_logits_take_any_custom_loss() {
+    let (values, targets) =
+        ([1.0, 2.0, 4.0, 8.0, 3.0, 9.0, 5.0, 0.0], [0.5, 1.0, 0.0, 2.0, 1.5, -1.0, 3.0, 0.25]);
     let (pairwise, huber) = (PairwiseSquaredError::new(), Huber::new());
     let [down, along] = [0, -1].map(|axis| CosineDistance::new().axis(axis));
-    let cases: [(&(dyn Loss<f32> + Sync), &[usize], bool); 5] = [
-        (&pairwise, &[2, 2, 2], false),
-        (&down, &[1, 8], false),
-        (&pairwise, &[4, 2], true),
-        (&along, &[2, 2, 2], true),
-        (&huber, &[2, 2, 2], true),
+    let cases: [(&(dyn Loss<f32> + Sync), &[usize]); 6] = [
+        (&pairwise, &[2, 2, 2]),
+        (&pairwise, &[4, 2]),
+        (&down, &[1, 8]),
+        (&down, &[2, 2, 2]),
+        (&along, &[2, 2, 2]),
+        (&huber, &[2, 2, 2]),
     ];
-    for (loss, shape, accepted) in cases {
-        let member = Regression::new(shape[shape.len() - 1]).named("x").loss(loss);
-        let [logits, labels] = [&values, &targets].map(|data| View::new(data, shape).unwrap());
-        let alone = member.forward(logits, Labels::dense(labels), Weights::ONE).unwrap().value();
-        let labels = [(Labels::dense(labels), None)];
-        let joined = MultiHead::new(&[&member]).forward(logits, Labels::per_head(&labels), Weights::ONE);
-        let joined = joined.map(|loss| loss.value()).map_err(|error| error.operand());
-        assert_eq!(joined, if accepted { Ok(alone) } else { Err("loss") });
+    for (loss, shape) in cases {
+        let (&width, examples) = shape.split_last().unwrap();
+        let [first, second] = ["first", "second"].map(|name| Regression::new(width).named(name).loss(loss));
+        let members: [&dyn Head<f32>; 2] = [&first, &second];
+        let head = MultiHead::new(&members).head_weights(&[0.5, 2.0]);
+        let [x, y] = [&values, &targets].map(|data| View::new(data, shape).unwrap());
+
+        let batches =
+            [(x, y), (y, x)].map(|(own, other)| Batch::new(own, Labels::dense(other), Weights::ONE));
+        let mut slopes = [[0.0; 8]; 2];
+        let mut outputs = slopes.each_mut().map(|own| Outputs::new().grad(Grad::overwrite(own)));
+        let apart = head.compute_each(&batches, &mut outputs).unwrap().value();
+        assert_ne!(apart, 0.0);
+
+        let (logits, mut grad) = (join(&[&values, &targets], 8 / width), [0.0; 16]);
+        let logits = View::new(&logits, &[examples, &[2 * width]].concat()).unwrap();
+        let labels = [y, x].map(|own| (Labels::dense(own), None));
+        let joined = head.forward_backward(
+            logits,
+            Labels::per_head(&labels),
+            Weights::ONE,
+            Grad::overwrite(&mut grad),
+        );
+        CLOSE.check("loss", joined.unwrap().value(), apart.into());
+        CLOSE.check_all("grad", &grad, &crate::support::widen(&join(&[&slopes[0], &slopes[1]], 8 / width)));
     }
 }
 

@@ -143,6 +143,8 @@ fn loading_validates() {
         "tallies: the sum at index 1 is malformed"
     );
     refused!("mean", Mean<f32>, "shared_setting", (), "duplicate field `shared_setting`");
+    refused!("auc", Auc<f32>, "axis", 1, "axis: is set, but Auc has no such option");
+    refused!("mean", Mean<f32>, "ignore_label", 0, "ignore_label: is set, but Mean has no such option");
     let mut unsigned = version_one("heads");
     for first in [json!("zero"), json!({"sum": [1.5, 0.0]}), json!({"sum": [700249.0, 1e-9]})] {
         unsigned["tallies"][0] = first;

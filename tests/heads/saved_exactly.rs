@@ -3,7 +3,9 @@
 use crate::refusals::refused;
 use crate::support::uniform;
 use losskit::head::{Binary, Head};
-use losskit::metric::{ClassDistribution, Mean, PrecisionRecall, Tally};
+use losskit::metric::{
+    Accuracy, Auc, ClassDistribution, ConfusionMatrix, Mean, Perplexity, PrecisionRecall, Tally, TopKAccuracy,
+};
 use losskit::{Labels, Weights};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{from_str, to_string};
@@ -50,6 +52,19 @@ fn settings_survive() {
 }
 
 #[test]
+fn axis_and_ignored_label_survive() {
+    for (axis, label) in [(1, 255), (-3, -100), (0, 0), (isize::MIN, i64::MAX)] {
+        check_survives(Accuracy::<f32>::new().ignore_label(label));
+        check_survives(Auc::<f32>::new().ignore_label(label));
+        check_survives(PrecisionRecall::new(0.5).unwrap().ignore_label(label));
+        check_survives(ClassDistribution::new([Tally::ZERO; 2], 1.0).unwrap().ignore_label(label));
+        check_survives(Perplexity::<f32>::new().axis(axis).ignore_label(label));
+        check_survives(TopKAccuracy::<f32>::new(2).unwrap().axis(axis).ignore_label(label));
+        check_survives(ConfusionMatrix::new([Tally::<f32>::ZERO; 4]).unwrap().axis(axis).ignore_label(label));
+    }
+}
+
+#[test]
 fn sums_survive() {
     let logits = uniform(1, 300, -4.0, 4.0);
     for scale in [5e-324, 1e-300, 1e-9, 1.0, 1e200, f64::MAX / 4.0] {
@@ -71,15 +86,16 @@ fn sums_survive() {
 
 #[test]
 fn version_two_is_written_so_and_loads_in_any_order() {
-    let mut metric = ClassDistribution::new([Tally::ZERO; 2], 0.1_f32).unwrap();
+    let mut metric = ClassDistribution::new([Tally::ZERO; 2], 0.1_f32).unwrap().ignore_label(255);
     metric.update(&[1], Weights::scalar(10.0)).unwrap();
     let fields = [
         r#""format_version":2,"kind":"class_distribution","length":2,"precision":32"#,
-        r#""shared_setting":{"exact_text":"0.1"},"tallies":["zero",{"sum_text":["10.0","0.0"]}]"#,
+        r#""shared_setting":{"exact_text":"0.1"},"tallies":["zero",{"sum_text":["10.0","0.0"]}],"axis":-1,"ignore_label":255"#,
     ];
     assert_eq!(to_string(&metric).unwrap(), format!("{{{},{}}}", fields[0], fields[1]));
     assert_eq!(from_str(&format!("{{{},{}}}", fields[1], fields[0])).ok(), Some(metric));
-    let bytes = [2, 8, 2, 32, 1, 0, 0xcd, 0xcc, 0xcc, 0x3d, 2, 0, 1, 0, 0, 0x20, 0x41, 0, 0, 0, 0];
+    let bytes =
+        [2, 8, 2, 32, 1, 0, 0xcd, 0xcc, 0xcc, 0x3d, 2, 0, 1, 0, 0, 0x20, 0x41, 0, 0, 0, 0, 1, 1, 0xfe, 3];
     assert_eq!(postcard::to_slice(&metric, &mut [0; 64]).unwrap(), bytes);
 }
 

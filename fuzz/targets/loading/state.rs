@@ -20,6 +20,8 @@ pub struct Case {
     setting: Float,
     tallies: Vec<Entry<Float>>,
     damage: Vec<Damage>,
+    axis: Option<i8>,
+    ignored: Option<i64>,
 }
 
 #[derive(Arbitrary, Clone, Copy, Debug)]
@@ -43,6 +45,10 @@ struct Record {
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "bare")]
     shared_setting: Option<Option<Setting>>,
     tallies: Vec<Entry<f32>>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "bare")]
+    axis: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "bare")]
+    ignore_label: Option<Option<i64>>,
 }
 
 /// The outer `Option` only says which version has the field, so it is not written.
@@ -183,6 +189,11 @@ impl Case {
             Entry::SumText(sum, error) | Entry::ScaledText(sum, error) => self.json && is_sum(sum.0, error.0),
             _ => true,
         });
+        let axis = self.axis.map_or(-1, i64::from);
+        let has_axis = matches!(self.kind, Kind::Perplexity | Kind::TopKAccuracy | Kind::ConfusionMatrix);
+        let can_ignore = !matches!(self.kind, Kind::Head | Kind::Mean);
+        let has_options =
+            self.version_one || ((has_axis || axis == -1) && (can_ignore || self.ignored.is_none()));
         let honest = Record {
             format_version: if self.version_one { 1 } else { 2 },
             kind: self.kind,
@@ -191,6 +202,8 @@ impl Case {
             setting: self.version_one.then_some(setting),
             shared_setting: (!self.version_one).then_some(setting.map(Setting::Exact)),
             tallies,
+            axis: (!self.version_one).then_some(axis),
+            ignore_label: (!self.version_one).then_some(self.ignored),
         };
         let mut record = honest.clone();
         match self.lie {
@@ -203,7 +216,7 @@ impl Case {
             Some(Lie::Count(count)) => record.tallies.resize(count.into(), Entry::Zero),
             None => {}
         }
-        let valid = valid && well_formed && record == honest;
+        let valid = valid && has_options && well_formed && record == honest;
         (record, valid)
     }
 

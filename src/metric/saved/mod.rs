@@ -8,7 +8,7 @@ use super::{
     Accuracy, Auc, ClassDistribution, ConfusionMatrix, MAX_TALLIES, Mean, Perplexity, PrecisionRecall,
     Setting, Tally, TopKAccuracy,
 };
-use crate::operand::Real;
+use crate::operand::{LAST_AXIS, Real};
 use core::fmt;
 use core::marker::PhantomData;
 use number::{Entry, SavedSetting};
@@ -29,6 +29,17 @@ pub(crate) enum Kind {
     Auc,
     ConfusionMatrix,
     ClassDistribution,
+}
+
+/// How a metric reads its batches. It has some of these as fields of the same names.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub(crate) axis: isize,
+    pub(crate) ignored: Option<i64>,
+}
+
+impl Options {
+    pub(crate) const DEFAULT: Self = Self { axis: LAST_AXIS, ignored: None };
 }
 
 /// Memory that can be loaded into.
@@ -107,6 +118,7 @@ impl<'de, T: Real + Deserialize<'de>, S: Storage<T>> Visitor<'de> for Loading<T,
 pub(crate) fn save<T: Real + Serialize, Z: Serializer>(
     kind: Kind,
     setting: Option<Setting<T>>,
+    options: Options,
     tallies: &[Tally<T>],
     output: Z,
 ) -> Result<Z::Ok, Z::Error> {
@@ -121,35 +133,48 @@ pub(crate) fn save<T: Real + Serialize, Z: Serializer>(
         precision: precision::<T>(),
         shared_setting: setting.map(|setting| SavedSetting::new(setting, output.is_human_readable())),
         tallies: Saving(tallies),
+        axis: options.axis,
+        ignore_label: options.ignored,
     }
     .serialize(output)
 }
 
-/// `build` validates the setting, which is NaN if there is none, and makes the metric.
+/// `build` validates the setting, which is NaN if there is none, and makes the metric. `configure`
+/// gives it the options that it has, and returns those.
 pub(crate) fn load<'de, T: Real + Deserialize<'de>, S: Storage<T>, M, D: Deserializer<'de>>(
     kind: Kind,
     input: D,
     build: impl FnOnce(Setting<T>, S) -> crate::Result<M>,
+    configure: impl FnOnce(&mut M, Options) -> Options,
 ) -> Result<M, D::Error> {
-    let Record { kind: found, length, shared_setting, tallies: Loading(tallies, _), .. } =
-        Record::<T, Loading<T, S>>::deserialize(input)?;
+    let Record {
+        kind: found, length, shared_setting, tallies: Loading(tallies, _), axis, ignore_label, ..
+    } = Record::<T, Loading<T, S>>::deserialize(input)?;
     if found != kind {
         return Err(D::Error::custom(format_args!("kind: is {found:?}, expected {kind:?}")));
     }
-    crate::Error::check_length("tallies", tallies.as_ref().len(), length as usize)
+    let mut metric = crate::Error::check_length("tallies", tallies.as_ref().len(), length as usize)
         .and_then(|()| build(shared_setting.map_or(Setting::exact(T::NAN), SavedSetting::setting), tallies))
-        .map_err(D::Error::custom)
+        .map_err(D::Error::custom)?;
+    let taken = configure(&mut metric, Options { axis, ignored: ignore_label });
+    if taken.axis == axis && taken.ignored == ignore_label {
+        return Ok(metric);
+    }
+    let name = if taken.axis == axis { "ignore_label" } else { "axis" };
+    Err(D::Error::custom(format_args!("{name}: is set, but {kind:?} has no such option")))
 }
 
-/// Implements both traits for a type with a field `tallies`. One that is generic in its memory
-/// loads into an array or, with `std`, a `Vec`.
+/// Implements both traits for a type with a field `tallies`, and the fields of [`Options`] that are
+/// listed last. One that is generic in its memory loads into an array or, with `std`, a `Vec`.
 macro_rules! travels {
-    ($name:ident $(<$memory:ident>)?, $kind:ident, $setting:expr, $build:expr) => {
+    ($name:ident $(<$memory:ident>)?, $kind:ident, $setting:expr, $build:expr $(, $option:ident)*) => {
         impl<T: $crate::Real + serde::Serialize $(, $memory: AsRef<[Tally<T>]>)?> serde::Serialize for $name<T $(, $memory)?> {
             fn serialize<Z: serde::Serializer>(&self, output: Z) -> core::result::Result<Z::Ok, Z::Error> {
-                use $crate::metric::saved::{Kind, save};
+                use $crate::metric::saved::{Kind, Options, save};
                 let setting: fn(&Self) -> Option<$crate::metric::Setting<T>> = $setting;
-                save(Kind::$kind, setting(self), self.tallies.as_ref(), output)
+                #[allow(clippy::needless_update, reason = "most metrics lack an option")]
+                let options = Options { $($option: self.$option,)* ..Options::DEFAULT };
+                save(Kind::$kind, setting(self), options, self.tallies.as_ref(), output)
             }
         }
 
@@ -157,8 +182,12 @@ macro_rules! travels {
             serde::Deserialize<'de> for $name<T $(, $memory)?>
         {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> core::result::Result<Self, D::Error> {
-                use $crate::metric::saved::{Kind, load};
-                load(Kind::$kind, input, $build)
+                use $crate::metric::saved::{Kind, Options, load};
+                #[allow(clippy::needless_update, reason = "most metrics lack an option")]
+                load(Kind::$kind, input, $build, |_metric: &mut Self, _saved| {
+                    $(_metric.$option = _saved.$option;)*
+                    Options { $($option: _saved.$option,)* ..Options::DEFAULT }
+                })
             }
         }
     };
@@ -166,9 +195,16 @@ macro_rules! travels {
 pub(crate) use travels;
 
 travels!(Mean, Mean, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies }));
-travels!(Perplexity, Perplexity, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies }));
-travels!(Accuracy, Accuracy, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies }));
-travels!(Auc, Auc, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies }));
+travels!(
+    Perplexity,
+    Perplexity,
+    |_| None,
+    |_: Setting<T>, tallies| Ok(Self { tallies, ..Self::new() }),
+    axis,
+    ignored
+);
+travels!(Accuracy, Accuracy, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies, ignored: None }), ignored);
+travels!(Auc, Auc, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies, ignored: None }), ignored);
 travels!(
     TopKAccuracy,
     TopKAccuracy,
@@ -177,18 +213,31 @@ travels!(
         let k = k.value;
         crate::operand::check_option("k", k, T::from_count(k.to_index() as u64) == k, "a whole number")?;
         Ok(Self { tallies, ..Self::new(k.to_index())? })
-    }
+    },
+    axis,
+    ignored
 );
 travels!(
     PrecisionRecall,
     PrecisionRecall,
     |metric| Some(metric.threshold),
-    |threshold: Setting<T>, tallies| { Self::new(threshold.value).map(|_| Self { threshold, tallies }) }
+    |threshold: Setting<T>, tallies| {
+        Self::new(threshold.value).map(|_| Self { threshold, tallies, ignored: None })
+    },
+    ignored
 );
-travels!(ConfusionMatrix<S>, ConfusionMatrix, |_| None, |_: Setting<T>, tallies: S| Self::new(tallies));
+travels!(
+    ConfusionMatrix<S>,
+    ConfusionMatrix,
+    |_| None,
+    |_: Setting<T>, tallies: S| Self::new(tallies),
+    axis,
+    ignored
+);
 travels!(
     ClassDistribution<S>,
     ClassDistribution,
     |metric| Some(metric.smoothing),
-    |smoothing: Setting<T>, tallies: S| Ok(Self { smoothing, ..Self::new(tallies, smoothing.value)? })
+    |smoothing: Setting<T>, tallies: S| Ok(Self { smoothing, ..Self::new(tallies, smoothing.value)? }),
+    ignored
 );

@@ -3,7 +3,7 @@
 use super::Kind;
 use super::number::SavedSetting;
 use crate::metric::{MAX_TALLIES, Setting};
-use crate::operand::Real;
+use crate::operand::{LAST_AXIS, Real};
 use core::fmt;
 use core::marker::PhantomData;
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
@@ -11,8 +11,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub(super) const VERSION: u32 = 2;
 
-/// The fields are in alphabetical order, so that even a format which sorts them has the version
-/// and the length checked before the tallies are read.
+/// The fields up to the tallies are in alphabetical order, so that even a format which sorts them has
+/// the version and the length checked before the tallies are read. Those that version 1 lacks follow,
+/// which leaves the others their numbers.
 #[derive(Serialize)]
 pub(super) struct Record<T: Real, L> {
     pub(super) format_version: u32,
@@ -24,9 +25,12 @@ pub(super) struct Record<T: Real, L> {
     /// before its version is known.
     pub(super) shared_setting: Option<SavedSetting<T>>,
     pub(super) tallies: L,
+    pub(super) axis: isize,
+    pub(super) ignore_label: Option<i64>,
 }
 
-const FIELDS: &[&str] = &["format_version", "kind", "length", "precision", "shared_setting", "tallies"];
+const FIELDS: &[&str] =
+    &["format_version", "kind", "length", "precision", "shared_setting", "tallies", "axis", "ignore_label"];
 
 /// A format that numbers its fields has `Setting` for both names.
 #[derive(Deserialize)]
@@ -38,6 +42,8 @@ enum Field {
     Precision,
     Setting,
     Tallies,
+    Axis,
+    IgnoreLabel,
     SharedSetting,
 }
 
@@ -117,12 +123,18 @@ impl<'de, T: Real + Deserialize<'de>, L: Deserialize<'de>> Visitor<'de> for Read
                 _ => present("shared_setting", fields.next_element()?)?,
             },
             tallies: present("tallies", fields.next_element()?)?,
+            axis: if format_version == 1 { LAST_AXIS } else { present("axis", fields.next_element()?)? },
+            ignore_label: if format_version == 1 {
+                None
+            } else {
+                present("ignore_label", fields.next_element()?)?
+            },
         })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
         let (mut version, mut kind, mut length, mut precision) = (None, None, None, None);
-        let (mut setting, mut tallies) = (None, None);
+        let (mut setting, mut tallies, mut axis, mut ignored) = (None, None, None, None);
         while let Some(field) = fields.next_key()? {
             match field {
                 Field::FormatVersion => {
@@ -140,6 +152,8 @@ impl<'de, T: Real + Deserialize<'de>, L: Deserialize<'de>> Visitor<'de> for Read
                     once("shared_setting", &mut setting, fields.next_value()?)
                 }
                 Field::Tallies => once("tallies", &mut tallies, fields.next_value()?),
+                Field::Axis => once("axis", &mut axis, fields.next_value()?),
+                Field::IgnoreLabel => once("ignore_label", &mut ignored, fields.next_value()?),
             }?;
         }
         Ok(Record {
@@ -149,6 +163,8 @@ impl<'de, T: Real + Deserialize<'de>, L: Deserialize<'de>> Visitor<'de> for Read
             precision: present("precision", precision)?,
             shared_setting: setting.flatten(),
             tallies: present("tallies", tallies)?,
+            axis: if version == Some(1) { axis.unwrap_or(LAST_AXIS) } else { present("axis", axis)? },
+            ignore_label: ignored.flatten(),
         })
     }
 }
