@@ -2,6 +2,12 @@
 
 #![cfg(feature = "ndarray")]
 
+#[path = "support/allocations.rs"]
+mod allocations;
+#[path = "ndarray/strided.rs"]
+mod strided;
+mod support;
+
 use losskit::loss::SquaredError;
 use losskit::{ErrorKind, Grad, Labels, Loss, NdarrayExt, Outputs, Reduction, View, Weights};
 use ndarray::{Array, Array2, ArrayD, ShapeBuilder, arr0, array, s};

@@ -8,7 +8,7 @@ use core::{f32, f64};
 /// On a host, 64 of the longest steps and one more. On a microcontroller, 16 values.
 const PAGE_BYTES: usize = if cfg!(hosted) { 65 * 128 } else { 16 * 4 };
 
-pub(crate) trait Float: Element {
+pub(crate) trait Float: Element + core::panic::RefUnwindSafe {
     const ZERO: Self;
     const ONE: Self;
     const INFINITY: Self;

@@ -1,5 +1,7 @@
 //! Where a gradient goes.
 
+#[cfg(feature = "ndarray")]
+use super::ndarray::pieces;
 use super::source::Storage;
 use super::{Addressing, Real, Shape, Sink, Source};
 #[cfg(feature = "half")]
@@ -43,6 +45,9 @@ pub(super) enum Target<'a, T> {
     /// The constructor installs the codec, so that a program links only those that it uses.
     #[cfg(feature = "half")]
     Half(&'a mut [u16], Encoder<T>, Decoder<T>),
+    /// A view with gaps. The position of an element is its index in the view.
+    #[cfg(feature = "ndarray")]
+    Array(pieces::Scattered<'a, T>),
 }
 
 impl<'a, T: Real> Grad<'a, T> {
@@ -145,7 +150,7 @@ impl<'a, T: Real> Grad<'a, T> {
         let (start, scale, accumulate) = (self.addressing.locate(0).0, self.scale, self.accumulate);
         let out = match self.target {
             Target::Native(out) => out.part_mut(start..start + expected),
-            #[cfg(feature = "half")]
+            #[cfg(any(feature = "half", feature = "ndarray"))]
             _ => crate::error::impossible(Default::default()),
         };
         Ok(Sink { out, scale, accumulate })
@@ -165,6 +170,8 @@ impl<'a, T: Real> Grad<'a, T> {
             Target::Native(out) => Target::Native(out),
             #[cfg(feature = "half")]
             Target::Half(out, encode, decode) => Target::Half(out, *encode, *decode),
+            #[cfg(feature = "ndarray")]
+            Target::Array(out) => Target::Array(out.view_mut()),
         };
         Grad { target, ..*self }
     }
@@ -187,6 +194,8 @@ impl<'a, T: Real> Grad<'a, T> {
             #[cfg(feature = "half")]
             Target::Half(out, encode, decode) => <[_; 2]>::from(out.split_at_mut_checked(position)?)
                 .map(|out| Target::Half(out, *encode, *decode)),
+            #[cfg(feature = "ndarray")]
+            Target::Array(out) => pieces::split_at(out, position)?.map(Target::Array),
         };
         let addressing = self.addressing.after(position);
         Some([Grad { target: first, ..*self }, Grad { target: second, addressing, ..*self }])
@@ -199,6 +208,8 @@ impl<'a, T: Real> Grad<'a, T> {
             Target::Native(out) => Storage::Native(out),
             #[cfg(feature = "half")]
             Target::Half(out, _, decode) => Storage::Encoded(Stored::new(out), *decode),
+            #[cfg(feature = "ndarray")]
+            Target::Array(out) => Storage::Computed(out),
         };
         Source { storage, addressing: self.addressing }
     }
@@ -208,7 +219,7 @@ impl<'a, T: Real> Grad<'a, T> {
     pub(crate) fn native(&mut self) -> Option<&mut [T]> {
         match &mut self.target {
             Target::Native(out) => Some(out),
-            #[cfg(feature = "half")]
+            #[cfg(any(feature = "half", feature = "ndarray"))]
             _ => None,
         }
     }
@@ -218,7 +229,7 @@ impl<'a, T: Real> Grad<'a, T> {
     pub(crate) fn positions(&self, range: Range<usize>) -> Option<Range<usize>> {
         match &self.target {
             Target::Native(out) => self.addressing.contiguous(range).filter(|found| found.end <= out.len()),
-            #[cfg(feature = "half")]
+            #[cfg(any(feature = "half", feature = "ndarray"))]
             _ => None,
         }
     }
@@ -254,6 +265,8 @@ impl<'a, T: Real> Grad<'a, T> {
                 Target::Native(out) => copy(values, out.part_mut(positions)),
                 #[cfg(feature = "half")]
                 Target::Half(out, encode, _) => encode(values, self.accumulate, out.part_mut(positions)),
+                #[cfg(feature = "ndarray")]
+                Target::Array(out) => pieces::write(out, position, values, self.accumulate),
             }
         }
     }

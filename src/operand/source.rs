@@ -1,7 +1,7 @@
 //! Reads an operand by the index of its elements, however they are stored.
 
 use super::{Addressing, Real, Shape};
-use crate::error::{Assured, InRange, Result, impossible};
+use crate::error::{Assured, Error, ErrorKind, InRange, Result, impossible};
 use crate::math::{Array, BLOCK, Scratch, UNLIMITED, Values, copy};
 use crate::simd::vectorized;
 use bytemuck::{NoUninit, Pod};
@@ -101,6 +101,10 @@ impl<'a, E: Copy + Default> Source<'a, E> {
 
     /// Takes its `len` elements as the buffer of a tensor with gaps.
     pub(super) fn strided(self, len: usize, shape: &Shape, strides: &[usize]) -> Result<Self> {
+        // Over a view with gaps, some rows would lie in memory and others not.
+        if matches!(self.storage, Storage::Computed(_)) {
+            return Err(Error::new(ErrorKind::Unsupported, "strides", "need a contiguous buffer"));
+        }
         Ok(Self { addressing: self.addressing.strided(len, shape, strides)?, ..self })
     }
 

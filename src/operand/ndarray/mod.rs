@@ -1,5 +1,8 @@
 //! ndarray's arrays as inputs and outputs, without a copy.
 
+mod operands;
+pub(super) mod pieces;
+
 use super::View;
 use crate::error::{Error, ErrorKind, Result};
 use ndarray::{ArrayRef, ArrayView, Dimension};
@@ -16,6 +19,8 @@ const SCATTERED_OUTPUT: Error = Error::new(
 );
 
 /// Lends any array or view of ndarray 0.17 to this crate, without a copy. Sealed.
+///
+/// It must be contiguous. For any other, see [`Logits::ndarray`](crate::Logits::ndarray).
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, NdarrayExt, Weights, loss::SoftmaxCrossEntropy};
