@@ -1,7 +1,8 @@
 //! One call of a loss, with the gradients that the graph will ask for.
 
+use crate::gradient::Gradient;
 use crate::node::Evaluated;
-use crate::operand::{Elements, check_logits, contiguous, convert_labels};
+use crate::operand::{Elements, plain_labels, readable_labels, readable_logits, readable_weights};
 use candle_core::{Device, Error, Result, Tensor, WithDType};
 use losskit::{Grad, Loss, Outputs, Real};
 
@@ -11,30 +12,40 @@ pub(crate) fn evaluate<T: Real + WithDType>(
     labels: &Tensor,
     weights: Option<&Tensor>,
 ) -> Result<Tensor> {
-    check_logits(logits.dtype(), T::DTYPE)?;
-    let logits = contiguous("logits", logits)?;
-    let labels = convert_labels(contiguous("labels", labels)?, T::DTYPE)?;
+    let (logits, labels) = (readable_logits::<T>(logits)?, readable_labels::<T>(labels)?);
     let weights = match weights {
-        Some(weights) => contiguous("weights", weights)?.to_dtype(T::DTYPE)?,
+        Some(weights) => readable_weights::<T>(weights)?,
         None => Tensor::ones((), T::DTYPE, &Device::Cpu)?,
     };
+    // A closure in `PerRow` refuses long rows that are not plain slices. Any other refusal recurs.
+    record(loss, &logits, &labels, &weights)
+        .or_else(|_| record(loss, &logits.contiguous()?, &plain_labels::<T>(&labels)?, &weights))
+}
 
-    let buffer = |input: &Tensor| input.track_op().then(|| vec![T::default(); input.elem_count()]);
-    let (mut logit_grad, mut weight_grad) = (buffer(&logits), buffer(&weights));
-    let mut outputs = Outputs::new();
-    if let Some(grad) = &mut logit_grad {
-        outputs = outputs.grad(Grad::overwrite(grad));
-    }
-    if let Some(grad) = &mut weight_grad {
-        outputs = outputs.weight_grad(Grad::overwrite(grad));
-    }
-    let value = compute(loss, [&logits, &labels, &weights], outputs)?;
-
-    let shaped = |grad: Option<Vec<T>>, input: &Tensor| {
-        grad.map(|grad| Tensor::from_vec(grad, input.shape(), &Device::Cpu)).transpose()
+fn record<T: Real + WithDType>(
+    loss: &dyn Loss<T>,
+    logits: &Tensor,
+    labels: &Tensor,
+    weights: &Tensor,
+) -> Result<Tensor> {
+    let mut weight_grad = weights.track_op().then(|| vec![T::default(); weights.elem_count()]);
+    let mut run = |logit_grad: Option<Grad<'_, T>>| {
+        let mut outputs = Outputs::new();
+        if let Some(grad) = logit_grad {
+            outputs = outputs.grad(grad);
+        }
+        if let Some(grad) = &mut weight_grad {
+            outputs = outputs.weight_grad(Grad::overwrite(grad));
+        }
+        compute(loss, [logits, labels, weights], outputs)
     };
-    let (logit_grad, weight_grad) = (shaped(logit_grad, &logits)?, shaped(weight_grad, &weights)?);
-    logits.apply_op2(&weights, Evaluated { value, logit_grad, weight_grad })
+    let (value, logit_grad) = if logits.track_op() {
+        Gradient::of(logits, |grad| run(Some(grad))).map(|(value, grad)| (value, Some(grad)))?
+    } else {
+        (run(None)?, None)
+    };
+    let weight_grad = weight_grad.map(|grad| Gradient::new(grad, weights.shape(), 1.0)).transpose()?;
+    logits.apply_op2(weights, Evaluated { value, logit_grad, weight_grad })
 }
 
 fn compute<T: Real + WithDType>(

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod evaluate;
+mod gradient;
 mod node;
 mod operand;
 
@@ -11,6 +12,7 @@ use losskit::Loss;
 /// The reduced loss, as an `f32` scalar that is part of candle's graph.
 ///
 /// - `logits` are `f32`, `bf16` or `f16`.
+/// - The options of `loss` name the class axis. A narrowed tensor is read where it lies.
 /// - `labels` are class ids if they are integers, and dense if they are floats.
 /// - `weights` lie along the leading axes of the unreduced losses, as in
 ///   [`Weights::per_example`](losskit::Weights::per_example).

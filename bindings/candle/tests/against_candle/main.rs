@@ -1,5 +1,10 @@
 //! Losses and gradients beside those of candle's own operations.
 
+#[path = "../../../../tests/support/allocations.rs"]
+#[expect(dead_code, reason = "only its cap is used here")]
+mod allocations;
+mod layouts;
+
 use candle_core::{D, DType, Device::Cpu, Module, Result, Tensor, Var};
 use candle_nn::loss::{binary_cross_entropy_with_logit, cross_entropy};
 use candle_nn::{AdamW, Linear, Optimizer, encoding::one_hot, ops::log_softmax};
@@ -52,7 +57,7 @@ fn assert_same_function(ours: &Tensor, theirs: &Tensor, variables: &[&Var], tole
 
 #[test]
 fn a_network_learns_digits_with_candles_gradients() -> Result<()> {
-    let rows = include_str!("../../../examples/data/digits.csv").lines().skip(1).take(1750);
+    let rows = include_str!("../../../../examples/data/digits.csv").lines().skip(1).take(1750);
     let numbers = rows.flat_map(|row| row.split(',')).map(|number| number.parse::<f32>().unwrap());
     // The file is ordered by writer, so its rows are dealt out to 35 batches.
     let table =
