@@ -27,7 +27,7 @@ pub struct Batch {
     pub size: usize,
     /// Logits or predictions.
     pub logits: Tensor,
-    /// `float` labels in the logits' shape, or integers: for a loss over classes, one id per row.
+    /// Dense labels in the logits' shape, or integers: for a loss over classes, one id per row.
     pub labels: Tensor,
     /// Optional. A scalar, or the rank of the unreduced losses with each size equal or 1.
     pub weights: Tensor,
@@ -87,18 +87,22 @@ pub(crate) fn reduction(code: u32, divisor: f32) -> Result<Option<Reduction<f32>
     }))
 }
 
-pub(crate) struct Operands<'a> {
-    pub(crate) logits: Logits<'a, f32>,
-    pub(crate) labels: Labels<'a, f32>,
-    pub(crate) weights: Weights<'a, f32>,
+/// What stands in for the logits after a refusal.
+pub(crate) fn no_logits<'a>() -> Logits<'a, f32> {
+    Logits::from(&[])
 }
 
 impl Batch {
-    #[inline(never)]
-    pub(crate) fn read<'a>(memory: &'a Memory, batch: *const Self) -> Result<Operands<'a>> {
-        let batch = memory.growable(&"batch", batch)?;
-        let (logits, labels) = (batch.logits.logits(memory)?, batch.labels.labels(memory)?);
-        Ok(Operands { logits, labels, weights: batch.weights(memory)? })
+    pub(crate) fn read_logits<'a>(&self, memory: &'a Memory, refusal: &mut Deferred) -> Logits<'a, f32> {
+        refusal.read(|| self.logits.logits(memory), no_logits)
+    }
+
+    pub(crate) fn read_labels<'a>(&self, memory: &'a Memory, refusal: &mut Deferred) -> Labels<'a, f32> {
+        refusal.read(|| self.labels.labels(memory), || Labels::NONE)
+    }
+
+    pub(crate) fn read_weights<'a>(&self, memory: &'a Memory, refusal: &mut Deferred) -> Weights<'a, f32> {
+        refusal.read(|| self.weights(memory), Weights::default)
     }
 
     pub(crate) fn weights<'a>(&self, memory: &'a Memory) -> Result<Weights<'a, f32>> {
@@ -122,57 +126,58 @@ pub(crate) fn compute(
     batch: *const Batch,
     outputs: *const LossOutputs,
 ) -> Result<()> {
-    // Borrowed where they lie: `?` would keep two more copies of each on the stack.
-    let batch = Batch::read(memory, batch);
-    let batch = batch.as_ref().map_err(|fault| *fault)?;
-    match LossOutputs::read(memory, outputs) {
-        Ok(ref mut to) => to.fill(|outputs| loss.compute(batch.logits, batch.labels, batch.weights, outputs)),
-        Err(fault) => Err(fault),
-    }
+    let (batch, to) = (memory.borrowed(&"batch", batch)?, memory.borrowed(&"outputs", outputs)?);
+    let (mut totals, refusal) = (to.totals(memory)?, &mut Deferred::new());
+    totals.fill(&loss.compute(
+        batch.read_logits(memory, refusal),
+        batch.read_labels(memory, refusal),
+        batch.read_weights(memory, refusal),
+        {
+            let arrays = refusal.read(|| to.arrays(memory, to.grad(memory)?), Outputs::new);
+            refusal.check()?;
+            arrays
+        },
+    ))
 }
 
-/// Every output of a call, claimed before any is written.
-pub(crate) struct Destinations<'a> {
+/// Where the reduced loss and its divisor go. Each is empty unless it is wanted.
+pub(crate) struct Totals<'a> {
     loss: &'a mut [f32],
     divisor: &'a mut [f32],
-    arrays: Outputs<'a, f32>,
 }
 
-impl Destinations<'_> {
-    pub(crate) fn fill(
-        &mut self,
-        compute: impl FnOnce(Outputs<'_, f32>) -> losskit::Result<Reduced<f32>>,
-    ) -> Result<()> {
-        match compute(core::mem::take(&mut self.arrays)) {
-            Ok(ref reduced) => {
-                self.loss.fill(reduced.value());
-                self.divisor.fill(reduced.divisor());
-                Ok(())
-            }
-            Err(error) => Err(error.into()),
-        }
+impl Totals<'_> {
+    pub(crate) fn fill(&mut self, reduced: &losskit::Result<Reduced<f32>>) -> Result<()> {
+        let reduced = reduced.as_ref().map_err(|error| *error)?;
+        self.loss.fill(reduced.value());
+        self.divisor.fill(reduced.divisor());
+        Ok(())
     }
 }
 
 impl LossOutputs {
     #[inline(never)]
-    fn read(memory: &Memory, outputs: *const Self) -> Result<Destinations<'_>> {
-        memory.growable(&"outputs", outputs)?.claim(memory)
-    }
-
-    pub(crate) fn claim<'a>(&self, memory: &'a Memory) -> Result<Destinations<'a>> {
-        Ok(Destinations {
+    pub(crate) fn totals<'a>(&self, memory: &'a Memory) -> Result<Totals<'a>> {
+        Ok(Totals {
             loss: memory.optional_output(&"loss", self.loss, 1)?.unwrap_or_default(),
             divisor: memory.optional_output(&"divisor", self.divisor, 1)?.unwrap_or_default(),
-            arrays: self.arrays(memory)?,
         })
     }
 
-    #[inline(never)]
-    fn arrays<'a>(&self, memory: &'a Memory) -> Result<Outputs<'a, f32>> {
+    pub(crate) fn grad<'a>(&self, memory: &'a Memory) -> Result<Option<Grad<'a, f32>>> {
+        let is_wanted = is_given(self.grad, self.grad_len);
+        is_wanted.then(|| self.gradient(memory, &"grad", self.grad, self.grad_len)).transpose()
+    }
+
+    /// `grad`, and the other arrays.
+    pub(crate) fn arrays<'a>(
+        &self,
+        memory: &'a Memory,
+        grad: Option<Grad<'a, f32>>,
+    ) -> Result<Outputs<'a, f32>> {
         let mut outputs = Outputs::new();
-        if is_given(self.grad, self.grad_len) {
-            outputs = outputs.grad(self.gradient(memory, &"grad", self.grad, self.grad_len)?);
+        if let Some(grad) = grad {
+            outputs = outputs.grad(grad);
         }
         if is_given(self.weight_grad, self.weight_grad_len) {
             outputs = outputs.weight_grad(self.gradient(
@@ -198,7 +203,13 @@ impl LossOutputs {
         data: *mut f32,
         len: usize,
     ) -> Result<Grad<'a, f32>> {
-        let scale = memory.option(&"grad_scale", self.grad_scale)?.unwrap_or(1.0);
-        Ok(memory.gradient(name, data, len, self.accumulate)?.scale(scale))
+        self.configure(memory, Grad::overwrite(memory.output(name, data, len)?))
+    }
+
+    /// Applies `grad_scale` and `accumulate`.
+    #[inline(always)]
+    pub(crate) fn configure<'a>(&self, memory: &Memory, grad: Grad<'a, f32>) -> Result<Grad<'a, f32>> {
+        let grad = grad.scale(memory.option(&"grad_scale", self.grad_scale)?.unwrap_or(1.0));
+        Ok(if flag("accumulate", self.accumulate)? { grad.accumulating() } else { grad })
     }
 }

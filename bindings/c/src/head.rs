@@ -1,10 +1,12 @@
 //! Heads: predictions and a training loss for one kind of problem each.
 
 use crate::batch::{Batch, LossOutputs, compute, reduction};
+use crate::layout::Layout;
 use crate::loss_options::With;
 use crate::memory::{Growable, Memory, call};
 use crate::status::*;
 use crate::tensor::Tensor;
+use losskit::Logits;
 use losskit::head::{Binary, MultiClass, MultiLabel, Regression};
 
 /// Two classes from one logit, with labels in [0, 1]. Option: `thresholds`.
@@ -86,7 +88,7 @@ pub(crate) use on_head;
 impl<'a> AnyHead<'a> {
     #[inline(never)]
     pub(crate) fn read(memory: &'a Memory, head: *const HeadOptions) -> Result<(Self, Lists<'a>)> {
-        let given = memory.growable(&"head", head)?;
+        let given = memory.borrowed(&"head", head)?;
         let mut thresholds = memory.list(&"thresholds", given.thresholds, given.thresholds_len)?;
         let mut top_k = memory.list(&"top_k", given.top_k, given.top_k_len)?;
         let mut class_metrics =
@@ -132,6 +134,32 @@ impl<'a> AnyHead<'a> {
         ];
         refuse_any(&left, "is not an option of this kind of head").map(|()| (any, lists))
     }
+
+    /// The head with its dimension on `axis` of the logits.
+    #[inline(never)]
+    pub(crate) fn read_along(memory: &'a Memory, head: *const HeadOptions, axis: i32) -> Result<Self> {
+        let (mut any, _) = Self::read(memory, head)?;
+        on_head!(&mut any, head => *head = head.axis(axis as isize));
+        Ok(any)
+    }
+
+    fn predict(&self, logits: Logits<'_, f32>, out: &mut [f32]) -> Result<()> {
+        Ok(match self {
+            Self::Binary(head) => head.predict(logits)?.probabilities(out),
+            Self::MultiClass(head) => head.predict(logits)?.probabilities(out),
+            Self::MultiLabel(head) => head.predict(logits)?.probabilities(out),
+            Self::Regression(head) => head.predict(logits)?.values(out),
+        }?)
+    }
+
+    fn top_k(&self, logits: Logits<'_, f32>, k: usize, out: &mut [usize]) -> Result<()> {
+        match self {
+            Self::Binary(head) => Ok(head.predict(logits)?.top_k(k, out)?),
+            Self::MultiClass(head) => Ok(head.predict(logits)?.top_k(k, out)?),
+            Self::MultiLabel(head) => Ok(head.predict(logits)?.top_k(k, out)?),
+            Self::Regression(_) => Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, "head", "has no classes")),
+        }
+    }
 }
 
 /// The training loss. Logits have the head's dimension on their last axis, and weights of either
@@ -151,6 +179,24 @@ pub unsafe extern "C" fn losskit_head_loss(
     }
 }
 
+/// `losskit_head_loss` with a layout, and the head's dimension on `axis`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_loss_ex(
+    head: *const HeadOptions,
+    batch: *const Batch,
+    layout: *const Layout,
+    axis: i32,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let any = AnyHead::read_along(memory, head, axis)?;
+            Layout::compute(memory, on_head!(&any, head => head), batch, layout, outputs)
+        })
+    }
+}
+
 /// The probability of each class, or a regression's predicted values. `out` has one element per
 /// logit; for the binary head two, those of classes 0 and 1.
 #[unsafe(no_mangle)]
@@ -165,12 +211,29 @@ pub unsafe extern "C" fn losskit_head_predict(
         call(error, |memory| {
             let logits = memory.one_input(&"logits", logits)?.logits(memory)?;
             let out = memory.output(&"out", out, out_len)?;
-            Ok(match AnyHead::read(memory, head)?.0 {
-                AnyHead::Binary(head) => head.predict(logits)?.probabilities(out),
-                AnyHead::MultiClass(head) => head.predict(logits)?.probabilities(out),
-                AnyHead::MultiLabel(head) => head.predict(logits)?.probabilities(out),
-                AnyHead::Regression(head) => head.predict(logits)?.values(out),
-            }?)
+            AnyHead::read(memory, head)?.0.predict(logits, out)
+        })
+    }
+}
+
+/// `losskit_head_predict` with optional strides, as in `losskit_layout`, and the head's dimension
+/// on `axis`. `out` is contiguous, in the shape of the logits; the binary head
+/// writes its two for each example side by side.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_predict_ex(
+    head: *const HeadOptions,
+    logits: *const Tensor,
+    logits_strides: *const usize,
+    axis: i32,
+    out: *mut f32,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let out = memory.output(&"out", out, out_len)?;
+            let logits = memory.one_input(&"logits", logits)?.strided_logits(memory, logits_strides)?;
+            AnyHead::read_along(memory, head, axis)?.predict(logits, out)
         })
     }
 }
@@ -189,14 +252,29 @@ pub unsafe extern "C" fn losskit_head_top_k(
         call(error, |memory| {
             let logits = memory.one_input(&"logits", logits)?.logits(memory)?;
             let out = memory.output(&"out", out, out_len)?;
-            match AnyHead::read(memory, head)?.0 {
-                AnyHead::Binary(head) => Ok(head.predict(logits)?.top_k(k, out)?),
-                AnyHead::MultiClass(head) => Ok(head.predict(logits)?.top_k(k, out)?),
-                AnyHead::MultiLabel(head) => Ok(head.predict(logits)?.top_k(k, out)?),
-                AnyHead::Regression(_) => {
-                    Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, "head", "has no classes"))
-                }
-            }
+            AnyHead::read(memory, head)?.0.top_k(logits, k, out)
+        })
+    }
+}
+
+/// `losskit_head_top_k` with optional strides, as in `losskit_layout`, and the head's dimension
+/// on `axis`. `out` is contiguous, with the `k` classes of an example side by side.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_top_k_ex(
+    head: *const HeadOptions,
+    logits: *const Tensor,
+    logits_strides: *const usize,
+    axis: i32,
+    k: usize,
+    out: *mut usize,
+    out_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let out = memory.output(&"out", out, out_len)?;
+            let logits = memory.one_input(&"logits", logits)?.strided_logits(memory, logits_strides)?;
+            AnyHead::read_along(memory, head, axis)?.top_k(logits, k, out)
         })
     }
 }

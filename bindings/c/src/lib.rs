@@ -26,7 +26,9 @@ mod tensor;
 mod batch;
 mod kernel;
 mod rows;
+mod strided;
 
+mod layout;
 mod loss_options;
 
 mod head;
@@ -35,6 +37,6 @@ mod metric;
 mod model;
 
 pub use {
-    batch::*, head::*, kernel::*, loss::*, loss_options::*, memory::StateCell, message::*, metric::*,
-    model::*, rows::*, status::*, tensor::*,
+    batch::*, head::*, kernel::*, layout::*, loss::*, loss_options::*, memory::StateCell, message::*,
+    metric::*, model::*, rows::*, status::*, tensor::*,
 };

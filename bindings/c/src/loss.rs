@@ -1,24 +1,71 @@
 //! Losses with weights and reductions. Each is its own symbol, so a program links only its own.
 
 use crate::batch::{Batch, LossOutputs, compute};
+use crate::layout::Layout;
 use crate::loss_options::{LossOptions, Options, With};
-use crate::memory::call;
+use crate::memory::{Memory, call};
 use crate::status::*;
 use losskit::loss::*;
 use losskit::{View, penalty::L1L2};
 
-/// The body of a loss's function: builds `$loss`, gives it the reduction and the options listed,
-/// each by the method named, and computes it.
+/// Gives `$loss` the reduction and the options listed, each by the method named.
+macro_rules! configure {
+    ($loss:expr, $memory:ident, $options:ident $(, $option:ident => $set:expr)*) => {{
+        let loss = $loss;
+        Options::apply($memory, $options, |options| {
+            loss$(.with(options.$option.take(), $set))*.with(options.reduction, |loss, how| loss.reduction(how))
+        })
+    }};
+}
+
+/// The body of the function of a loss whose only option is the reduction.
 macro_rules! run {
-    ($loss:expr, $batch:ident, $options:ident, $outputs:ident, $error:ident $(, $option:ident => $set:expr)*) => {
+    ($loss:expr, $batch:ident, $options:ident, $outputs:ident, $error:ident) => {
+        call($error, |memory| compute(memory, &configure!($loss, memory, $options)?, $batch, $outputs))
+    };
+    ($loss:expr, $batch:ident, $layout:ident, $options:ident, $outputs:ident, $error:ident) => {
         call($error, |memory| {
-            let loss = $loss;
-            let loss = Options::apply(memory, $options, |options| {
-                loss$(.with(options.$option.take(), $set))*.with(options.reduction, |loss, how| loss.reduction(how))
-            })?;
-            compute(memory, &loss, $batch, $outputs)
+            Layout::compute(memory, &configure!($loss, memory, $options)?, $batch, $layout, $outputs)
         })
     };
+}
+
+#[inline(always)]
+fn softmax_cross_entropy(
+    memory: &Memory,
+    options: *const LossOptions,
+) -> Result<SoftmaxCrossEntropy<'_, f32>> {
+    configure!(
+        SoftmaxCrossEntropy::new(), memory, options,
+        label_smoothing => SoftmaxCrossEntropy::label_smoothing,
+        class_weights => SoftmaxCrossEntropy::class_weights,
+        ignore_label => SoftmaxCrossEntropy::ignore_label
+    )
+}
+
+#[inline(always)]
+fn sigmoid_cross_entropy(
+    memory: &Memory,
+    options: *const LossOptions,
+) -> Result<SigmoidCrossEntropy<'_, f32>> {
+    configure!(
+        SigmoidCrossEntropy::new(), memory, options,
+        label_smoothing => SigmoidCrossEntropy::label_smoothing,
+        class_weights => |loss, weights| match *weights {
+            [weight] => loss.positive_weight(weight),
+            _ => loss.positive_weights(weights),
+        },
+        ignore_label => SigmoidCrossEntropy::ignore_label
+    )
+}
+
+#[inline(always)]
+fn sigmoid_focal(memory: &Memory, gamma: f32, options: *const LossOptions) -> Result<SigmoidFocal<f32>> {
+    configure!(
+        SigmoidFocal::new().gamma(gamma), memory, options,
+        alpha => SigmoidFocal::alpha,
+        ignore_label => SigmoidFocal::ignore_label
+    )
 }
 
 /// Weighs and reduces losses that are given as the logits. It takes no labels.
@@ -41,18 +88,30 @@ pub unsafe extern "C" fn losskit_loss_softmax_cross_entropy(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
+    unsafe { call(error, |memory| compute(memory, &softmax_cross_entropy(memory, options)?, batch, outputs)) }
+}
+
+/// `losskit_loss_softmax_cross_entropy` with a layout, and the classes on `axis`. Class ids
+/// have the shape of the logits without that axis.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_softmax_cross_entropy_ex(
+    batch: *const Batch,
+    layout: *const Layout,
+    axis: i32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
     unsafe {
-        run!(
-            SoftmaxCrossEntropy::new(), batch, options, outputs, error,
-            label_smoothing => SoftmaxCrossEntropy::label_smoothing,
-            class_weights => SoftmaxCrossEntropy::class_weights,
-            ignore_label => SoftmaxCrossEntropy::ignore_label
-        )
+        call(error, |memory| {
+            let loss = softmax_cross_entropy(memory, options)?.axis(axis as isize);
+            Layout::compute(memory, &loss, batch, layout, outputs)
+        })
     }
 }
 
-/// Binary cross-entropy, one loss per logit. Options: `label_smoothing`, and `class_weights` as
-/// the weight of positive labels, one for all classes or one for each.
+/// Binary cross-entropy, one loss per logit. Options: `label_smoothing`, `ignore_label`, and
+/// `class_weights` as the weight of positive labels, one for all classes or one for each.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_loss_sigmoid_cross_entropy(
     batch: *const Batch,
@@ -60,20 +119,29 @@ pub unsafe extern "C" fn losskit_loss_sigmoid_cross_entropy(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
+    unsafe { call(error, |memory| compute(memory, &sigmoid_cross_entropy(memory, options)?, batch, outputs)) }
+}
+
+/// `losskit_loss_sigmoid_cross_entropy` with a layout, and `class_weights` along `axis`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_sigmoid_cross_entropy_ex(
+    batch: *const Batch,
+    layout: *const Layout,
+    axis: i32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
     unsafe {
-        run!(
-            SigmoidCrossEntropy::new(), batch, options, outputs, error,
-            label_smoothing => SigmoidCrossEntropy::label_smoothing,
-            class_weights => |loss, weights| match *weights {
-                [weight] => loss.positive_weight(weight),
-                _ => loss.positive_weights(weights),
-            }
-        )
+        call(error, |memory| {
+            let loss = sigmoid_cross_entropy(memory, options)?.axis(axis as isize);
+            Layout::compute(memory, &loss, batch, layout, outputs)
+        })
     }
 }
 
 /// Binary cross-entropy times `(1 - p)^gamma`, where `p` is the probability of the label. `gamma` is
-/// usually 2. Option: `alpha`.
+/// usually 2. Options: `alpha`, `ignore_label`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_loss_sigmoid_focal(
     batch: *const Batch,
@@ -82,11 +150,24 @@ pub unsafe extern "C" fn losskit_loss_sigmoid_focal(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
+    unsafe { call(error, |memory| compute(memory, &sigmoid_focal(memory, gamma, options)?, batch, outputs)) }
+}
+
+/// `losskit_loss_sigmoid_focal` with a layout.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_sigmoid_focal_ex(
+    batch: *const Batch,
+    layout: *const Layout,
+    gamma: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
     unsafe {
-        run!(
-            SigmoidFocal::new().gamma(gamma), batch, options, outputs, error,
-            alpha => SigmoidFocal::alpha
-        )
+        call(error, |memory| {
+            let loss = sigmoid_focal(memory, gamma, options)?;
+            Layout::compute(memory, &loss, batch, layout, outputs)
+        })
     }
 }
 
@@ -172,6 +253,19 @@ pub unsafe extern "C" fn losskit_loss_cosine_distance(
     unsafe { run!(CosineDistance::new().axis(axis as isize), batch, options, outputs, error) }
 }
 
+/// `losskit_loss_cosine_distance` with a layout. Weights have a size of 1 on `axis`, as the losses do.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_cosine_distance_ex(
+    batch: *const Batch,
+    layout: *const Layout,
+    axis: i32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(CosineDistance::new().axis(axis as isize), batch, layout, options, outputs, error) }
+}
+
 /// Crammer and Singer's hinge over the classes of the last axis. Labels are class ids.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_loss_multi_class_hinge(
@@ -181,6 +275,19 @@ pub unsafe extern "C" fn losskit_loss_multi_class_hinge(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe { run!(MultiClassHinge::new(), batch, options, outputs, error) }
+}
+
+/// `losskit_loss_multi_class_hinge` with a layout, and the classes on `axis`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_multi_class_hinge_ex(
+    batch: *const Batch,
+    layout: *const Layout,
+    axis: i32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(MultiClassHinge::new().axis(axis as isize), batch, layout, options, outputs, error) }
 }
 
 /// Distillation over the classes of the last axis. Labels are the teacher's logits; `temperature`,
@@ -196,6 +303,29 @@ pub unsafe extern "C" fn losskit_loss_kl_divergence(
     unsafe { run!(KlDivergence::new().temperature(temperature), batch, options, outputs, error) }
 }
 
+/// `losskit_loss_kl_divergence` with a layout, and the classes on `axis`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_kl_divergence_ex(
+    batch: *const Batch,
+    layout: *const Layout,
+    axis: i32,
+    temperature: f32,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        run!(
+            KlDivergence::new().temperature(temperature).axis(axis as isize),
+            batch,
+            layout,
+            options,
+            outputs,
+            error
+        )
+    }
+}
+
 /// For each example on the first axis, the mean squared difference between the errors of two of its
 /// elements. The default reduction is `LOSSKIT_REDUCTION_SUM`.
 #[unsafe(no_mangle)]
@@ -206,6 +336,18 @@ pub unsafe extern "C" fn losskit_loss_pairwise_squared_error(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe { run!(PairwiseSquaredError::new(), batch, options, outputs, error) }
+}
+
+/// `losskit_loss_pairwise_squared_error` with a layout.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_loss_pairwise_squared_error_ex(
+    batch: *const Batch,
+    layout: *const Layout,
+    options: *const LossOptions,
+    outputs: *const LossOutputs,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe { run!(PairwiseSquaredError::new(), batch, layout, options, outputs, error) }
 }
 
 /// `l1 |x| + l2 x^2` for parameters that are given as the logits. It takes no labels. The default
@@ -242,7 +384,7 @@ pub unsafe extern "C" fn losskit_loss_n_pairs(
             let loss = Options::apply(memory, options, |options| {
                 NPairs::new().regularization(regularization).with(options.reduction, NPairs::reduction)
             })?;
-            let (batch, to) = (memory.growable(&"batch", batch)?, memory.growable(&"outputs", outputs)?);
+            let (batch, to) = (memory.borrowed(&"batch", batch)?, memory.borrowed(&"outputs", outputs)?);
             let anchors = batch.logits.floats(memory, &"logits")?;
             let len = anchors.as_slice().len();
             let positives = View::new(memory.input(&"positives", positives, len)?, anchors.shape())?;
@@ -251,8 +393,8 @@ pub unsafe extern "C" fn losskit_loss_n_pairs(
                 .then(|| to.gradient(memory, &"positives_grad", positives_grad, len))
                 .transpose()?;
             let scratch = memory.output(&"scratch", scratch, scratch_len)?;
-            to.claim(memory)?
-                .fill(|outputs| loss.compute([anchors, positives], labels, weights, outputs, grad, scratch))
+            let (mut totals, outputs) = (to.totals(memory)?, to.arrays(memory, to.grad(memory)?)?);
+            totals.fill(&loss.compute([anchors, positives], labels, weights, outputs, grad, scratch))
         })
     }
 }

@@ -16,11 +16,11 @@ pub struct LossOptions {
     pub reduction: u32,
     /// For `LOSSKIT_REDUCTION_DIVIDE_BY`.
     pub divisor: f32,
-    /// One factor for each class on the last axis.
+    /// One factor for each class.
     pub class_weights: *const f32,
     /// The number of `class_weights`.
     pub class_weights_len: usize,
-    /// Points to a class id whose rows are left out.
+    /// Points to a label whose losses are left out, such as 255 for void pixels.
     pub ignore_label: *const i64,
     /// Points to the weight of the positive class, in [0, 1]; the negative one gets the rest.
     pub alpha: *const f32,
@@ -54,7 +54,7 @@ impl<'a> Options<'a> {
     #[inline(never)]
     fn read(memory: &'a Memory, options: *const LossOptions) -> Result<Self> {
         let given =
-            if options.is_null() { LossOptions::default() } else { memory.growable(&"options", options)? };
+            if options.is_null() { &LossOptions::default() } else { memory.borrowed(&"options", options)? };
         Ok(Self {
             reduction: reduction(given.reduction, given.divisor)?,
             class_weights: memory.list(&"class_weights", given.class_weights, given.class_weights_len)?,

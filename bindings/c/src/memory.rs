@@ -23,10 +23,11 @@ macro_rules! plain {
 }
 
 // SAFETY: numbers, and `repr(C)` structs of numbers and raw pointers.
-plain!(u8, i8, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2]);
+plain!(u8, i8, u16, i16, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2]);
 plain!(
     crate::Tensor,
     crate::Batch,
+    crate::Layout,
     crate::LossOptions,
     crate::LossOutputs,
     crate::Optimizer,
@@ -206,6 +207,14 @@ impl Memory {
         Ok(unsafe { &mut *self.claim(name, data, 1, Write)? })
     }
 
+    /// Fills `out` from an input, which takes up no claim. Later outputs are not checked against it.
+    pub(crate) fn peek<T: Plain>(&self, name: Name, data: *const T, out: &mut [T]) -> Result<()> {
+        let data = self.claim(name, data, out.len(), Peek)?;
+        // SAFETY: valid by the contract of `call`, and apart from every output so far.
+        out.copy_from_slice(unsafe { slice::from_raw_parts(data, out.len()) });
+        Ok(())
+    }
+
     /// `None` for NULL.
     pub(crate) fn optional_input<T: Plain>(
         &self,
@@ -247,27 +256,50 @@ impl Memory {
         Ok(if flag("accumulate", accumulate)? { Grad::accumulate(out) } else { Grad::overwrite(out) })
     }
 
-    /// Copies a struct of any version. Fields that the caller lacks are zero; those that this
-    /// library lacks must be.
+    /// Copies a struct of any version. Fields that the caller lacks are zero.
     pub(crate) fn growable<T: Growable>(&self, name: Name, data: *const T) -> Result<T> {
         const { assert!(align_of::<T>() == align_of::<usize>()) };
+        let known = self.claim_struct(name, data.cast(), T::FIRST_SIZE, size_of::<T>())?;
+        // It is within these bounds already. They make the length a constant until the struct grows.
+        let known = known.max(T::FIRST_SIZE).min(size_of::<T>());
+        let mut copy = MaybeUninit::<T>::zeroed();
+        // SAFETY: `known` bytes are claimed and fit in the copy, and `T` is `Plain`.
+        unsafe {
+            ptr::copy_nonoverlapping(data.cast::<u8>(), copy.as_mut_ptr().cast(), known);
+            Ok(copy.assume_init())
+        }
+    }
+
+    /// As [`growable`](Self::growable) without the copy, for a struct that has not grown.
+    #[inline(always)]
+    pub(crate) fn borrowed<T: Growable>(&self, name: Name, data: *const T) -> Result<&T> {
+        const { assert!(align_of::<T>() == align_of::<usize>() && T::FIRST_SIZE == size_of::<T>()) };
+        self.claim_struct(name, data.cast(), T::FIRST_SIZE, size_of::<T>())?;
+        // SAFETY: all of it is claimed, and `T` is `Plain`.
+        Ok(unsafe { &*data })
+    }
+
+    /// Returns how many of its bytes both sides know. Fields that this library lacks must be zero.
+    #[inline(never)]
+    fn claim_struct(
+        &self,
+        name: Name,
+        data: *const usize,
+        first_size: usize,
+        own_size: usize,
+    ) -> Result<usize> {
         // SAFETY: as for `input`.
-        let size = unsafe { *self.claim(name, data.cast::<usize>(), 1, Peek)? };
-        if !(T::FIRST_SIZE..=MAX_STRUCT_SIZE).contains(&size) {
+        let size = unsafe { *self.claim(name, data, 1, Peek)? };
+        if !(first_size..=MAX_STRUCT_SIZE).contains(&size) {
             return Err(Fault::option(name, size, "its sizeof in the field `size`"));
         }
-        let known = size.min(size_of::<T>());
-        let bytes = self.claim(name, data.cast::<u8>(), size, Read)?;
-        let mut copy = MaybeUninit::<T>::zeroed();
-        // SAFETY: `size` bytes are claimed, those past `known` hold no padding, and `T` is `Plain`.
-        let (copy, unknown) = unsafe {
-            ptr::copy_nonoverlapping(bytes, copy.as_mut_ptr().cast(), known);
-            (copy.assume_init(), slice::from_raw_parts(bytes.add(known), size - known))
-        };
+        let (known, bytes) = (size.min(own_size), self.claim(name, data.cast::<u8>(), size, Read)?);
+        // SAFETY: `size` bytes are claimed, and those past `known` hold no padding.
+        let unknown = unsafe { slice::from_raw_parts(bytes.add(known), size - known) };
         if unknown.iter().any(|&byte| byte != 0) {
             return Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, name, "sets a field of a later version"));
         }
-        Ok(copy)
+        Ok(known)
     }
 
     /// The refusal that an earlier call left in `detail`.

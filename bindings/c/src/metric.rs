@@ -1,10 +1,12 @@
 //! The metrics of a head, on the caller's state.
 
-use crate::batch::{Batch, Operands};
+use crate::batch::Batch;
 use crate::head::{AnyHead, HeadOptions, Lists, on_head};
+use crate::layout::Layout;
 use crate::memory::{StateCell, call};
 use crate::status::*;
 use losskit::head::{Evaluation, Head, Metric};
+use losskit::{Labels, Logits, Reduced, Weights, metric::Tally};
 
 /// The weighted mean of the losses. All heads.
 pub const LOSSKIT_METRIC_AVERAGE_LOSS: u32 = 0;
@@ -73,7 +75,34 @@ fn named(
     })
 }
 
+/// The one method of `Head` that an evaluation needs, so that its table links no other.
+trait Accumulate {
+    fn add(
+        &self,
+        logits: Logits<'_, f32>,
+        labels: Labels<'_, f32>,
+        weights: Weights<'_, f32>,
+        state: &mut [Tally<f32>],
+    ) -> losskit::Result<Reduced<f32>>;
+}
+
+impl<H: Head<f32>> Accumulate for H {
+    fn add(
+        &self,
+        logits: Logits<'_, f32>,
+        labels: Labels<'_, f32>,
+        weights: Weights<'_, f32>,
+        state: &mut [Tally<f32>],
+    ) -> losskit::Result<Reduced<f32>> {
+        self.accumulate(logits, labels, weights, state)
+    }
+}
+
 impl AnyHead<'_> {
+    fn accumulator(&self) -> &dyn Accumulate {
+        on_head!(self, head => head)
+    }
+
     /// The tallies, and the mark before them.
     fn state_len(&self) -> usize {
         on_head!(self, head => head.state_len()).saturating_add(1)
@@ -113,10 +142,51 @@ pub unsafe extern "C" fn losskit_head_evaluate(
         call(error, |memory| {
             let (any, _) = AnyHead::read(memory, head)?;
             check_length("state", state_len, any.state_len())?;
-            let Operands { logits, labels, weights } = Batch::read(memory, batch)?;
+            let (batch, refusal) = (memory.borrowed(&"batch", batch)?, &mut Deferred::new());
             let loss = memory.optional_output(&"loss", loss, 1)?.unwrap_or_default();
             memory.update_tallies(&"state", state, state_len, |state| {
-                loss.fill(on_head!(&any, head => head.accumulate(logits, labels, weights, state))?.value());
+                let reduced = any.accumulator().add(
+                    batch.read_logits(memory, refusal),
+                    batch.read_labels(memory, refusal),
+                    batch.read_weights(memory, refusal),
+                    refusal.check().map(|()| state)?,
+                );
+                loss.fill(reduced?.value());
+                Ok(())
+            })
+        })
+    }
+}
+
+/// `losskit_head_evaluate` with a layout that has no gradient, and the head's dimension on `axis`.
+/// Batches of any layout may share a state.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_evaluate_ex(
+    head: *const HeadOptions,
+    batch: *const Batch,
+    layout: *const Layout,
+    axis: i32,
+    state: *mut StateCell,
+    state_len: usize,
+    loss: *mut f32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let any = AnyHead::read_along(memory, head, axis)?;
+            check_length("state", state_len, any.state_len())?;
+            let loss = memory.optional_output(&"loss", loss, 1)?.unwrap_or_default();
+            memory.update_tallies(&"state", state, state_len, |state| {
+                let (batch, layout) = (memory.borrowed(&"batch", batch)?, Layout::read(memory, layout)?);
+                refuse_any(&[("layout.grad", layout.has_grad())], "is not an output of this function")?;
+                let refusal = &mut Deferred::new();
+                let reduced = any.accumulator().add(
+                    layout.read_logits(memory, batch, refusal),
+                    layout.read_labels(memory, batch, refusal),
+                    layout.read_weights(memory, batch, refusal),
+                    refusal.check().map(|()| state)?,
+                );
+                loss.fill(reduced?.value());
                 Ok(())
             })
         })

@@ -150,6 +150,7 @@ impl<'a> Rows<'a> {
         self.visit(&self.tensor.elements(self.memory)?, per_row, self.output(per_row, out, len)?, kernel)
     }
 
+    #[inline(never)]
     fn output<T: Plain>(&self, per_row: usize, out: *mut T, len: usize) -> Result<&'a mut [T]> {
         check_length("out", len, product("out", &[self.rows, per_row])?)?;
         self.memory.output(&"out", out, len)
@@ -164,7 +165,7 @@ impl<'a> Rows<'a> {
     ) -> Result<()> {
         let mut start = 0;
         while let Some(out) = out.split_off_mut(..per_row.max(1)) {
-            kernel(elements.logits(start..start + self.width, &[self.width])?, out)?;
+            kernel(elements.row(start..start + self.width)?, out)?;
             start += self.width;
         }
         Ok(())

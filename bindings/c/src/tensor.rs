@@ -11,11 +11,11 @@ use losskit::{Labels, Logits, View};
 pub const LOSSKIT_DTYPE_NONE: u32 = 0;
 /// `float`: logits, dense labels or weights.
 pub const LOSSKIT_DTYPE_F32: u32 = 1;
-/// IEEE half precision, as 16 bits each: logits.
+/// IEEE half precision, as 16 bits each: logits. With `_ex`, also dense labels or a gradient.
 pub const LOSSKIT_DTYPE_F16: u32 = 2;
-/// bfloat16, as 16 bits each: logits.
+/// bfloat16, used like `LOSSKIT_DTYPE_F16`.
 pub const LOSSKIT_DTYPE_BF16: u32 = 3;
-/// `int8_t`: quantized logits.
+/// `int8_t`: quantized logits. With `_ex`, also integer labels.
 pub const LOSSKIT_DTYPE_I8: u32 = 4;
 /// `uint8_t`: quantized logits, or integer labels.
 pub const LOSSKIT_DTYPE_U8: u32 = 5;
@@ -25,8 +25,17 @@ pub const LOSSKIT_DTYPE_I32: u32 = 6;
 pub const LOSSKIT_DTYPE_U32: u32 = 7;
 /// `int64_t`: integer labels.
 pub const LOSSKIT_DTYPE_I64: u32 = 8;
+/// `int16_t`, only with `_ex`: quantized logits, or integer labels.
+pub const LOSSKIT_DTYPE_I16: u32 = 9;
+/// `uint16_t`, only with `_ex`: integer labels.
+pub const LOSSKIT_DTYPE_U16: u32 = 10;
+/// `uint64_t`, only with `_ex`: integer labels.
+pub const LOSSKIT_DTYPE_U64: u32 = 11;
+/// `bool`, one byte each, only with `_ex`: a mask, or labels of 0 and 1.
+pub const LOSSKIT_DTYPE_BOOL: u32 = 12;
 
-/// A contiguous, row-major input. Other structs contain it, so it never grows.
+/// A row-major input, contiguous unless a call gives strides for it. Other structs contain it, so
+/// it never grows.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tensor {
@@ -55,19 +64,19 @@ pub(crate) enum Elements<'a> {
 }
 
 impl<'a> Elements<'a> {
-    /// Those in `range`, with this shape.
+    /// Those in `range`, as a vector.
     #[inline(never)]
-    pub(crate) fn logits(&self, range: Range<usize>, shape: &[usize]) -> losskit::Result<Logits<'a, f32>> {
-        fn part<'a, T>(all: &'a [T], range: Range<usize>, shape: &[usize]) -> losskit::Result<View<'a, T>> {
-            View::new(all.get(range).unwrap_or_default(), shape)
+    pub(crate) fn row(&self, range: Range<usize>) -> losskit::Result<Logits<'a, f32>> {
+        fn part<T>(all: &[T], range: Range<usize>) -> &[T] {
+            all.get(range).unwrap_or_default()
         }
-        match *self {
-            Self::F32(all) => part(all, range, shape).map(Logits::from),
-            Self::F16(all) => part(all, range, shape).map(Logits::f16),
-            Self::Bf16(all) => part(all, range, shape).map(Logits::bf16),
-            Self::I8(all, scale, zero) => Logits::int8(part(all, range, shape)?, scale, zero),
-            Self::U8(all, scale, zero) => Logits::uint8(part(all, range, shape)?, scale, zero),
-        }
+        Ok(match *self {
+            Self::F32(all) => Logits::from(part(all, range)),
+            Self::F16(all) => Logits::f16(part(all, range)),
+            Self::Bf16(all) => Logits::bf16(part(all, range)),
+            Self::I8(all, scale, zero) => Logits::int8(part(all, range), scale, zero)?,
+            Self::U8(all, scale, zero) => Logits::uint8(part(all, range), scale, zero)?,
+        })
     }
 }
 
@@ -78,6 +87,7 @@ impl Tensor {
         self.shape.get(..self.rank as usize).ok_or(too_many)
     }
 
+    #[inline(never)]
     pub(crate) fn count(&self, name: Name) -> Result<usize> {
         product(name, self.sizes(name)?)
     }
@@ -87,34 +97,52 @@ impl Tensor {
         self.dtype == LOSSKIT_DTYPE_NONE && self.data.is_null()
     }
 
-    fn view<'a, T: Plain>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, T>> {
-        Ok(View::new(memory.input(name, self.data.cast(), self.count(name)?)?, self.sizes(name)?)?)
+    pub(crate) fn zero_point<T: TryFrom<i32>>(&self) -> Result<T> {
+        let outside = |_| Fault::option("zero_point", self.zero_point, "a value of the logits' type");
+        self.zero_point.try_into().map_err(outside)
     }
 
+    #[inline(never)]
+    pub(crate) fn view<'a, T: Plain>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, T>> {
+        let data = memory.input(name, self.data.cast(), self.count(name)?)?;
+        // `count` has checked the rank.
+        Ok(View::new(data, self.shape.get(..self.rank as usize).unwrap_or_default())?)
+    }
+
+    #[inline(never)]
     pub(crate) fn elements<'a>(&self, memory: &'a Memory) -> Result<Elements<'a>> {
         let (name, data, len) = (&"logits", self.data, self.count(&"logits")?);
-        let outside = |_| Fault::option("zero_point", self.zero_point, "a value of the logits' type");
         Ok(match self.dtype {
             LOSSKIT_DTYPE_F32 => Elements::F32(memory.input(name, data.cast(), len)?),
             LOSSKIT_DTYPE_F16 => Elements::F16(memory.input(name, data.cast(), len)?),
             LOSSKIT_DTYPE_BF16 => Elements::Bf16(memory.input(name, data.cast(), len)?),
             LOSSKIT_DTYPE_I8 => {
-                let zero_point = self.zero_point.try_into().map_err(outside)?;
+                let zero_point = self.zero_point()?;
                 Elements::I8(memory.input(name, data.cast(), len)?, self.scale, zero_point)
             }
             LOSSKIT_DTYPE_U8 => {
-                let zero_point = self.zero_point.try_into().map_err(outside)?;
+                let zero_point = self.zero_point()?;
                 Elements::U8(memory.input(name, data.cast(), len)?, self.scale, zero_point)
             }
-            other => {
-                return Err(Fault::option("logits.dtype", other, "LOSSKIT_DTYPE_F32, F16, BF16, I8 or U8"));
-            }
+            _ => return Err(self.not_logits()),
         })
+    }
+
+    fn not_logits(&self) -> Fault {
+        Fault::option("logits.dtype", self.dtype, "LOSSKIT_DTYPE_F32, F16, BF16, I8 or U8")
     }
 
     #[inline(never)]
     pub(crate) fn logits<'a>(&self, memory: &'a Memory) -> Result<Logits<'a, f32>> {
-        Ok(self.elements(memory)?.logits(0..self.count(&"logits")?, self.sizes(&"logits")?)?)
+        let name = &"logits";
+        Ok(match self.dtype {
+            LOSSKIT_DTYPE_F32 => Logits::from(self.view::<f32>(memory, name)?),
+            LOSSKIT_DTYPE_F16 => Logits::f16(self.view(memory, name)?),
+            LOSSKIT_DTYPE_BF16 => Logits::bf16(self.view(memory, name)?),
+            LOSSKIT_DTYPE_I8 => Logits::int8(self.view(memory, name)?, self.scale, self.zero_point()?)?,
+            LOSSKIT_DTYPE_U8 => Logits::uint8(self.view(memory, name)?, self.scale, self.zero_point()?)?,
+            _ => return Err(self.not_logits()),
+        })
     }
 
     #[inline(never)]

@@ -29,7 +29,7 @@ void expect_status(const char* file, int line, losskit_status found, losskit_sta
 }
 
 /* Compiled programs depend on these. A struct with `size` may only grow at its end. */
-static void test_layouts(void) {
+static void test_offsets(void) {
   const size_t word = sizeof(size_t);
   EXPECT(sizeof(losskit_error) == 160);
   EXPECT(sizeof(losskit_tally) == 12);
@@ -39,14 +39,16 @@ static void test_layouts(void) {
   EXPECT(offsetof(losskit_outputs, accumulate) == 12 * word);
   EXPECT(offsetof(losskit_loss_options, label_smoothing) == 5 * word + 8);
   EXPECT(offsetof(losskit_optimizer, bounds) == 4 * word + 16);
+  EXPECT(offsetof(losskit_layout, grad_dtype) == 6 * word + sizeof(losskit_tensor));
 }
 
 int main(void) {
-  test_layouts();
+  test_offsets();
   test_kernels();
   test_losses();
   test_model();
   test_heads();
+  test_layouts();
   test_refusals();
   printf("%d checks, %d failed\n", checks, failures);
   return failures != 0;

@@ -62,12 +62,12 @@ impl Case {
         let entropy = softmax || matches!(self.kind, Kind::Sigmoid);
         let smoothing = self.fraction.filter(|_| entropy || self.all_options).map_or(0.0, single);
         let alpha = self.fraction.filter(|_| focal || self.all_options).map(|alpha| [single(alpha)]);
-        let ignored = self.ignored.filter(|_| softmax || self.all_options).map(|id| [i64::from(id)]);
+        let ignored = self.ignored.filter(|_| entropy || focal || self.all_options).map(|id| [i64::from(id)]);
         let weights = self.class_weights.as_ref().filter(|_| entropy || self.all_options);
         let weights = weights.map(|values| floats(values, classes, 0.0, 2.0));
         let foreign = (!entropy && (smoothing != 0.0 || weights.is_some()))
             || (!focal && alpha.is_some())
-            || (!softmax && ignored.is_some());
+            || (!entropy && !focal && ignored.is_some());
         let (code, divisor) = reduction(self.mean);
         let options = LossOptions {
             size: 0,
@@ -99,11 +99,13 @@ impl Case {
             }
             Kind::Sigmoid => {
                 let loss = SigmoidCrossEntropy::new().label_smoothing(smoothing);
+                let loss = ignored.map_or(loss, |[id]| loss.ignore_label(id));
                 let loss = weights.as_ref().map_or(loss, |weights| loss.positive_weights(weights));
                 check!(loss, losskit_loss_sigmoid_cross_entropy)
             }
             Kind::Focal(gamma) => {
                 let loss = SigmoidFocal::new().gamma(single(gamma));
+                let loss = ignored.map_or(loss, |[id]| loss.ignore_label(id));
                 check!(
                     alpha.map_or(loss, |[alpha]| loss.alpha(alpha)),
                     losskit_loss_sigmoid_focal,

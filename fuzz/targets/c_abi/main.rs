@@ -5,6 +5,7 @@
 mod arena;
 mod head;
 mod kernel;
+mod layout;
 mod loss;
 mod model;
 mod operands;
@@ -24,6 +25,7 @@ struct Input {
 enum Call {
     Loss(loss::Case),
     Head(head::Case),
+    Layout(layout::Case),
     Flat(kernel::Flat),
     Rows(kernel::Rows),
     Dense(model::Dense),
@@ -35,6 +37,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
     input.backend.run(|| match &input.call {
         Call::Loss(case) => case.check(arena),
         Call::Head(case) => case.check(arena),
+        Call::Layout(case) => case.check(arena),
         Call::Flat(case) => case.check(arena),
         Call::Rows(case) => case.check(arena),
         Call::Dense(case) => case.check(arena),
