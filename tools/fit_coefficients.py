@@ -44,6 +44,16 @@ PROBLEMS = [
         terms={"f32": 5, "f64": 10},
     ),
     Problem(
+        name="QUICK_EXP",
+        doc="`exp(x) = 1 + x P(x)` for `|x| ≤ ln(2) / 2`",
+        function=mp.exp,
+        head=lambda x: mp.mpf(1),
+        power=1,
+        low=-mp.log(2) / 2,
+        high=mp.log(2) / 2,
+        terms={"f32": 5},
+    ),
+    Problem(
         name="LOG",
         doc="`log(1 + x) = x - x² / 2 + x³ P(x)` for `√½ ≤ 1 + x ≤ √2`",
         function=mp.log1p,

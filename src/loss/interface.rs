@@ -83,6 +83,7 @@ pub trait Loss<T: Real>: Compute<T> {
     ///
     /// # Errors
     /// If a shape, label or option is wrong.
+    #[inline]
     fn forward<'a>(
         &self,
         logits: impl Into<Logits<'a, T>>,
@@ -99,6 +100,7 @@ pub trait Loss<T: Real>: Compute<T> {
     ///
     /// # Errors
     /// If a shape, length, label or option is wrong.
+    #[inline]
     fn forward_backward<'a>(
         &self,
         logits: impl Into<Logits<'a, T>>,

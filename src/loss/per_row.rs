@@ -3,7 +3,7 @@
 use super::driver::{Plan, Takes, Terms, drive, planned, weigh_rows};
 use super::{Call, Compute, Loss, Outputs, Reduced};
 use crate::error::{Assured, Error, Result};
-use crate::math::{Buffer, Total};
+use crate::math::Total;
 use crate::operand::{Given, LAST_AXIS, Real, Reduction, Source};
 use crate::rows::{LONGEST_STAGED, Slices, Work, each_staged};
 use core::fmt;
@@ -110,14 +110,8 @@ fn check_width<T: Real>(plan: &Plan<'_, T>, outputs: &Outputs<'_, T>) -> Result<
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for PerRow<T, F> {
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
         let loss = |row: &mut Slices<'_, T>| {
-            let mut buffer = Buffer::<T, LONGEST_STAGED>::new();
-            let (len, value) = match (plan.ids(), plan.dense().and_then(Source::as_constant)) {
-                (Some(_), _) => (1, T::from_len(row.own)),
-                (None, constant) => constant.map_or((0, T::ZERO), |value| (row.len, value)),
-            };
-            let labels = buffer.take(len);
-            labels.fill(value);
-            let labels = if len > 0 { labels } else { row.targets.stored() };
+            let class = [T::from_len(row.own)];
+            let labels = if plan.ids().is_some() { &class } else { row.targets };
             let grad = row.out.as_mut().map(|sink| {
                 sink.zero();
                 (&mut *sink.out, sink.scale)

@@ -5,11 +5,11 @@ use super::{Call, Compute, Outputs, Reduced};
 use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::kernel::softmax::formula::{ClassEntropy, DenseEntropy, Smoothing};
 use crate::kernel::total;
-use crate::math::{BLOCK, Buffer, Total, spans};
+use crate::math::{BLOCK, Buffer, Total, Values, spans};
 use crate::operand::{
-    LAST_AXIS, Real, Reduction, Source, check_factors, check_fraction, class_of, precompiled,
+    Given, LAST_AXIS, Real, Reduction, Source, check_factors, check_fraction, class_of, precompiled,
 };
-use crate::rows::{self, Work};
+use crate::rows::{self, RowFormula, Work, run_one};
 
 /// Cross-entropy over the classes of one [axis](Self::axis): `l = -Σⱼ yⱼ · log softmax(x)ⱼ`, one loss per
 /// row. Labels are [class ids](crate::Labels::classes) or [dense](crate::Labels::dense), and
@@ -88,6 +88,30 @@ impl<T: Real> Compute<T> for SoftmaxCrossEntropy<'_, T> {
 impl<T: Real> SoftmaxCrossEntropy<'_, T> {
     #[inline(always)]
     fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        let has_options = self.class_weights.is_some() || self.ignored.is_some() || self.axis != LAST_AXIS;
+        if has_options || !call.is_plain_matrix(outputs) {
+            self.run_any(call, outputs)
+        } else if matches!(call.labels, Given::Integers(..)) {
+            self.run_matrix(call, outputs, ClassEntropy)
+        } else {
+            self.run_matrix(call, outputs, DenseEntropy)
+        }
+    }
+
+    #[inline(never)]
+    fn run_matrix<F: RowFormula<T>>(
+        &self,
+        call: &Call<'_, T>,
+        outputs: &mut Outputs<'_, T>,
+        formula: impl Fn(Option<Smoothing<T>>) -> F,
+    ) -> Result<Reduced<T>> {
+        check_fraction("label_smoothing", self.smoothing)?;
+        let formula = formula(Smoothing::new(self.smoothing, call.shape.size(1)));
+        call.run_matrix(self.reduction, outputs.grad.as_mut(), |row| run_one(&formula, row))
+    }
+
+    #[inline(never)]
+    fn run_any(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
         planned(Plan::classes(call, self.axis, Takes::IdsOrDense), |plan| {
             if let Some(weights) = self.class_weights {
@@ -131,9 +155,13 @@ impl<T: Real> Terms<T> for SoftmaxCrossEntropy<'_, T> {
                 Some(labels) => {
                     let (first, step) = (geometry.start(start + offset), geometry.step());
                     let parts = spans(0..geometry.classes, BLOCK).map(|classes| {
-                        let labels =
-                            labels.read_every(first + classes.start * step, step, classes.len(), &mut buffer);
-                        total(class_weights.part(classes), labels)
+                        let labels = labels.slice_every(
+                            first + classes.start * step,
+                            step,
+                            classes.len(),
+                            &mut buffer,
+                        );
+                        total(class_weights.part(classes), Values::each(labels))
                     });
                     parts.fold(Total::ZERO, Total::merge).value()
                 }

@@ -25,6 +25,16 @@ pub(super) const EXP_F64: &[f64] = &[
     5.000000000000011e-01,
 ];
 
+/// `exp(x) = 1 + x P(x)` for `|x| ≤ ln(2) / 2`, within 9.1e-08.
+#[rustfmt::skip]
+pub(super) const QUICK_EXP_F32: &[f32] = &[
+    8.290315e-03,
+    4.189793e-02,
+    1.6667636e-01,
+    4.999915e-01,
+    9.999997e-01,
+];
+
 /// `log(1 + x) = x - x² / 2 + x³ P(x)` for `√½ ≤ 1 + x ≤ √2`, within 5.8e-09.
 #[rustfmt::skip]
 pub(super) const LOG_F32: &[f32] = &[

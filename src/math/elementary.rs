@@ -1,6 +1,7 @@
 //! exp, log and their relatives. None branches, and NaN gives NaN.
 
 use super::Float;
+use super::coefficients::QUICK_EXP_F32;
 use crate::simd::Lanes;
 
 /// Of four terms or more, the highest power first, in the fewest instructions.
@@ -75,6 +76,21 @@ pub(crate) fn exp_clamped<T: Float, V: Lanes<T>>(x: V) -> V {
     exp_normal(x.at_least(x.splat(-T::EXPONENT_BIAS * T::LN_2[0])))
 }
 
+/// As [`exp_clamped`], with two operations fewer and an error of up to `(2 + |x| / 40) ε`. The softmax
+/// family can afford that, since rounding its `x - max` costs far more.
+#[inline(always)]
+pub(crate) fn exp_quick<T: Float, V: Lanes<T>>(x: V) -> V {
+    // One step of range reduction is enough only if the product in it is not rounded.
+    let (true, &[a, b, c, d, e]) = (const { V::FUSES && size_of::<T>() == 4 }, QUICK_EXP_F32) else {
+        return exp_clamped(x);
+    };
+    let x = x.at_least(x.splat(-T::EXPONENT_BIAS * T::LN_2[0]));
+    let biased = x.mul_add(x.splat(T::LOG2_E), rounder(x));
+    let r = (biased - rounder(x)).mul_add(x.constant(-core::f32::consts::LN_2), x);
+    horner(r, &[T::from(a), T::from(b), T::from(c), T::from(d), T::from(e), T::ONE])
+        * biased.shift_into_exponent()
+}
+
 /// `exp(x)`. Results that would be subnormal are 0.
 #[inline(always)]
 pub(crate) fn exp<T: Float, V: Lanes<T>>(x: V) -> V {
@@ -117,9 +133,15 @@ pub(crate) fn log<T: Float, V: Lanes<T>>(x: V) -> V {
 /// `log(1 + x)`, with what rounding `1 + x` lost added back to first order.
 #[inline(always)]
 pub(crate) fn log1p<T: Float, V: Lanes<T>>(x: V) -> V {
+    with_log_limits(x.constant(1.0) + x, log1p_finite(x))
+}
+
+/// [`log1p`] for an `x` that is NaN, or finite and above -1.
+#[inline(always)]
+pub(crate) fn log1p_finite<T: Float, V: Lanes<T>>(x: V) -> V {
     let one = x.constant(1.0);
     let sum = one + x;
-    with_log_limits(sum, log_normal(sum, x.constant(0.0), (x - (sum - one)) / sum))
+    log_normal(sum, x.constant(-0.0), (x - (sum - one)) / sum)
 }
 
 /// `log(1 + x)` for `x` in [0, 1], as `2 atanh(t)` with `t = x / (2 + x)`. The division has a unit

@@ -1,12 +1,12 @@
 //! The constants and conversions that differ between `f32` and `f64`.
 
-use super::Array;
 use super::coefficients::{ATANH_F32, ATANH_F64, EXP_F32, EXP_F64, LOG_F32, LOG_F64};
 use crate::simd::Element;
 use core::{f32, f64};
 
-/// On a host, 64 of the longest steps and one more. On a microcontroller, 16 values.
-const PAGE_BYTES: usize = if cfg!(hosted) { 65 * 128 } else { 16 * 4 };
+/// 64 of the longest steps, one to spare, and a cache line to align them by.
+#[cfg(simd)]
+const PAGE_BYTES: usize = 65 * 128 + 64;
 
 pub(crate) trait Float: Element + core::panic::RefUnwindSafe {
     const ZERO: Self;
@@ -16,8 +16,9 @@ pub(crate) trait Float: Element + core::panic::RefUnwindSafe {
     const MAX: Self;
     const MIN_POSITIVE: Self;
 
-    /// As many values as the row engine keeps on the stack in one piece.
-    type Page: Array<Item = Self>;
+    /// A buffer of `PAGE_BYTES`.
+    #[cfg(simd)]
+    type Page: super::Scratch<Self>;
 
     const EXP: &'static [Self];
     const LOG: &'static [Self];
@@ -113,7 +114,8 @@ macro_rules! float {
 
 float! {
     f32,
-    type Page = [f32; PAGE_BYTES / 4];
+    #[cfg(simd)]
+    type Page = super::Buffer<f32, { PAGE_BYTES / 4 }, { PAGE_BYTES / 16 }>;
     const EXP: &'static [f32] = EXP_F32;
     const LOG: &'static [f32] = LOG_F32;
     const ATANH: &'static [f32] = ATANH_F32;
@@ -124,7 +126,8 @@ float! {
 
 float! {
     f64,
-    type Page = [f64; PAGE_BYTES / if cfg!(hosted) { 8 } else { 4 }];
+    #[cfg(simd)]
+    type Page = super::Buffer<f64, { PAGE_BYTES / 8 }, { PAGE_BYTES / 32 }>;
     const EXP: &'static [f64] = EXP_F64;
     const LOG: &'static [f64] = LOG_F64;
     const ATANH: &'static [f64] = ATANH_F64;

@@ -8,9 +8,10 @@ mod sweep;
 mod total;
 mod values;
 
-pub(crate) use buffer::{Array, BLOCK, Buffer, Scratch};
+pub(crate) use buffer::{BLOCK, Buffer, Scratch};
 pub(crate) use elementary::{
-    exp, exp_clamped, exp_nonpositive, exp_normal, log, log1p, log1p_unit, sigmoid, softplus,
+    exp, exp_clamped, exp_nonpositive, exp_normal, exp_quick, log, log1p, log1p_finite, log1p_unit, sigmoid,
+    softplus,
 };
 pub(crate) use float::Float;
 pub(crate) use sweep::{Output, Place, RUN, UNLIMITED, spans, sweep};

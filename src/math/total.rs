@@ -96,6 +96,12 @@ impl<T: Float> Total<T> {
         self.rounded() == T::ZERO
     }
 
+    /// `value / self`, if that is a normal number.
+    #[inline]
+    pub(crate) fn normal_quotient(self, value: T) -> Option<T> {
+        Some(Self::of(value).over(self)).filter(|ratio| ratio.is_finite() && ratio.abs() >= T::MIN_POSITIVE)
+    }
+
     /// `self / divisor`, or 0 for a zero divisor.
     pub(crate) fn over(self, divisor: Self) -> T {
         if divisor.is_zero() {

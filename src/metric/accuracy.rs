@@ -189,7 +189,8 @@ impl<T: Real> Plan<'_, T> {
         ks: impl Iterator<Item = usize> + Clone,
     ) {
         let batch = Batch { ids: self.ids(), ..Batch::new(self.geometry, self.logits) };
-        let [ranks, weights, hits] = &mut [const { Buffer::<T>::new() }; 3];
+        let (ranks, weights, hits) =
+            (&mut Buffer::<T>::new(), &mut Buffer::<T>::new(), &mut Buffer::<T>::new());
         for rows in spans(0..self.geometry.rows, BLOCK) {
             let (ranks, hits, weights) =
                 (ranks.take(rows.len()), hits.take(rows.len()), self.weights(rows.clone(), weights));

@@ -97,7 +97,8 @@ impl<T: Real> Plan<'_, T> {
     #[inline(never)]
     pub(crate) fn for_each_within(&self, part: Range<usize>, visit: &mut dyn FnMut(&Block<'_, T>)) {
         debug_assert_eq!(self.geometry.classes, 1);
-        let [scores, labels, weights] = &mut [const { Buffer::<T, SPAN>::new() }; 3];
+        let (scores, labels, weights) =
+            (&mut Buffer::<T, SPAN>::new(), &mut Buffer::<T, SPAN>::new(), &mut Buffer::<T, SPAN>::new());
         for range in spans(part, SPAN) {
             visit(&Block {
                 scores: self.logits.slice(range.clone(), scores),

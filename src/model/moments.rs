@@ -105,7 +105,7 @@ fn all_reachable<T: Real, V: Step<T>>(zero: V, means: &[T], squares: &[T], len: 
         #[inline(always)]
         |at, _| {
             let square = if squares.is_empty() { zero.constant(1.0) } else { at.load(squares) };
-            (zero, [flaw(at.load(means), square)])
+            (zero, [flaw(at.get(means).unwrap_or(zero), square)])
         },
     );
     flaws.value() == T::ZERO

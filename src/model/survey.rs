@@ -50,7 +50,8 @@ fn size_lanes<T: Real, V: Step<T>>(
                 size = size + square;
                 if V::any(is_small) {
                     let small_gradient = g.abs().only_if(g.abs().less(zero.splat(least_gradient)));
-                    let traces = (square.abs() + at.load(means).abs() + small_gradient).only_if(is_small);
+                    let traces = (square.abs() + at.get(means).unwrap_or(zero).abs() + small_gradient)
+                        .only_if(is_small);
                     size = size + zero.splat(T::INFINITY).zero_if(traces.is_zero());
                 }
             }

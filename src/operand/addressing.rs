@@ -63,6 +63,12 @@ impl Addressing {
         self.gaps.is_none()
     }
 
+    /// Whether each index is its own position.
+    #[inline(always)]
+    pub(crate) fn is_whole(&self) -> bool {
+        self.is_packed() && self.origin == 0
+    }
+
     /// The position of an index, and the length of the run from there on if that ends.
     #[inline(always)]
     pub(crate) fn locate(&self, index: usize) -> (usize, Option<usize>) {

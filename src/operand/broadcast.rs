@@ -2,7 +2,7 @@
 
 use super::{Real, Shape, Source};
 use crate::error::{InRange, MAX_RANK};
-use crate::math::{Array, BLOCK, Scratch, Values};
+use crate::math::{BLOCK, Scratch, Values};
 use core::num::NonZeroUsize;
 use core::ops::Range;
 
@@ -123,11 +123,7 @@ impl<'a, T: Real> Expanded<'a, T> {
 
     #[cfg_attr(hosted, inline)]
     #[cfg_attr(not(hosted), inline(never))]
-    pub(crate) fn read<'b>(
-        &self,
-        range: Range<usize>,
-        buffer: &'b mut Scratch<impl Array<Item = T>>,
-    ) -> Values<'b, T>
+    pub(crate) fn read<'b>(&self, range: Range<usize>, buffer: &'b mut impl Scratch<T>) -> Values<'b, T>
     where
         'a: 'b,
     {

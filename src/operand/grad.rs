@@ -137,7 +137,7 @@ impl<'a, T: Real> Grad<'a, T> {
     #[inline(always)]
     pub(crate) fn check_plain(&self, name: &'static str, expected: usize) -> Result<()> {
         Error::check_length(name, self.len, expected)?;
-        if self.span_limit() == UNLIMITED {
+        if self.is_plain() {
             return Ok(());
         }
         Err(Error::new(ErrorKind::Unsupported, name, "cannot be strided or of half precision here"))
@@ -244,16 +244,35 @@ impl<'a, T: Real> Grad<'a, T> {
     /// As [`Source::span_limit`].
     #[inline(always)]
     pub(crate) fn span_limit(&self) -> usize {
-        if matches!(self.target, Target::Native(_)) && self.addressing.is_packed() {
-            UNLIMITED
-        } else {
-            BLOCK
+        if self.is_plain() { UNLIMITED } else { BLOCK }
+    }
+
+    /// Whether it is a packed buffer of `T`.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self.target, Target::Native(_)) && self.addressing.is_packed()
+    }
+
+    /// Records one value that is already scaled.
+    #[inline(never)]
+    pub(crate) fn set(&mut self, index: usize, value: T) {
+        let (position, accumulate) = (self.addressing.locate(index).0, self.accumulate);
+        match self.native() {
+            Some(out) => out.set(position, if accumulate { value + out.element(position) } else { value }),
+            None => self.scatter(index, 1, &[value]),
         }
     }
 
     /// Records values that are already scaled as the elements `start, start + step, ..`.
     #[inline(never)]
     pub(crate) fn scatter(&mut self, start: usize, step: usize, values: &[T]) {
+        let (origin, accumulate) = (self.addressing.locate(start).0, self.accumulate);
+        if let (true, Some(out)) = (cfg!(hosted) && step > 1 && self.addressing.is_packed(), self.native()) {
+            for (position, &value) in (0..).map(|count| origin + count * step).zip(values) {
+                out.set(position, if accumulate { value + out.element(position) } else { value });
+            }
+            return;
+        }
         for (position, part) in self.addressing.runs(start, step, values.len()) {
             let (positions, values) = (position..position + part.len(), values.part(part));
             match &mut self.target {

@@ -2,7 +2,7 @@
 
 use super::source::{Computed, Decoder, Storage, Stored};
 use super::{Real, Source, precompiled};
-use crate::error::InRange;
+use crate::error::{InRange, impossible};
 use crate::math::{BLOCK, Buffer};
 use bytemuck::{NoUninit, Pod};
 use num_traits::PrimInt;
@@ -81,6 +81,21 @@ impl<'a> Ids<'a> {
     #[inline(always)]
     pub(crate) fn of<I: ClassId>(ids: &'a [I]) -> Self {
         Self::packed(Storage::Encoded(Stored::new(ids), I::decode_ids))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_packed_integers(&self) -> bool {
+        matches!(self.storage, Storage::Encoded(..)) && self.addressing.is_whole()
+    }
+
+    /// As [`copy_to`](Self::copy_to) for [packed integers](Self::is_packed_integers), in less code.
+    #[inline(always)]
+    pub(crate) fn decode<'b>(&self, start: usize, out: &'b mut [i64]) -> &'b [i64] {
+        match &self.storage {
+            Storage::Encoded(stored, decode) => decode(stored, start, out),
+            _ => impossible(()),
+        }
+        out
     }
 
     /// The id at `index`, if it is in `0..classes`.

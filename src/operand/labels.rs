@@ -38,6 +38,7 @@ impl<'a, T: Real> Labels<'a, T> {
     pub const NONE: Self = Self { given: Given::Nothing, shape: Shape::SCALAR };
 
     /// One value per logit, in the logits' shape.
+    #[inline]
     pub fn dense(values: impl Into<View<'a, T>>) -> Self {
         let View { data, shape } = values.into();
         Self { given: Given::Dense(Source::native(data)), shape }
@@ -66,6 +67,7 @@ impl<'a, T: Real> Labels<'a, T> {
 
     /// Integer labels. For a loss over classes, one id per row: the logits' shape without its class
     /// axis, or with a size of 1 there. For an elementwise loss, one per logit.
+    #[inline]
     pub fn classes<I: ClassId + 'a>(ids: impl Into<View<'a, I>>) -> Self {
         let View { data, shape } = ids.into();
         Self { given: Given::Integers(Ids::of(data), I::real_decoder()), shape }

@@ -1,5 +1,8 @@
 //! How many losses become one.
 
+use super::{Real, check_option};
+use crate::error::Result;
+
 /// What the weighted sum `Σ wᵢ·lᵢ` is divided by. A zero divisor gives 0 with a zero gradient.
 ///
 /// TensorFlow's `NONE` is [`Loss::unreduced`](crate::Loss::unreduced).
@@ -38,4 +41,12 @@ pub enum Reduction<T> {
     /// By this finite number. Give every micro-batch or replica the divisor of the whole batch,
     /// and their gradients add up to its gradient.
     DivideBy(T),
+}
+
+impl<T: Real> Reduction<T> {
+    #[inline(always)]
+    pub(crate) fn check(self) -> Result<()> {
+        let Self::DivideBy(divisor) = self else { return Ok(()) };
+        check_option("divisor", divisor, divisor.is_finite(), "a finite number")
+    }
 }

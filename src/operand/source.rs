@@ -2,7 +2,7 @@
 
 use super::{Addressing, Real, Shape};
 use crate::error::{Assured, Error, ErrorKind, InRange, Result, impossible};
-use crate::math::{Array, BLOCK, Scratch, UNLIMITED, Values, copy};
+use crate::math::{BLOCK, Scratch, UNLIMITED, Values, copy};
 use crate::simd::vectorized;
 use bytemuck::{NoUninit, Pod};
 use core::fmt;
@@ -124,6 +124,15 @@ impl<'a, E: Copy + Default> Source<'a, E> {
         if let Storage::Constant(value) = self.storage { Some(value) } else { None }
     }
 
+    /// All elements of an operand that was given as a packed slice.
+    #[inline(always)]
+    pub(crate) fn as_slice(&self) -> Option<&'a [E]> {
+        match self.storage {
+            Storage::Native(values) if self.addressing.is_whole() => Some(values),
+            _ => None,
+        }
+    }
+
     /// The elements in `range`, if they lie in memory as they are wanted. The range may go beyond the
     /// tensor, as far as its buffer does.
     #[inline(always)]
@@ -147,30 +156,46 @@ impl<'a, E: Copy + Default> Source<'a, E> {
     }
 
     /// The elements in `range`, through `buffer` if need be.
+    #[inline(always)]
+    pub(crate) fn slice<'b>(&self, range: Range<usize>, buffer: &'b mut impl Scratch<E>) -> &'b [E]
+    where
+        'a: 'b,
+    {
+        self.slice_every(range.start, 1, range.len(), buffer)
+    }
+
+    /// As [`slice`](Self::slice), for the `len` elements `start, start + step, ..`.
     #[cfg_attr(hosted, inline(always))]
-    pub(crate) fn slice<'b>(
+    #[cfg_attr(not(hosted), inline(never))]
+    pub(crate) fn slice_every<'b>(
         &self,
-        range: Range<usize>,
-        buffer: &'b mut Scratch<impl Array<Item = E>>,
+        start: usize,
+        step: usize,
+        len: usize,
+        buffer: &'b mut impl Scratch<E>,
     ) -> &'b [E]
     where
         'a: 'b,
     {
-        if let Some(values) = self.contiguous(range.clone()) {
+        if let Some(values) = self.contiguous(start..start + len).filter(|_| step == 1) {
             return values;
         }
-        let out = buffer.take(range.len());
-        self.copy_to(range.start, out);
+        let out = buffer.take(len);
+        self.gather(start, step, out);
         out
     }
 
-    #[inline]
+    #[cfg_attr(hosted, inline)]
+    #[cfg_attr(not(hosted), inline(never))]
     pub(crate) fn get(&self, index: usize) -> E {
-        if let (true, Some(&[value])) = (cfg!(hosted), self.contiguous(index..index + 1)) {
-            return value;
+        let (position, mut one) = (self.addressing.locate(index).0, [E::default()]);
+        match &self.storage {
+            Storage::Native(values) => return values.element(position),
+            Storage::Constant(value) => return *value,
+            Storage::Encoded(stored, decode) => decode(stored, position, &mut one),
+            Storage::Computed(values) => values.fill(position, &mut one),
+            Storage::InGrad => impossible(()),
         }
-        let mut one = [E::default()];
-        self.copy_to(index, &mut one);
         one[0]
     }
 
@@ -183,6 +208,9 @@ impl<'a, E: Copy + Default> Source<'a, E> {
     /// Fills `out` with the elements `start, start + step, ..`.
     #[inline(never)]
     pub(crate) fn gather(&self, start: usize, step: usize, out: &mut [E]) {
+        if let (true, Some(values)) = (cfg!(hosted) && step > 1, self.as_slice()) {
+            return (0..).zip(out).for_each(|(count, slot)| *slot = values.element(start + count * step));
+        }
         for (position, part) in self.addressing.runs(start, step, out.len()) {
             let out = out.part_mut(part);
             match (&self.storage, out) {
@@ -201,39 +229,14 @@ impl<'a, E: Copy + Default> Source<'a, E> {
 impl<'a, T: Real> Source<'a, T> {
     /// As [`slice`](Self::slice), without spelling out a constant.
     #[inline(always)]
-    pub(crate) fn read<'b>(
-        &self,
-        range: Range<usize>,
-        buffer: &'b mut Scratch<impl Array<Item = T>>,
-    ) -> Values<'b, T>
+    pub(crate) fn read<'b>(&self, range: Range<usize>, buffer: &'b mut impl Scratch<T>) -> Values<'b, T>
     where
         'a: 'b,
     {
-        self.read_every(range.start, 1, range.len(), buffer)
-    }
-
-    /// As [`read`](Self::read), for the `len` elements `start, start + step, ..`.
-    #[cfg_attr(hosted, inline)]
-    #[cfg_attr(not(hosted), inline(never))]
-    pub(crate) fn read_every<'b>(
-        &self,
-        start: usize,
-        step: usize,
-        len: usize,
-        buffer: &'b mut Scratch<impl Array<Item = T>>,
-    ) -> Values<'b, T>
-    where
-        'a: 'b,
-    {
-        if let Some(values) = self.contiguous(start..start + len).filter(|_| step == 1) {
-            return Values::each(values);
+        match self.as_constant() {
+            Some(value) => Values::all(value),
+            None => Values::each(self.slice(range, buffer)),
         }
-        if let Some(value) = self.as_constant() {
-            return Values::all(value);
-        }
-        let out = buffer.take(len);
-        self.gather(start, step, out);
-        Values::each(out)
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) struct Shape {
 impl Shape {
     pub(crate) const SCALAR: Self = Self { sizes: [1; MAX_RANK], rank: 0 };
 
+    #[inline]
     pub(crate) fn new(sizes: &[usize]) -> Result<Self> {
         if sizes.len() > MAX_RANK {
             return Err(Error::integer(ErrorKind::Shape, "rank", sizes.len(), "at most 6"));
@@ -164,6 +165,7 @@ impl<'a, T> View<'a, T> {
     ///
     /// # Errors
     /// If the shape has too many axes, or another number of elements than `data`.
+    #[inline]
     pub fn new(data: &'a [T], shape: &[usize]) -> Result<Self> {
         let shape = Shape::new(shape)?;
         Error::check_length("data", data.len(), shape.count())?;

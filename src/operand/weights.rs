@@ -38,11 +38,13 @@ impl<'a, T: Real> Weights<'a, T> {
 
     /// Along the leading axes: `[batch]` weighs each example of `[batch, time, ...]` losses, and
     /// `[batch, time]` each step. One weight per loss is the special case.
+    #[inline]
     pub fn per_example(weights: impl Into<View<'a, T>>) -> Self {
         Self { leading: true, ..Self::broadcast(weights) }
     }
 
     /// TensorFlow's rule: a scalar, or the rank of the unreduced loss with each size equal or 1.
+    #[inline]
     pub fn broadcast(weights: impl Into<View<'a, T>>) -> Self {
         let View { data, shape } = weights.into();
         Self { source: Source::native(data), shape, leading: false }

@@ -1,7 +1,7 @@
 //! What the engine reads, and what it is asked to write.
 
 use crate::error::InRange;
-use crate::math::Values;
+use crate::math::{Scratch, Values};
 use crate::operand::{Geometry, Grad, Ids, Real, Source, class_of};
 use core::ops::Range;
 
@@ -38,6 +38,19 @@ impl<'a, T: Real> Batch<'a, T> {
     #[inline(always)]
     pub(super) fn own_class(&self, row: usize) -> Option<usize> {
         self.ids.map_or(Some(0), |ids| class_of(ids.get(row), self.geometry.classes))
+    }
+
+    /// The extra operand for `len` classes of a row, from the element `start` on.
+    #[inline(always)]
+    pub(super) fn extra<'b>(&self, start: usize, len: usize, buffer: &'b mut impl Scratch<T>) -> Values<'b, T>
+    where
+        'a: 'b,
+    {
+        let Some(source) = self.extra else { return Values::ZERO };
+        source.as_constant().map_or_else(
+            || Values::each(source.slice_every(start, self.geometry.step(), len, buffer)),
+            Values::all,
+        )
     }
 
     /// Fills `out` with the logits `start, start + step, ..`, wherever they are.
@@ -93,11 +106,17 @@ impl<'a, 'g, T: Real> Work<'a, 'g, T> {
     pub(super) fn admit(&mut self, batch: &Batch<'_, T>, row: usize) -> Option<usize> {
         let class = if self.weight(row).is_zero() { None } else { batch.own_class(row) };
         if class.is_none() {
-            self.set_result(row, T::NAN);
-            if let (Some(out), geometry) = (&mut self.out, &batch.geometry) {
-                out.zero(geometry.start(row), geometry.step(), geometry.classes);
-            }
+            self.skip(&batch.geometry, row);
         }
         class
+    }
+
+    /// Records the outputs of a row that has no weight, or no class.
+    #[inline(never)]
+    pub(super) fn skip(&mut self, geometry: &Geometry, row: usize) {
+        self.set_result(row, T::NAN);
+        if let Some(out) = &mut self.out {
+            out.zero(geometry.start(row), geometry.step(), geometry.classes);
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! One row per lane: every lane does useful work, and none is reduced sideways.
 
 use super::batch::{Batch, Work};
-use super::by_row::raise;
-use super::formula::{Class, Inputs, Pass, Row, RowFormula};
-use super::tiles::{Group, Page, gather, scatter};
+use super::formula::{Class, Inputs, Pass, Row, RowFormula, raise};
+use super::page::Page;
+use super::tiles::{Group, Layout, gather, scatter};
 use crate::error::{InRange, impossible};
-use crate::math::{Array, Buffer, Place, Values, copy, two_sum};
+use crate::math::{Place, Scratch, Values, copy, two_sum};
 use crate::operand::Real;
 use crate::simd::{Step, WIDEST, dispatch};
 use core::ops::Range;
@@ -23,7 +23,8 @@ pub(crate) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
         if const { V::LANES == 1 || matches!(F::INPUTS, Inputs::Extra) } {
             return impossible(());
         }
-        let (Range { start, end }, mut ids) = (tiles.work.rows.clone(), Buffer::<i64, MAX_LANES>::new());
+        let (Range { start, end }, mut ids) = (tiles.work.rows.clone(), [0; MAX_LANES]);
+        tiles.layout = Layout { lanes: V::LANES, strip: V::STRIP };
         let (classes, mut first) = (tiles.batch.geometry.classes, start);
         while first < end {
             tiles.rows = first..end.min(first + V::LANES);
@@ -32,14 +33,15 @@ pub(crate) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
             let mut own = zero;
             if let Some(source) = tiles.batch.ids {
                 let mut lanes = [T::ZERO; MAX_LANES];
-                for (lane, &id) in lanes.iter_mut().zip(source.slice(tiles.rows.clone(), &mut ids)) {
+                source.copy_to(first, ids.part_mut(0..offsets.len()));
+                for (lane, id) in lanes.iter_mut().zip(ids).take(V::LANES) {
                     *lane = T::from_small_integer(if (id as u64) < classes as u64 { id as i32 } else { -1 });
                 }
                 own = Place::step(zero, 0).load(&lanes);
             }
             let mut row = ByLane { zero, tiles, inputs: F::INPUTS, own, weight, kept: false };
             if row.is_one_tile() {
-                row.tiles.fetch(0..classes, V::LANES, F::INPUTS);
+                row.tiles.fetch(0..classes);
             }
             let result = V::select(own.less(zero), zero.splat(T::NAN), formula.evaluate(&mut row));
             if let Some(results) = &mut tiles.work.results {
@@ -48,7 +50,12 @@ pub(crate) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
             first += V::LANES;
         }
     }
-    let tiles = &mut Tiles { batch, work, rows: 0..0, pages: [const { Page::<T>::new() }; 3] };
+    // Only the pages that the formula can need take up stack.
+    let (logits, spare, mut targets) = (&mut Page::new(), &mut Page::new(), None);
+    let targets =
+        if const { matches!(F::INPUTS, Inputs::Logits) } { None } else { Some(targets.insert(Page::new())) };
+    let tiles =
+        &mut Tiles { batch, work, rows: 0..0, layout: Layout { lanes: 1, strip: 1 }, logits, targets, spare };
     dispatch!(T, WIDEST, groups(formula, tiles));
 }
 
@@ -81,32 +88,41 @@ struct Tiles<'a, 'w, 'g, T: Real> {
     work: &'a mut Work<'w, 'g, T>,
     /// Those in the lanes.
     rows: Range<usize>,
-    /// The tiles of the logits and the targets, and a spare page for moving them.
-    pages: [Page<T>; 3],
+    layout: Layout,
+    logits: &'a mut Page<T>,
+    targets: Option<&'a mut Page<T>>,
+    /// For moving the other two.
+    spare: &'a mut Page<T>,
 }
 
 impl<T: Real> Tiles<'_, '_, '_, T> {
     #[inline(never)]
-    fn fetch(&mut self, classes: Range<usize>, lanes: usize, inputs: Inputs) {
+    fn fetch(&mut self, classes: Range<usize>) {
         let group = Group { geometry: &self.batch.geometry, rows: self.rows.clone(), classes };
-        let ([logits, targets, spare], len) = (&mut self.pages, group.tile_len(lanes));
+        let (logits, spare, len) = (&mut *self.logits, &mut *self.spare, group.tile_len(self.layout));
         match self.work.out.as_deref().filter(|_| self.batch.logits.is_in_grad()) {
             Some(out) => gather(&group, &out.contents(), logits.take(len), spare),
             None => gather(&group, self.batch.logits, logits.take(len), spare),
         }
-        if let Some(source) = self.batch.targets.filter(|_| inputs >= Inputs::Targets) {
+        if let (Some(source), Some(targets)) = (self.batch.targets, &mut self.targets) {
             gather(&group, source, targets.take(len), spare);
         }
     }
 
     /// Sends what has replaced the logits to the output.
     #[inline(never)]
-    fn flush(&mut self, classes: Range<usize>, lanes: usize) {
+    fn flush(&mut self, classes: Range<usize>) {
         let group = Group { geometry: &self.batch.geometry, rows: self.rows.clone(), classes };
         // Later rows of this work will be written anyway, but in place they are yet to be read.
         let last = if self.batch.logits.is_in_grad() { self.rows.end } else { self.work.rows.end };
-        if let (Some(out), [logits, _, spare]) = (&mut self.work.out, &mut self.pages) {
-            scatter(&group, logits.take(group.tile_len(lanes)), out, last * group.geometry.classes, spare);
+        if let Some(out) = &mut self.work.out {
+            scatter(
+                &group,
+                self.logits.take(group.tile_len(self.layout)),
+                out,
+                last * group.geometry.classes,
+                self.spare,
+            );
         }
     }
 }
@@ -125,7 +141,8 @@ struct ByLane<'r, 'a, 'w, 'g, T: Real, V> {
 struct Column<V> {
     logit: V,
     target: V,
-    past_own: V,
+    class: V,
+    own: V,
     kept: bool,
 }
 
@@ -152,18 +169,18 @@ impl<T: Real, V: Step<T>> Class<T, V> for Column<V> {
 
     #[inline(always)]
     fn past_own(self) -> V {
-        self.past_own
+        self.class - self.own
     }
 
     #[inline(always)]
     fn if_own(self, own: V, other: V) -> V {
-        V::select(self.past_own.equal(own.constant(0.0)), own, other)
+        V::select(self.class.equal(self.own), own, other)
     }
 }
 
 impl<T: Real, V: Step<T>> ByLane<'_, '_, '_, '_, T, V> {
-    /// The classes that a tile holds: whole squares, with a step to spare.
-    const CLASSES: usize = (T::Page::LEN / V::LANES - 1) / WIDEST * WIDEST;
+    /// The classes that a tile holds: whole strips, with a step to spare.
+    const CLASSES: usize = (Page::<T>::CAPACITY / V::LANES - 1) / WIDEST * WIDEST;
 
     /// If not, each pass fetches the classes anew, and none keeps anything.
     #[inline(always)]
@@ -182,31 +199,33 @@ impl<T: Real, V: Step<T>> ByLane<'_, '_, '_, '_, T, V> {
         end_run: impl Fn(&mut S),
         end_tile: impl Fn(&mut S),
     ) {
-        let (zero, kept, mut past_own) = (self.zero, pass == Pass::Write && self.kept, -self.own);
+        let (zero, kept, own) = (self.zero, pass == Pass::Write && self.kept, self.own);
         let stores = pass != Pass::Read && self.wants_output();
-        let mut first = 0;
+        let (mut first, mut counter) = (0, zero);
         while first < self.classes() {
             let classes = first..self.classes().min(first + Self::CLASSES);
             if !self.is_one_tile() {
-                self.tiles.fetch(classes.clone(), V::LANES, self.inputs);
+                self.tiles.fetch(classes.clone());
             }
-            let ([logits, targets, _], len) = (&mut self.tiles.pages, classes.len() * V::LANES);
-            let logits = logits.take(len);
-            let targets =
-                if self.inputs >= Inputs::Targets { Values::each(targets.take(len)) } else { Values::ZERO };
-            for class in 0..len / V::LANES {
+            // The length that `fetch` has taken, which picks the same array of the page.
+            let len = classes.len().next_multiple_of(V::STRIP) * V::LANES;
+            let logits = self.tiles.logits.take(len).part_mut(0..classes.len() * V::LANES);
+            let targets = match &mut self.tiles.targets {
+                Some(page) if self.inputs >= Inputs::Targets => page.take(len).part(0..logits.len()),
+                _ => &[],
+            };
+            for class in 0..logits.len() / V::LANES {
                 let place = Place::step(zero, class);
-                let value = visit(
-                    state,
-                    Column { logit: place.load(logits), target: place.read(targets), past_own, kept },
-                );
+                let target = if self.inputs >= Inputs::Targets { place.load(targets) } else { zero };
+                let value =
+                    visit(state, Column { logit: place.load(logits), target, class: counter, own, kept });
                 if stores {
                     place.store(
                         logits,
                         if pass == Pass::Write { value.zero_if(self.weight.is_zero()) } else { value },
                     );
                 }
-                past_own = past_own + zero.constant(1.0);
+                counter = counter + zero.constant(1.0);
                 if class % RUN == RUN - 1 {
                     end_run(state);
                 }
@@ -214,7 +233,7 @@ impl<T: Real, V: Step<T>> ByLane<'_, '_, '_, '_, T, V> {
             end_run(state);
             end_tile(state);
             if stores && pass == Pass::Write {
-                self.tiles.flush(classes, V::LANES);
+                self.tiles.flush(classes);
             }
             first += Self::CLASSES;
         }

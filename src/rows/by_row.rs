@@ -1,6 +1,8 @@
-//! One row at a time, with vectors along it. With one lane, this is also the scalar layout.
+//! One row at a time, with vectors along it.
 
-use super::formula::{Class, Inputs, Pass, Row, Scaling};
+use super::formula::{Class, Inputs, Pass, Row, RowFormula, Scaling, raise};
+use super::slices::Slices;
+use crate::error::InRange;
 use crate::math::{Input, Output, Place, RUN, Total, Values};
 use crate::operand::Real;
 use crate::simd::{Cache, Lanes, Step};
@@ -9,11 +11,9 @@ use core::ops::Range;
 /// Elements by which fetching from memory runs ahead.
 const LEAD: usize = 2048;
 
-/// Lends the elements of the current row as plain slices, a span at a time.
+/// Lends the elements of the current row as plain slices, a span at a time. A span has at most
+/// [`RUN`] steps, and the last one a partial step more.
 pub(super) trait Storage<T> {
-    /// The most steps that a span may have. A last span has up to one more, which is partial.
-    const STEPS: usize;
-
     fn len(&self) -> usize;
     fn wants_output(&self) -> bool;
     /// Whether a pass can keep a value for each class.
@@ -31,6 +31,7 @@ pub(super) trait Storage<T> {
     }
 
     /// The work on other rows that the pass which keeps should do beside its own.
+    #[inline(always)]
     fn open_overlapped(
         &mut self,
         span: Range<usize>,
@@ -52,7 +53,8 @@ pub(super) trait Storage<T> {
 /// One span of a row.
 pub(super) struct Piece<'a, T> {
     pub(super) logits: Input<'a, T>,
-    pub(super) targets: Values<'a, T>,
+    /// None for a pass that reads none.
+    pub(super) targets: &'a [T],
     pub(super) extra: Values<'a, T>,
     pub(super) out: Output<'a, T>,
     pub(super) accumulate: bool,
@@ -85,13 +87,13 @@ pub(super) struct ByRow<'a, T, V, S> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Classes<V> {
-    logit: V,
-    target: V,
-    extra: V,
-    kept: bool,
-    place: Place<V>,
+    pub(super) logit: V,
+    pub(super) target: V,
+    pub(super) extra: V,
+    pub(super) kept: bool,
+    pub(super) place: Place<V>,
     /// The row's own class, counted from the start of the span. It wraps if it comes before.
-    own: usize,
+    pub(super) own: usize,
 }
 
 impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
@@ -118,7 +120,7 @@ impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
     #[inline(always)]
     fn past_own(self) -> V {
         let start = self.place.window.start(V::LANES).wrapping_sub(self.own).cast_signed() as i64;
-        // A narrower integer is quicker to convert, above all on a microcontroller.
+        // A narrower integer is quicker to convert.
         let start = T::from_small_integer(start.clamp(-1 << 30, 1 << 30) as i32);
         self.logit.offsets(self.place.window) + self.logit.splat(start)
     }
@@ -130,8 +132,6 @@ impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
         let offset = self.own.wrapping_sub(window.start(V::LANES));
         if offset >= window.len(V::LANES) {
             other
-        } else if V::LANES == 1 {
-            own
         } else {
             V::select(own.offsets(window).equal(own.constant(f32::from(offset as u8))), own, other)
         }
@@ -140,9 +140,10 @@ impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
 
 impl<T: Real> Piece<'_, T> {
     #[inline(always)]
-    fn classes<V: Step<T>>(&self, place: Place<V>, own: usize, kept: bool) -> Classes<V> {
+    fn classes<V: Step<T>>(&self, place: Place<V>, inputs: Inputs, own: usize, kept: bool) -> Classes<V> {
         let logit = place.input(self.logits, self.out.contents());
-        Classes { logit, target: place.read(self.targets), extra: place.read(self.extra), kept, place, own }
+        let target = if inputs >= Inputs::Targets { place.load(self.targets) } else { logit };
+        Classes { logit, target, extra: place.read(self.extra), kept, place, own }
     }
 
     /// What to store for this value.
@@ -181,7 +182,7 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
     /// The span that starts here. The last takes what the others leave, so none is too short to load.
     #[inline(always)]
     fn span(&self, start: usize) -> Range<usize> {
-        let (len, longest) = (self.storage.len(), S::STEPS.min(RUN) * V::LANES);
+        let (len, longest) = (self.storage.len(), RUN * V::LANES);
         start..if len - start < longest + V::LANES { len } else { start + longest }
     }
 
@@ -192,11 +193,11 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
             let (span, own) = (self.span(start), self.own.wrapping_sub(start));
             let (len, piece) = (span.len(), self.storage.open(span, Pass::Read, false, inputs));
             // Seeing a value twice does no harm, so the tail needs no mask.
-            if V::LANES > 1 && len % V::LANES > 0 {
-                raise(&mut maxima, step(piece.classes(Place::tail(zero, len), own, false)));
+            if len % V::LANES > 0 {
+                raise(&mut maxima, step(piece.classes(Place::tail(zero, len), inputs, own, false)));
             }
             for index in 0..len / V::LANES {
-                raise(&mut maxima, step(piece.classes(Place::step(zero, index), own, false)));
+                raise(&mut maxima, step(piece.classes(Place::step(zero, index), inputs, own, false)));
             }
             start += len;
         }
@@ -214,25 +215,24 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
             Pass::Write if !self.storage.wants_output() => Pass::Read,
             other => other,
         };
-        let (zero, kept, overlaps) =
-            (self.zero, asked == Pass::Write && self.kept, asked == Pass::Keep && V::LANES > 1);
-        let (mut start, mut totals) = (0, [Total::ZERO; N]);
+        let (zero, kept, overlaps) = (self.zero, asked == Pass::Write && self.kept, asked == Pass::Keep);
+        let (inputs, mut start, mut totals) = (self.inputs, 0, [Total::ZERO; N]);
         let mut next_top = zero.narrow_sum().splat(-T::INFINITY);
         while start < self.storage.len() {
             let (span, own) = (self.span(start), self.own.wrapping_sub(start));
             let (len, rest) = (span.len(), span.len() % V::LANES);
             let (mut piece, mut overlap) = if overlaps {
-                self.storage.open_overlapped(span.clone(), pass, self.inputs)
+                self.storage.open_overlapped(span.clone(), pass, inputs)
             } else {
-                (self.storage.open(span.clone(), pass, kept, self.inputs), None)
+                (self.storage.open(span.clone(), pass, kept, inputs), None)
             };
 
             // The tail overlaps its neighbour. It is computed first and stored last, so that it sees
             // untouched memory and writes the same bits again, even in place.
             let (tail_place, mut tail) = (Place::tail(zero, len), None);
             let mut sums = [zero.narrow_sum(); N];
-            if V::LANES > 1 && rest > 0 {
-                let (value, terms) = step(piece.classes(tail_place, own, kept));
+            if rest > 0 {
+                let (value, terms) = step(piece.classes(tail_place, inputs, own, kept));
                 for k in 0..N {
                     sums[k] = terms[k].keep_last(rest).narrow_sum();
                 }
@@ -251,7 +251,7 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
                         place.output(&mut overlap.previous, scaled);
                     }
                 }
-                let (value, terms) = step(piece.classes(place, own, kept));
+                let (value, terms) = step(piece.classes(place, inputs, own, kept));
                 if asked != Pass::Read {
                     let value = piece.combine(place, value);
                     place.output(&mut piece.out, value);
@@ -286,13 +286,6 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
             found[k] = totals[k].sum;
         }
         found
-    }
-}
-
-#[inline(always)]
-pub(super) fn raise<T: Real, V: Lanes<T>, const N: usize>(maxima: &mut [V; N], values: [V; N]) {
-    for k in 0..N {
-        maxima[k] = maxima[k].at_least(values[k]);
     }
 }
 
@@ -375,5 +368,57 @@ impl<T: Real, V: Step<T>, S: Storage<T>> Row<T> for ByRow<'_, T, V, S> {
     #[inline(always)]
     fn scale_kept(&mut self, scaling: Scaling<T>) -> bool {
         self.kept && self.storage.scale_kept(scaling, self.own)
+    }
+}
+
+/// Evaluates `formula` on one row in plain slices.
+#[inline(always)]
+pub(super) fn run_one<T: Real, V: Step<T>, F: RowFormula<T>>(
+    zero: V,
+    formula: &F,
+    mut row: Slices<'_, T>,
+) -> T {
+    let (index, own, factor) = (row.index, row.own, row.factor());
+    formula.evaluate(&mut ByRow::new(zero, &mut row, F::INPUTS, index, own, factor))
+}
+
+impl<T: Real> Storage<T> for Slices<'_, T> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn wants_output(&self) -> bool {
+        self.out.is_some()
+    }
+
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.out.as_ref().is_some_and(|sink| !sink.accumulate)
+    }
+
+    #[inline(always)]
+    fn logit(&mut self, class: usize) -> T {
+        self.logits().element(class)
+    }
+
+    #[inline(always)]
+    fn target(&mut self, class: usize) -> T {
+        self.targets.element(class)
+    }
+
+    #[inline(always)]
+    fn open(&mut self, span: Range<usize>, pass: Pass, kept: bool, inputs: Inputs) -> Piece<'_, T> {
+        let targets = if inputs >= Inputs::Targets { self.targets.part(span.clone()) } else { &[] };
+        let extra = self.extra.slice(span.clone());
+        if pass == Pass::Read {
+            let logits = Input::apart(self.logits().part(span));
+            return Piece { logits, targets, extra, out: Output::new(None), accumulate: false };
+        }
+        let logits = if kept { Input::IN_PLACE } else { self.logits.slice(span.clone()) };
+        let accumulate = pass == Pass::Write && !self.has_room();
+        let out = Output::new(self.out.as_mut().map(|sink| sink.out.part_mut(span)));
+        Piece { logits, targets, extra, out, accumulate }
     }
 }

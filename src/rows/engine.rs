@@ -1,18 +1,10 @@
 //! The only choice of layout.
 
 use super::batch::{Batch, Work};
-use super::by_row::ByRow;
 use super::formula::{Inputs, RowFormula};
+use super::scalar;
 use super::slices::Slices;
-use super::staged::each_staged;
-use super::streams::Streams;
-use crate::math::Values;
-use crate::operand::{Geometry, Ids, Real, Sink, Source};
-use crate::simd::{Step, dispatch};
-
-/// Up to this many classes, a row is too short to repay steps of four registers, or overlapping
-/// it with its neighbours.
-const SHORT: usize = 64;
+use crate::operand::Real;
 
 /// Evaluates `formula` on the rows of `work`.
 #[inline(never)]
@@ -22,92 +14,89 @@ pub(crate) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
     debug_assert!(batch.extra.is_some() || F::INPUTS < Inputs::Extra);
     debug_assert!(work.out.is_some() || !batch.logits.is_in_grad());
     #[cfg(simd)]
-    if F::INPUTS < Inputs::Extra && runs_by_lane(&batch.geometry) {
-        return super::by_lane::run(formula, batch, work);
-    }
-    // A microcontroller has flash for only one layout, so it takes the one that fits every row.
-    if const { cfg!(hosted) } && batch.geometry.classes <= SHORT {
-        each_staged(batch, work, &|row| short(formula, row));
-    } else {
-        streamed(formula, batch, work);
-    }
-}
-
-/// Whether each lane gets a row of its own.
-#[cfg(simd)]
-#[inline]
-pub(crate) fn runs_by_lane(geometry: &Geometry) -> bool {
-    use crate::simd::Engine;
-    let suits = match geometry.step() {
-        1 => geometry.rows >= 16 && geometry.classes <= super::tiles::MAX_TRANSPOSED,
-        // A lane counts its classes in floats.
-        _ => geometry.rows >= 4 && geometry.classes <= 1 << 24,
-    };
-    suits && !matches!(Engine::current(), Engine::Scalar)
+    vector::run(formula, batch, work);
+    #[cfg(not(simd))]
+    scalar::run(formula, batch, work);
 }
 
 /// Evaluates `formula` on one row that lies in plain slices, and has one or more classes.
 #[inline(always)]
 pub(crate) fn run_one<T: Real, F: RowFormula<T>>(formula: &F, row: &mut Slices<'_, T>) -> T {
-    if const { cfg!(not(hosted)) } {
-        evaluate_slices(T::ZERO, formula, row)
-    } else if row.len <= SHORT {
-        short(formula, row)
-    } else {
-        as_batch(row, &|batch, work| streamed(formula, batch, work))
-    }
+    #[cfg(simd)]
+    return vector::run_one(formula, row);
+    #[cfg(not(simd))]
+    scalar::run_one(formula, row.reborrow())
 }
 
-#[inline(never)]
-fn short<T: Real>(formula: &impl RowFormula<T>, row: &mut Slices<'_, T>) -> T {
-    dispatch!(T, row.len, registers = 2, evaluate_slices(formula, row))
-}
-
+/// Whether [`run`] gives these rows the bits that [`run_one`] would.
 #[inline(always)]
-fn evaluate_slices<T: Real, V: Step<T>, F: RowFormula<T>>(
-    zero: V,
-    formula: &F,
-    row: &mut Slices<'_, T>,
-) -> T {
-    let (index, own, factor) = (row.index, row.own, row.factor());
-    formula.evaluate(&mut ByRow::new(zero, &mut row.reborrow(), F::INPUTS, index, own, factor))
+pub(crate) fn runs_one_by_one(geometry: &crate::operand::Geometry) -> bool {
+    #[cfg(simd)]
+    return geometry.rows < vector::MANY && geometry.classes <= vector::SHORT;
+    #[cfg(not(simd))]
+    return geometry.step() == 1;
 }
 
-type Runner<'a, T> = &'a dyn Fn(&Batch<'_, T>, &mut Work<'_, '_, T>);
+#[cfg(simd)]
+pub(crate) use vector::runs_by_lane;
 
-#[inline(never)]
-fn as_batch<T: Real>(row: &mut Slices<'_, T>, run: Runner<'_, T>) -> T {
-    let logits = row.logits.get().map_or(Source::IN_GRAD, Source::native);
-    let (targets, ids) = (Source::native(row.targets.stored()), Ids::constant(row.own as i64));
-    let batch = Batch {
-        targets: Some(&targets),
-        ids: Some(&ids),
-        ..Batch::new(Geometry::matrix(1, row.len), &logits)
-    };
-    let (scale, mut out, mut result) = (row.factor(), row.out.take().map(Sink::into_grad), [T::ZERO]);
-    run(
-        &batch,
-        &mut Work { rows: 0..1, weights: Values::ONE, results: Some(&mut result), out: out.as_mut(), scale },
-    );
-    result[0]
-}
+#[cfg(simd)]
+mod vector {
+    use super::{Batch, Inputs, Real, RowFormula, Slices, Work, scalar};
+    use crate::operand::Geometry;
+    use crate::rows::{by_lane, by_row, one_step, staged::each_staged, streams, tiles};
+    use crate::simd::{Engine, Step, dispatch};
 
-#[cfg_attr(hosted, inline(never))]
-#[cfg_attr(not(hosted), inline(always))]
-fn streamed<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>) {
+    /// From this many rows on, they fill enough lanes to repay moving them there.
+    pub(super) const MANY: usize = 16;
+
+    /// Up to this many classes, a row is too short to repay overlapping it with its neighbours.
+    pub(super) const SHORT: usize = 64;
+
     #[inline(always)]
-    fn rows<T: Real, V: Step<T>, F: RowFormula<T>>(
-        zero: V,
+    pub(super) fn run<T: Real, F: RowFormula<T>>(
         formula: &F,
-        streams: &mut Streams<'_, '_, '_, T>,
+        batch: &Batch<'_, T>,
+        work: &mut Work<'_, '_, T>,
     ) {
-        for index in streams.work.rows.clone() {
-            let Some(own) = streams.begin(index) else { continue };
-            let factor = streams.work.weight(index) * streams.work.scale;
-            let result = formula.evaluate(&mut ByRow::new(zero, streams, F::INPUTS, index, own, factor));
-            streams.work.set_result(index, result);
+        if const { !matches!(F::INPUTS, Inputs::Extra) } && runs_by_lane(&batch.geometry) {
+            by_lane::run(formula, batch, work);
+        } else if batch.geometry.classes <= SHORT {
+            each_staged(batch, work, &|row| run_one(formula, row));
+        } else if matches!(Engine::current(), Engine::Scalar) {
+            scalar::run(formula, batch, work);
+        } else {
+            streams::run(formula, batch, work);
         }
-        streams.finish();
     }
-    dispatch!(T, batch.geometry.classes, registers = 4, rows(formula, &mut Streams::new(batch, work)));
+
+    /// Whether each lane gets a row of its own.
+    #[inline]
+    pub(crate) fn runs_by_lane(geometry: &Geometry) -> bool {
+        // A lane counts the classes of interleaved rows in floats.
+        let most = if geometry.step() == 1 { tiles::MAX_TRANSPOSED } else { 1 << 24 };
+        geometry.rows >= MANY && geometry.classes <= most && !matches!(Engine::current(), Engine::Scalar)
+    }
+
+    #[inline(never)]
+    pub(super) fn run_one<T: Real>(formula: &impl RowFormula<T>, row: &mut Slices<'_, T>) -> T {
+        #[inline(always)]
+        fn in_registers<T: Real, V: Step<T>>(
+            zero: V,
+            formula: &impl RowFormula<T>,
+            row: &mut Slices<'_, T>,
+        ) -> T {
+            if const { V::LANES == 1 } {
+                scalar::run_one(formula, row.reborrow())
+            } else if row.len <= V::LANES {
+                one_step::run_one(zero, formula, row.reborrow())
+            } else {
+                zero.apart(
+                    #[inline(always)]
+                    || by_row::run_one(zero, formula, row.reborrow()),
+                )
+            }
+        }
+        dispatch!(T, row.len, registers = 2, in_registers(formula, row))
+    }
 }

@@ -129,3 +129,11 @@ pub(crate) trait Row<T: Real> {
         self.pass(Pass::Write, step)
     }
 }
+
+/// Raises each of the maxima of a pass by its value, unless that is NaN.
+#[inline(always)]
+pub(super) fn raise<T: Real, V: Lanes<T>, const N: usize>(maxima: &mut [V; N], values: [V; N]) {
+    for k in 0..N {
+        maxima[k] = maxima[k].at_least(values[k]);
+    }
+}

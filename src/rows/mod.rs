@@ -6,8 +6,9 @@
 //! | layout | the lanes of a vector hold | for |
 //! |---|---|---|
 //! | `by_lane` | one class of neighbouring rows | many short rows, and rows that are interleaved |
-//! | `by_row` over `slices` | neighbouring classes | few short rows, and the flat kernels |
-//! | `by_row` over `streams` | neighbouring classes | all other rows |
+//! | `by_row` | neighbouring classes | long rows, which `streams` lends it, and the flat kernels |
+//! | `one_step` | all classes of a row | a few very short rows |
+//! | `scalar` | one class | every row, on a CPU without vectors |
 //!
 //! The choice depends on the shape alone, and no layout lets the storage or the outputs change its
 //! arithmetic. So equal rows give equal bits.
@@ -27,17 +28,24 @@ pub(crate) use inlined;
 mod batch;
 #[cfg(simd)]
 mod by_lane;
+#[cfg(simd)]
 mod by_row;
 mod engine;
 mod formula;
+#[cfg(simd)]
+mod one_step;
+#[cfg(simd)]
+mod page;
+mod scalar;
 mod slices;
 mod staged;
+#[cfg(simd)]
 mod streams;
 #[cfg(simd)]
 mod tiles;
 
 pub(crate) use batch::{Batch, Work};
-pub(crate) use engine::{run, run_one};
+pub(crate) use engine::{run, run_one, runs_one_by_one};
 pub(crate) use formula::{Class, Inputs, Row, RowFormula, Scaling};
 pub(crate) use slices::Slices;
 pub(crate) use staged::{LONGEST_STAGED, each_staged};

@@ -2,8 +2,8 @@
 
 use super::batch::{Batch, Work};
 use super::slices::Slices;
-use crate::math::{Buffer, Input, Values};
-use crate::operand::{Real, Sink, Source};
+use crate::math::{Buffer, Input};
+use crate::operand::{Real, Sink};
 
 /// The longest row that can be copied.
 pub(crate) const LONGEST_STAGED: usize = if cfg!(hosted) { 256 } else { 16 };
@@ -19,7 +19,8 @@ pub(crate) fn each_staged<T: Real>(
     evaluate: &dyn Fn(&mut Slices<'_, T>) -> T,
 ) {
     let (len, step) = (batch.geometry.classes, batch.geometry.step());
-    let [logits, targets, extra, written] = &mut [const { Stage::<T>::new() }; 4];
+    let (logits, targets, extra, written) =
+        (&mut Stage::<T>::new(), &mut Stage::<T>::new(), &mut Stage::<T>::new(), &mut Stage::<T>::new());
     for index in work.rows.clone() {
         let Some(own) = work.admit(batch, index) else { continue };
         let (start, scale) = (batch.geometry.start(index), work.weight(index) * work.scale);
@@ -34,8 +35,8 @@ pub(crate) fn each_staged<T: Real>(
         let mut row = Slices {
             len,
             logits: Input::apart(logits),
-            targets: read(batch.targets, start, step, len, targets),
-            extra: read(batch.extra, start, step, len, extra),
+            targets: batch.targets.map_or(&[], |source| source.slice_every(start, step, len, targets)),
+            extra: batch.extra(start, len, extra),
             own,
             index,
             out: None,
@@ -57,16 +58,4 @@ pub(crate) fn each_staged<T: Real>(
         }
         work.set_result(index, result);
     }
-}
-
-/// The `len` elements `start, start + step, ..` of an operand that a formula may not have.
-#[inline(always)]
-fn read<'a, T: Real>(
-    source: Option<&'a Source<'a, T>>,
-    start: usize,
-    step: usize,
-    len: usize,
-    buffer: &'a mut Stage<T>,
-) -> Values<'a, T> {
-    source.map_or(Values::ZERO, |source| source.read_every(start, step, len, buffer))
 }

@@ -1,14 +1,70 @@
 //! Rows of any length and storage, a span at a time, with the passes of neighbours overlapped.
 
 use super::batch::{Batch, Work};
-use super::by_row::{Overlap, Piece, Storage};
-use super::formula::{Inputs, Pass, Scaling};
-use super::slices::scale_plainly;
-use crate::error::{Assured, InRange};
-use crate::math::{Array, Input, Output, RUN, Scratch, Values, sweep};
-use crate::operand::{Real, Source, precompiled};
+use super::by_row::{ByRow, Overlap, Piece, Storage};
+use super::formula::{Inputs, Pass, RowFormula, Scaling};
+use super::page::Page;
+use crate::error::{Assured, InRange, impossible};
+use crate::math::{Input, Output, Scratch, Values, sweep};
+use crate::operand::{Real, class_of, precompiled};
 use crate::simd::{Step, dispatch};
 use core::ops::Range;
+
+/// Evaluates `formula` on the rows of `work`, on a backend with vectors.
+#[inline(never)]
+pub(super) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>) {
+    /// Ids that are read at once.
+    const IDS: usize = 32;
+
+    #[inline(always)]
+    fn rows<T: Real, V: Step<T>, F: RowFormula<T>>(
+        zero: V,
+        formula: &F,
+        streams: &mut Streams<'_, '_, '_, T>,
+    ) {
+        if const { V::LANES == 1 } {
+            return impossible(());
+        }
+        let (Range { start, end }, geometry) = (streams.work.rows.clone(), &streams.batch.geometry);
+        let mut ids = [0; IDS];
+        for index in start..end {
+            if let (Some(source), 0) = (streams.batch.ids, (index - start) % IDS) {
+                source.copy_to(index, ids.part_mut(0..IDS.min(end - index)));
+            }
+            let weight = streams.work.weight(index);
+            let Some(own) =
+                class_of(ids[(index - start) % IDS], geometry.classes).filter(|_| !weight.is_zero())
+            else {
+                streams.work.skip(geometry, index);
+                continue;
+            };
+            streams.begin(index);
+            let factor = weight * streams.work.scale;
+            let result = formula.evaluate(&mut ByRow::new(zero, streams, F::INPUTS, index, own, factor));
+            streams.work.set_result(index, result);
+        }
+        streams.finish();
+    }
+
+    // Only the pages that the formula can need take up stack.
+    let (mut logits, mut targets, mut extra) = (Page::new(), None, None);
+    let pages = Pages {
+        logits: &mut logits,
+        targets: if const { matches!(F::INPUTS, Inputs::Logits) } {
+            None
+        } else {
+            Some(targets.insert(Page::new()))
+        },
+        extra: if const { matches!(F::INPUTS, Inputs::Extra) } {
+            Some(extra.insert(Page::new()))
+        } else {
+            None
+        },
+    };
+    let row = Located { index: 0, start: 0, logits: None, room: Room::Spans, top: None };
+    let streams = &mut Streams { batch, work, row, next: None, deferred: None, pages };
+    dispatch!(T, batch.geometry.classes, registers = 4, rows(formula, streams));
+}
 
 /// Where a row's values are worked on. Logits that need widening or gathering are copied there, and
 /// passes keep and write there.
@@ -42,24 +98,23 @@ struct Deferred<T> {
     own: usize,
 }
 
-pub(super) struct Streams<'a, 'w, 'g, T: Real> {
+struct Streams<'a, 'w, 'g, T: Real> {
     batch: &'a Batch<'a, T>,
-    pub(super) work: &'a mut Work<'w, 'g, T>,
+    work: &'a mut Work<'w, 'g, T>,
     row: Located<'a, T>,
     /// The next row that has a weight, if its logits can be read ahead.
     next: Option<Located<'a, T>>,
     deferred: Option<Deferred<T>>,
-    /// For the logits, the targets and the extra operand.
-    pages: [Scratch<T::Page>; 3],
+    pages: Pages<'a, T>,
 }
 
-impl<'a, 'w, 'g, T: Real> Streams<'a, 'w, 'g, T> {
-    #[inline(always)]
-    pub(super) fn new(batch: &'a Batch<'a, T>, work: &'a mut Work<'w, 'g, T>) -> Self {
-        let row = Located { index: 0, start: 0, logits: None, room: Room::Spans, top: None };
-        Self { batch, work, row, next: None, deferred: None, pages: [const { Scratch::new() }; 3] }
-    }
+struct Pages<'a, T: Real> {
+    logits: &'a mut Page<T>,
+    targets: Option<&'a mut Page<T>>,
+    extra: Option<&'a mut Page<T>>,
+}
 
+impl<'a, T: Real> Streams<'a, '_, '_, T> {
     #[inline(always)]
     fn step(&self) -> usize {
         self.batch.geometry.step()
@@ -76,35 +131,42 @@ impl<'a, 'w, 'g, T: Real> Streams<'a, 'w, 'g, T> {
         }
         let room = match output {
             Some(positions) => Room::Output(positions.start),
-            None if self.len() <= T::Page::LEN => Room::Page,
+            None if self.len() <= Page::<T>::CAPACITY => Room::Page,
             None => Room::Spans,
         };
         Located { index, start, logits, room, top: None }
     }
 
-    /// Moves to a row, and returns its own class unless it is to be skipped.
-    #[inline(never)]
-    pub(super) fn begin(&mut self, index: usize) -> Option<usize> {
-        let own = self.work.admit(self.batch, index)?;
-        self.row = match self.next.filter(|next| cfg!(simd) && next.index == index) {
-            Some(row) => row,
-            None => self.locate(index),
+    /// Moves to a row.
+    #[inline(always)]
+    fn begin(&mut self, index: usize) {
+        self.row = match self.next {
+            Some(row) if row.index == index => row,
+            _ => self.locate_anew(index),
         };
         if self.row.logits.is_none() && self.row.top.is_none() && self.row.room != Room::Spans {
             self.fetch(self.row, 0..self.len());
         }
-        if cfg!(simd) {
-            let next = (index + 1..self.work.rows.end).find(|&next| !self.work.weight(next).is_zero());
-            let next = next.map(|next| self.locate(next));
-            self.next = next.filter(|next| next.logits.is_some() || matches!(next.room, Room::Output(_)));
+        let mut next = index + 1;
+        while next < self.work.rows.end && self.work.weight(next).is_zero() {
+            next += 1;
         }
-        Some(own)
+        self.next = None;
+        if next < self.work.rows.end {
+            let next = self.locate(next);
+            self.next = (next.logits.is_some() || matches!(next.room, Room::Output(_))).then_some(next);
+        }
+    }
+
+    #[inline(never)]
+    fn locate_anew(&self, index: usize) -> Located<'a, T> {
+        self.locate(index)
     }
 
     /// Writes what the last row has left to a next.
     #[inline(always)]
-    pub(super) fn finish(&mut self) {
-        if let Some(Deferred { position, scaling, own }) = self.deferred.take().filter(|_| cfg!(simd)) {
+    fn finish(&mut self) {
+        if let Some(Deferred { position, scaling, own }) = self.deferred.take() {
             let len = self.len();
             scale(self.output().part_mut(position..position + len), scaling, own);
         }
@@ -131,7 +193,7 @@ impl<'a, 'w, 'g, T: Real> Streams<'a, 'w, 'g, T> {
                 self.work.out.as_deref(),
                 start,
                 step,
-                page(&mut self.pages[0], room, len, span),
+                page(self.pages.logits, room, len, span),
             ),
         }
     }
@@ -149,16 +211,17 @@ impl<'a, 'w, 'g, T: Real> Streams<'a, 'w, 'g, T> {
         if apart.is_none() && row.room == Room::Spans {
             self.fetch(row, span.clone());
         }
-        let [logits_page, targets_page, extra_page] = &mut self.pages;
-        let start = row.start + span.start * step;
-        let read = |source: Option<&'a Source<'a, T>>, needed: Inputs, page| match source
-            .filter(|_| inputs >= needed)
-        {
-            Some(source) => source.read_every(start, step, span.len(), page),
-            None => Values::ZERO,
+        let (start, pages) = (row.start + span.start * step, &mut self.pages);
+        let targets = match (self.batch.targets, &mut pages.targets) {
+            (Some(source), Some(page)) if inputs >= Inputs::Targets => {
+                source.slice_every(start, step, span.len(), &mut **page)
+            }
+            _ => &[],
         };
-        let targets = read(self.batch.targets, Inputs::Targets, targets_page);
-        let extra = read(self.batch.extra, Inputs::Extra, extra_page);
+        let extra = match &mut pages.extra {
+            Some(page) if inputs >= Inputs::Extra => self.batch.extra(start, span.len(), &mut **page),
+            _ => Values::ZERO,
+        };
 
         let own = match row.room {
             Room::Output(position) => Some(position + span.start..position + span.end),
@@ -167,7 +230,7 @@ impl<'a, 'w, 'g, T: Real> Streams<'a, 'w, 'g, T> {
         let buffer = self.work.out.as_deref_mut().and_then(|out| out.native()).unwrap_or_default();
         let [behind, own, ahead] = disjoint_parts(buffer, [behind, own, ahead]);
         let room = match own {
-            None if apart.is_none() || pass != Pass::Read => Some(page(logits_page, row.room, len, span)),
+            None if apart.is_none() || pass != Pass::Read => Some(page(pages.logits, row.room, len, span)),
             own => own,
         };
         let (logits, out) = match (apart, room) {
@@ -181,7 +244,7 @@ impl<'a, 'w, 'g, T: Real> Streams<'a, 'w, 'g, T> {
 
 /// A span's place in the page of a row of `len` whose room is not the output.
 #[inline(always)]
-fn page<T: Real>(page: &mut Scratch<T::Page>, room: Room, len: usize, span: Range<usize>) -> &mut [T] {
+fn page<T: Real>(page: &mut Page<T>, room: Room, len: usize, span: Range<usize>) -> &mut [T] {
     if room == Room::Page { page.take(len).part_mut(span) } else { page.take(span.len()) }
 }
 
@@ -191,18 +254,20 @@ fn disjoint_parts<T>(
     buffer: &mut [T],
     [first, second, third]: [Option<Range<usize>>; 3],
 ) -> [Option<&mut [T]>; 3] {
-    let (mut rest, mut taken) = (buffer, 0);
-    let mut next = |range: Option<Range<usize>>| {
-        let range = range?;
-        let part = rest.split_off_mut(..range.end - taken).assured();
-        Some(part.part_mut(range.start - core::mem::replace(&mut taken, range.end)..part.len()))
-    };
-    [next(first), next(second), next(third)]
+    let Some((rest, third)) = split_off(buffer, third) else { return impossible([None, None, None]) };
+    let Some((rest, second)) = split_off(rest, second) else { return impossible([None, None, None]) };
+    [split_off(rest, first).assured().1, second, third]
+}
+
+/// What comes before a part of the buffer, and that part.
+#[inline(always)]
+fn split_off<T>(buffer: &mut [T], part: Option<Range<usize>>) -> Option<(&mut [T], Option<&mut [T]>)> {
+    let Some(part) = part else { return Some((buffer, None)) };
+    let (before, rest) = buffer.split_at_mut_checked(part.start)?;
+    Some((before, Some(rest.get_mut(..part.end.wrapping_sub(part.start))?)))
 }
 
 impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
-    const STEPS: usize = if cfg!(hosted) { RUN } else { T::Page::LEN };
-
     #[inline(always)]
     fn len(&self) -> usize {
         self.batch.geometry.classes
@@ -240,16 +305,16 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
     fn close(&mut self, span: Range<usize>) {
         let (row, len, step) = (self.row, self.len(), self.step());
         if let (Room::Page | Room::Spans, Some(out)) = (row.room, &mut self.work.out) {
-            out.scatter(row.start + span.start * step, step, page(&mut self.pages[0], row.room, len, span));
+            out.scatter(row.start + span.start * step, step, page(self.pages.logits, row.room, len, span));
         }
     }
 
     #[inline(always)]
     fn known_top(&self) -> Option<T> {
-        self.row.top.filter(|_| cfg!(simd))
+        self.row.top
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn open_overlapped(
         &mut self,
         span: Range<usize>,
@@ -286,19 +351,14 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn scale_kept(&mut self, scaling: Scaling<T>, own: usize) -> bool {
         let len = self.len();
         if let Room::Output(position) = self.row.room {
-            // With one lane no pass has taken over the row before.
-            self.finish();
-            if cfg!(simd) {
-                self.deferred = Some(Deferred { position, scaling, own });
-            } else {
-                scale(self.output().part_mut(position..position + len), scaling, own);
-            }
+            debug_assert!(self.deferred.is_none());
+            self.deferred = Some(Deferred { position, scaling, own });
         } else {
-            scale(self.pages[0].take(len), scaling, own);
+            scale(self.pages.logits.take(len), scaling, own);
             self.close(0..len);
         }
         true
@@ -307,13 +367,9 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
 
 precompiled!(fn scale(kept: &mut [T], scaling: Scaling<T>, own: usize) = scale_row);
 
-#[cfg_attr(not(hosted), inline(never))]
 fn scale_row<T: Real>(kept: &mut [T], scaling: Scaling<T>, own: usize) {
     #[inline(always)]
     fn lanes<T: Real, V: Step<T>>(zero: V, kept: &mut [T], scaling: Scaling<T>, own: usize) {
-        if V::LANES == 1 {
-            return scale_plainly(kept, scaling, own);
-        }
         sweep(
             zero,
             kept.len(),

@@ -12,6 +12,8 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     /// `[T; WIDTH]`.
     type Array;
     const WIDTH: usize;
+    /// The lanes that a shuffle stays within: all, or each half.
+    const STRIP: usize = Self::WIDTH;
 
     fn zero(proof: Self::Proof) -> Self;
     fn arrays(values: &[T]) -> &[Self::Array];
@@ -30,6 +32,11 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
             }
         }
 
+        /// `STRIP` values from each slice; only from the first, if that fills the register.
+        fn read_halves(self, low: &[T], _high: &[T]) -> Self { self.read(low) }
+        /// The reverse, for one of the two.
+        fn write_half(self, _high: bool, out: &mut [T]) { self.write(out) }
+
         fn write(self, out: &mut [T]) {
             match Self::arrays_mut(out).first_mut() {
                 Some(array) => self.store_array(array),
@@ -44,7 +51,7 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     fn prefetch(self, _address: *const T, _into: Cache) {}
     fn reduce_sum(self) -> T;
     fn reduce_max(self) -> T;
-    /// `a0 b0 a1 b1 ...`, over two registers.
+    /// `a0 b0 a1 b1 ...`, over two registers, within each `STRIP` lanes.
     fn interleave(self, other: Self) -> (Self, Self);
 }
 
@@ -121,6 +128,7 @@ operator!(Add::add(other), Sub::sub(other), Mul::mul(other), Div::div(other), Ne
 
 impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
     type Mask = Group<R::Mask, N>;
+    const FUSES: bool = R::FUSES;
 
     on_each! {
         fn mul_add(factor: Self, term: Self) -> Self;
@@ -157,6 +165,7 @@ fn offset(k: usize, width: usize, len: usize) -> usize {
 impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
     const LANES: usize = N * R::WIDTH;
     const MIN_LEN: usize = R::WIDTH;
+    const STRIP: usize = R::STRIP;
     type Narrow = R;
 
     inline! {
@@ -213,13 +222,16 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
         fn max_of(narrow: R) -> T { narrow.reduce_max() }
         fn max_lane(self) -> T { join!(self, |a, b| a.at_least(b)).reduce_max() }
 
-        fn transpose_square(self, from: (&[T], usize), to: (&mut [T], usize)) {
-            tile::transpose(self.0[0], from, to);
+        fn rows_to_columns(self, rows: (&[T], usize), columns: (&mut [T], usize)) {
+            tile::rows_to_columns(self.0[0], rows, columns);
+        }
+        fn columns_to_rows(self, columns: (&[T], usize), rows: (&mut [T], usize)) {
+            tile::columns_to_rows(self.0[0], columns, rows);
         }
     }
 
     #[inline(always)]
-    fn pass<Out>(self, task: impl FnOnce() -> Out) -> Out {
-        if cfg!(debug_assertions) { self.0[0].enter(task) } else { task() }
+    fn apart<Out>(self, task: impl FnOnce() -> Out) -> Out {
+        self.0[0].enter(task)
     }
 }

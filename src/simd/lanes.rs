@@ -8,6 +8,8 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
 {
     type Mask: Copy;
+    /// Whether `mul_add` is known to round only once.
+    const FUSES: bool = false;
 
     fn splat(self, value: T) -> Self;
     /// `self * factor + term`, with one rounding or two.
@@ -141,15 +143,29 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     /// No lane may be NaN.
     fn max_lane(self) -> T;
 
-    /// Transposes the square of `MIN_LEN` rows that starts `from` into the start of `to`. Each
-    /// comes with the distance between its rows, which are written in ascending order.
+    /// The columns that the next two methods move at once.
     #[cfg(any(simd, feature = "train"))]
-    fn transpose_square(self, from: (&[T], usize), to: (&mut [T], usize));
+    const STRIP: usize;
+
+    /// Transposes the first `STRIP` elements of `MIN_LEN` rows into as many columns. Each slice
+    /// comes with the distance between its rows or columns.
+    #[cfg(any(simd, feature = "train"))]
+    fn rows_to_columns(self, rows: (&[T], usize), columns: (&mut [T], usize));
+
+    /// The reverse. The rows are written in ascending order, so they may overlap.
+    #[cfg(simd)]
+    fn columns_to_rows(self, columns: (&[T], usize), rows: (&mut [T], usize));
+
+    /// Runs `task` in a function of its own, which has this backend's instructions switched on.
+    #[inline(always)]
+    fn apart<R>(self, task: impl FnOnce() -> R) -> R {
+        super::own_frame(task)
+    }
 
     /// Runs one pass of a long computation. With debug assertions that has a stack frame of its
     /// own, because a dependent crate may compile it unoptimized, with a slot for each temporary.
     #[inline(always)]
     fn pass<R>(self, task: impl FnOnce() -> R) -> R {
-        if cfg!(debug_assertions) { super::own_frame(task) } else { task() }
+        if cfg!(debug_assertions) { self.apart(task) } else { task() }
     }
 }

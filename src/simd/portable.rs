@@ -20,6 +20,7 @@ macro_rules! register {
     ($t:ident, $vector:ident) => {
         impl Lanes<$t> for Portable<$vector> {
             type Mask = $vector;
+            const FUSES: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
             inline! {
                 fn splat(self, value: $t) -> Self { Self($vector::splat(value)) }

@@ -65,6 +65,8 @@ macro_rules! one_lane {
         impl Step<$t> for $t {
             const LANES: usize = 1;
             const MIN_LEN: usize = 1;
+            #[cfg(any(simd, feature = "train"))]
+            const STRIP: usize = 1;
             type Narrow = $t;
 
             inline! {
@@ -81,8 +83,12 @@ macro_rules! one_lane {
                 fn max_lane(self) -> $t { self }
 
                 #[cfg(any(simd, feature = "train"))]
-                fn transpose_square(self, (from, _): (&[$t], usize), (to, _): (&mut [$t], usize)) {
-                    crate::error::InRange::set(to, 0, crate::error::InRange::element(from, 0));
+                fn rows_to_columns(self, (rows, _): (&[$t], usize), (columns, _): (&mut [$t], usize)) {
+                    crate::error::InRange::set(columns, 0, crate::error::InRange::element(rows, 0));
+                }
+                #[cfg(simd)]
+                fn columns_to_rows(self, columns: (&[$t], usize), rows: (&mut [$t], usize)) {
+                    self.rows_to_columns(columns, rows)
                 }
             }
         }

@@ -1,9 +1,12 @@
-//! The transposition of a square of values, in registers.
+//! The transposition of a *strip*, in registers: as many rows as a register has lanes, by a few columns.
+//!
+//! Shuffles across the halves of an AVX2 register are slow. So there the loads and stores place each
+//! half, a strip is half a register wide, and all shuffles stay within the halves.
 
 use super::{Element, Register, WIDEST};
 use crate::error::impossible;
 
-/// A loop unrolled by hand: only with constant indices does a square stay in registers.
+/// A loop unrolled by hand: only with constant indices does a strip stay in registers.
 macro_rules! for_each_lane {
     ($index:ident < $limit:expr, $body:block) => {
         for_each_lane!($index, $limit, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
@@ -17,31 +20,78 @@ macro_rules! for_each_lane {
 }
 
 inline! {
-    /// As [`Step::transpose_square`](super::Step::transpose_square).
-    pub(super) fn transpose<T: Element, R: Register<T>>(
+    /// As [`Step::rows_to_columns`](super::Step::rows_to_columns).
+    pub(super) fn rows_to_columns<T: Element, R: Register<T>>(
         any: R,
-        (from, from_stride): (&[T], usize),
-        (to, to_stride): (&mut [T], usize),
+        (rows, row_stride): (&[T], usize),
+        (columns, column_stride): (&mut [T], usize),
     ) {
-        let mut square = [any; WIDEST];
-        for_each_lane!(row < R::WIDTH, {
-            // A branch that is never taken costs less than selecting a fallback.
-            let start = row * from_stride;
-            let Some(values) = from.get(start..start + R::WIDTH) else { return impossible(()) };
-            square[row] = any.read(values);
+        let (Some((rows, row_stride)), Some(column_stride)) =
+            (reach(row_stride, R::WIDTH, R::STRIP).and_then(|(len, stride)| Some((rows.get(..len)?, stride))), short(column_stride))
+        else {
+            return impossible(());
+        };
+        let mut strip = [any; WIDEST];
+        for_each_lane!(row < R::STRIP, {
+            let (low, high) = (row * row_stride, (row + R::WIDTH - R::STRIP) * row_stride);
+            let (Some(low), Some(high)) = (rows.get(low..low + R::STRIP), rows.get(high..high + R::STRIP)) else {
+                return impossible(());
+            };
+            strip[row] = any.read_halves(low, high);
         });
-        // `log2(WIDTH)` perfect shuffles make a transposition.
-        for_each_lane!(_round < R::WIDTH.ilog2(), {
-            let old = square;
-            for_each_lane!(i < R::WIDTH / 2, {
-                (square[2 * i % WIDEST], square[(2 * i + 1) % WIDEST]) =
-                    old[i].interleave(old[(i + R::WIDTH / 2) % WIDEST]);
-            });
-        });
-        for_each_lane!(row < R::WIDTH, {
-            let start = row * to_stride;
-            let Some(slots) = to.get_mut(start..start + R::WIDTH) else { return impossible(()) };
-            square[row].write(slots);
+        let strip = shuffled(strip);
+        for_each_lane!(column < R::STRIP, {
+            let start = column * column_stride;
+            let Some(slots) = columns.get_mut(start..start + R::WIDTH) else { return impossible(()) };
+            strip[column].write(slots);
         });
     }
+
+    /// As [`Step::columns_to_rows`](super::Step::columns_to_rows).
+    pub(super) fn columns_to_rows<T: Element, R: Register<T>>(
+        any: R,
+        (columns, column_stride): (&[T], usize),
+        (rows, row_stride): (&mut [T], usize),
+    ) {
+        let Some((len, row_stride)) = reach(row_stride, R::WIDTH, R::STRIP) else { return impossible(()) };
+        let (Some(rows), Some(columns)) = (rows.get_mut(..len), columns.get(..(R::STRIP - 1) * column_stride + R::WIDTH)) else {
+            return impossible(());
+        };
+        let mut strip = [any; WIDEST];
+        for_each_lane!(column < R::STRIP, {
+            let start = column * column_stride;
+            let Some(values) = columns.get(start..start + R::WIDTH) else { return impossible(()) };
+            strip[column] = any.read(values);
+        });
+        let strip = shuffled(strip);
+        for_each_lane!(row < R::WIDTH, {
+            let start = row * row_stride;
+            let Some(slots) = rows.get_mut(start..start + R::STRIP) else { return impossible(()) };
+            strip[row % R::STRIP].write_half(row >= R::STRIP, slots);
+        });
+    }
+
+    /// `log2(STRIP)` perfect shuffles make a transposition.
+    fn shuffled<T: Element, R: Register<T>>(mut strip: [R; WIDEST]) -> [R; WIDEST] {
+        for_each_lane!(_round < R::STRIP.ilog2(), {
+            let old = strip;
+            for_each_lane!(i < R::STRIP / 2, {
+                (strip[2 * i % WIDEST], strip[(2 * i + 1) % WIDEST]) =
+                    old[i].interleave(old[(i + R::STRIP / 2) % WIDEST]);
+            });
+        });
+        strip
+    }
+}
+
+/// The stride, known to be too short to overflow an index. That spares the compiler a check per row.
+#[inline(always)]
+fn short(stride: usize) -> Option<usize> {
+    (stride <= usize::MAX / 64).then_some(stride)
+}
+
+/// The elements from the first of these rows to the end of the last, and their stride.
+#[inline(always)]
+fn reach(stride: usize, rows: usize, width: usize) -> Option<(usize, usize)> {
+    short(stride).map(|stride| ((rows - 1) * stride + width, stride))
 }

@@ -1,6 +1,7 @@
 //! The AVX2+FMA and AVX-512 backends, on `fearless_simd`.
 
 use super::{Lanes, Register};
+use crate::error::impossible;
 use core::arch::x86_64 as arch;
 use fearless_simd::prelude::*;
 use fearless_simd::{Avx2, Avx512};
@@ -29,8 +30,48 @@ fn prefetch(proof: Option<Avx2>, address: *const i8, into: super::Cache) {
     }
 }
 
+/// The shuffles of a register that keeps them within its halves, as AVX2 does fastest.
+macro_rules! within_halves {
+    ($t:ident, $half:ident, $raw:ident, $low:ident, $high:ident) => {
+        const STRIP: usize = Self::WIDTH / 2;
+
+        inline! {
+            fn interleave(self, other: Self) -> (Self, Self) {
+                fearless_simd::kernel!(
+                    #[inline(always)]
+                    fn unpack(_proof: Avx2, first: arch::$raw, second: arch::$raw) -> [arch::$raw; 2] {
+                        [arch::$low(first, second), arch::$high(first, second)]
+                    }
+                );
+                let [low, high] = unpack(self.0.simd, self.0.into(), other.0.into());
+                (Self(low.simd_into(self.0.simd)), Self(high.simd_into(self.0.simd)))
+            }
+            fn read_halves(self, low: &[$t], high: &[$t]) -> Self {
+                let (Some(low), Some(high)) = (low.first_chunk(), high.first_chunk()) else { return impossible(self) };
+                let low = fearless_simd::$half::load_array_ref(self.0.simd, low);
+                Self(low.combine(fearless_simd::$half::load_array_ref(self.0.simd, high)))
+            }
+            fn write_half(self, high: bool, out: &mut [$t]) {
+                let (halves, Some(out)) = (self.0.split(), out.first_chunk_mut()) else { return impossible(()) };
+                if high { halves.1 } else { halves.0 }.store_array(out);
+            }
+        }
+    };
+}
+
+macro_rules! across_the_register {
+    () => {
+        inline! {
+            fn interleave(self, other: Self) -> (Self, Self) {
+                let (low, high) = self.0.interleave(other.0);
+                (Self(low), Self(high))
+            }
+        }
+    };
+}
+
 macro_rules! register {
-    ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal, $raw:ident, $max:ident, $min:ident) => {
+    ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal, $raw:ident, $max:ident, $min:ident, $shuffles:ident $arguments:tt) => {
         const _: () = {
             type Vector = fearless_simd::$vector<$level>;
             type Bits = fearless_simd::$bits<$level>;
@@ -52,6 +93,7 @@ macro_rules! register {
 
             impl Lanes<$t> for Avx<Vector> {
                 type Mask = fearless_simd::$mask<$level>;
+                const FUSES: bool = true;
 
                 inline! {
                     fn splat(self, value: $t) -> Self { Self(Vector::splat(self.0.simd, value)) }
@@ -122,17 +164,59 @@ macro_rules! register {
                     }
                     fn reduce_sum(self) -> $t { self.0.reduce_sum() }
                     fn reduce_max(self) -> $t { self.0.reduce_max() }
-                    fn interleave(self, other: Self) -> (Self, Self) {
-                        let (low, high) = self.0.interleave(other.0);
-                        (Self(low), Self(high))
                     }
-                }
+
+                $shuffles! $arguments;
             }
         };
     };
 }
 
-register!(f32, Avx2, f32x8, u32x8, mask32x8, 8, __m256, _mm256_max_ps, _mm256_min_ps);
-register!(f64, Avx2, f64x4, u64x4, mask64x4, 4, __m256d, _mm256_max_pd, _mm256_min_pd);
-register!(f32, Avx512, f32x16, u32x16, mask32x16, 16, __m512, _mm512_max_ps, _mm512_min_ps);
-register!(f64, Avx512, f64x8, u64x8, mask64x8, 8, __m512d, _mm512_max_pd, _mm512_min_pd);
+register!(
+    f32,
+    Avx2,
+    f32x8,
+    u32x8,
+    mask32x8,
+    8,
+    __m256,
+    _mm256_max_ps,
+    _mm256_min_ps,
+    within_halves(f32, f32x4, __m256, _mm256_unpacklo_ps, _mm256_unpackhi_ps)
+);
+register!(
+    f64,
+    Avx2,
+    f64x4,
+    u64x4,
+    mask64x4,
+    4,
+    __m256d,
+    _mm256_max_pd,
+    _mm256_min_pd,
+    within_halves(f64, f64x2, __m256d, _mm256_unpacklo_pd, _mm256_unpackhi_pd)
+);
+register!(
+    f32,
+    Avx512,
+    f32x16,
+    u32x16,
+    mask32x16,
+    16,
+    __m512,
+    _mm512_max_ps,
+    _mm512_min_ps,
+    across_the_register()
+);
+register!(
+    f64,
+    Avx512,
+    f64x8,
+    u64x8,
+    mask64x8,
+    8,
+    __m512d,
+    _mm512_max_pd,
+    _mm512_min_pd,
+    across_the_register()
+);

@@ -2,7 +2,6 @@
 
 use super::formula::{ClassEntropy, DenseEntropy};
 use crate::error::{Error, Result};
-use crate::math::Values;
 use crate::operand::{ClassId, Grad, Real, class_of, precompiled};
 use crate::rows::{Slices, run_one};
 
@@ -109,7 +108,7 @@ pub fn sparse_softmax_cross_entropy_in_place<T: Real>(logits: &mut [T], class: i
 #[inline(always)]
 pub(super) fn dense<'a, T: Real>(mut row: Slices<'a, T>, labels: &'a [T]) -> Result<T> {
     Error::check_length("labels", labels.len(), row.len)?;
-    row.targets = Values::each(labels);
+    row.targets = labels;
     Ok(if row.len == 0 { T::ZERO } else { dense_row(&mut row) })
 }
 

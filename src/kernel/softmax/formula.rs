@@ -1,7 +1,7 @@
 //! The softmax family as row formulas.
 
 use super::top::{Term, Top, excess, shift};
-use crate::math::log1p;
+use crate::math::log1p_finite;
 use crate::operand::Real;
 use crate::rows::{Class, Inputs, Row, RowFormula, Scaling, inlined};
 use crate::simd::Lanes;
@@ -62,7 +62,7 @@ impl<T: Real> RowFormula<T> for LogSoftmax {
         // A row of `-inf` has no softmax, but unshifted it has a log-sum-exp of `-inf`.
         let max = row.top();
         let top = Top::new(if row.wants_output() { shift(max) } else { max }).spread(row);
-        let log_sum = log1p(excess_of(row, top));
+        let log_sum = log1p_finite(excess_of(row, top));
         let offset = row.spread(log_sum);
         inlined!(row.write(|class| top.gap(class.logit()) - offset));
         max + log_sum
@@ -125,16 +125,19 @@ impl<T: Real> RowFormula<T> for ClassEntropy<T> {
         let (logit, smoothing) = (row.own_logit(), self.0);
         let (row_top, top) = top_of(row);
         let zero = top.max.constant(0.0);
-        let [others, spread_cost] = inlined!(row.keep(|class| match smoothing {
+        let [others, spread_cost] = match smoothing {
             None => {
-                let e = top.exponential(class.logit());
-                (e, [class.if_own(zero, e), zero.constant(-0.0)])
+                let [others] = inlined!(row.keep(|class| {
+                    let e = top.exponential(class.logit());
+                    (e, [class.if_own(zero, e)])
+                }));
+                [others, others.constant(-0.0)]
             }
-            Some(Smoothing { spread, .. }) => {
+            Some(Smoothing { spread, .. }) => inlined!(row.keep(|class| {
                 let Term { e, half_cost, .. } = top.term(class.logit(), zero.splat(spread));
                 (e, [class.if_own(zero, e), half_cost])
-            }
-        }));
+            })),
+        };
         let Term { e, half_cost, .. } =
             row_top.term(logit, logit.splat(smoothing.map_or(T::ONE, |by| by.kept)));
         let share = row.factor() / (others + e);
@@ -148,7 +151,7 @@ impl<T: Real> RowFormula<T> for ClassEntropy<T> {
         write_scaled(row, top, Scaling { factor: share, offset, own: Some(own) });
         // The excess needs relative accuracy only if the class is on top, and then `e - 1` is 0.
         let half_cost = half_cost + spread_cost;
-        log1p(others + (e - e.constant(1.0))) + (half_cost + half_cost)
+        log1p_finite(others + (e - e.constant(1.0))) + (half_cost + half_cost)
     }
 }
 
@@ -190,6 +193,6 @@ impl<T: Real> RowFormula<T> for DenseEntropy<T> {
             }
         }));
         let mass = label_sum.mul_add(share.splat(kept), share.splat(amount));
-        mass.mul_add(log1p(excess), half_cost + half_cost)
+        mass.mul_add(log1p_finite(excess), half_cost + half_cost)
     }
 }

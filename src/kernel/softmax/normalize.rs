@@ -3,7 +3,6 @@
 use super::cross_entropy::dense;
 use super::formula::{LogSoftmax, Softmax, SoftmaxBackward};
 use crate::error::{Error, Result};
-use crate::math::Values;
 use crate::operand::{Geometry, Grad, Logits, Real, Sink, precompiled};
 use crate::rows::{self, Batch, Slices, Work, run_one};
 
@@ -49,10 +48,7 @@ pub fn softmax_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_, T>
     Error::check_length("upstream", upstream.len(), logits.len())?;
     let out = Some(grad.into_sink("grad", logits.len())?);
     if !logits.is_empty() {
-        run_one(
-            &SoftmaxBackward,
-            &mut Slices { targets: Values::each(upstream), ..Slices::new(logits, out) },
-        );
+        run_one(&SoftmaxBackward, &mut Slices { targets: upstream, ..Slices::new(logits, out) });
     }
     Ok(())
 }

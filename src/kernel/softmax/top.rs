@@ -4,7 +4,7 @@
 //! *excess* apart from that 1 is what keeps a confident prediction's tiny loss and gradient
 //! accurate: `log Σ eⱼ = log1p(excess)`, and `1 - p_top = excess / (1 + excess)`.
 
-use crate::math::{exp_clamped, exp_normal};
+use crate::math::{exp_normal, exp_quick};
 use crate::operand::Real;
 use crate::rows::{Class, Row};
 use crate::simd::Lanes;
@@ -88,7 +88,7 @@ impl<V: Copy> Top<V> {
                 rarely();
                 V::select(at_top, x.constant(1.0), x.splat(distance.only_if(distance.is_nan())))
             }
-            None => exp_clamped(self.gap(x)),
+            None => exp_quick(self.gap(x)),
         };
         let mut half_drop = x.mul_add(-half, self.max * half);
         if self.is_infinite {

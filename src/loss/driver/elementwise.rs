@@ -98,7 +98,8 @@ fn evaluate_span<T: Real>(
     work: &mut Work<'_, '_, T>,
     run: Loop<'_, T>,
 ) -> Total<T> {
-    let [logit_buffer, label_buffer, extra_buffer, grad_buffer] = &mut [const { Buffer::<T>::new() }; 4];
+    let (logit_buffer, label_buffer, extra_buffer, grad_buffer) =
+        (&mut Buffer::<T>::new(), &mut Buffer::<T>::new(), &mut Buffer::<T>::new(), &mut Buffer::<T>::new());
     let (range, scale) = (work.rows.clone(), work.scale);
     let logits = match work.out.as_deref().filter(|_| logits.is_in_grad()) {
         None => logits.slice(range.clone(), logit_buffer),

@@ -7,6 +7,7 @@
 mod call;
 mod elementwise;
 mod job;
+mod matrix;
 mod plan;
 mod rows;
 mod run;

@@ -3,7 +3,7 @@
 use super::call::Call;
 use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::kernel::check_unit_labels;
-use crate::math::{Array, BLOCK, Buffer, Scratch, Values, spans};
+use crate::math::{BLOCK, Buffer, Scratch, Values, spans};
 use crate::operand::{Broadcast, Expanded, Geometry, Given, Ids, Real, Shape, Source, class_of};
 use crate::simd::vectorized;
 use core::ops::Range;
@@ -137,7 +137,7 @@ impl<'a, T: Real> Plan<'a, T> {
     pub(crate) fn weights<'b>(
         &'b self,
         range: Range<usize>,
-        buffer: &'b mut Scratch<impl Array<Item = T>>,
+        buffer: &'b mut impl Scratch<T>,
     ) -> Values<'b, T> {
         if self.ignored.is_none() {
             return self.weights.read(range, buffer);
@@ -225,8 +225,17 @@ pub(crate) fn check_class_ids<T: Real>(
     range: Range<usize>,
     weights: Values<'_, T>,
 ) -> Result<()> {
-    let mut buffer = Buffer::<i64>::new();
-    let ids = ids.slice(range.clone(), &mut buffer);
+    check_decoded_ids(ids.slice(range.clone(), &mut Buffer::<i64>::new()), range.start, classes, weights)
+}
+
+/// As [`check_class_ids`], for the ids of the rows from `first` on.
+#[inline(always)]
+pub(super) fn check_decoded_ids<T: Real>(
+    ids: &[i64],
+    first: usize,
+    classes: usize,
+    weights: Values<'_, T>,
+) -> Result<()> {
     // Without an early exit, so that it vectorizes.
     let all_in_range = cfg!(simd)
         && vectorized(
@@ -237,7 +246,7 @@ pub(crate) fn check_class_ids<T: Real>(
     if !all_in_range {
         for (offset, &id) in ids.iter().enumerate() {
             if class_of(id, classes).is_none() && !weights.get(offset).is_zero() {
-                return Err(Error::class(id, range.start + offset, classes));
+                return Err(Error::class(id, first + offset, classes));
             }
         }
     }

@@ -5,8 +5,7 @@ use super::plan::Plan;
 use crate::error::Result;
 use crate::loss::outputs::Outputs;
 use crate::loss::reduced::Reduced;
-use crate::math::Total;
-use crate::operand::{Real, Reduction, check_option, precompiled};
+use crate::operand::{Real, Reduction, precompiled};
 use crate::rows::Work;
 
 precompiled!(
@@ -19,7 +18,8 @@ precompiled!(
     ) -> Result<Reduced<T>> = run
 );
 
-#[inline(always)]
+#[cfg_attr(hosted, inline(always))]
+#[cfg_attr(not(hosted), inline(never))]
 fn run<T: Real>(
     plan: &Plan<'_, T>,
     terms: &dyn Terms<T>,
@@ -42,9 +42,7 @@ fn prepare<T: Real>(
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
-    if let Reduction::DivideBy(divisor) = reduction {
-        check_option("divisor", divisor, divisor.is_finite(), "a finite number")?;
-    }
+    reduction.check()?;
     let Plan { geometry, call, .. } = job.plan;
     outputs.check(geometry.rows, geometry.len(), call.weight_shape.count())?;
     let (weight, nonzero) = job.survey()?;
@@ -56,11 +54,12 @@ fn prepare<T: Real>(
 fn write<T: Real>(job: &Job<'_, T>, reduced: &mut Reduced<T>, outputs: &mut Outputs<'_, T>) {
     let Outputs { losses, grad, weight_grad, upstream } = outputs;
     let (&Plan { ref geometry, logits: source, .. }, divisor) = (job.plan, reduced.divisor_total());
-    let scale = grad.as_ref().map_or(T::ONE, |grad| Total::of(grad.scale).over(divisor));
+    let one_scale =
+        grad.as_ref().and_then(|grad| divisor.normal_quotient(grad.scale)).filter(|_| upstream.is_none());
     // The gradient shares the pass of the losses if it has one scale for the whole call, and does
     // not overwrite logits that the gradient of the weights has yet to read.
-    let has_one_scale = upstream.is_none() && scale.is_finite() && scale.abs() >= T::MIN_POSITIVE;
-    let is_fused = has_one_scale && !(source.is_in_grad() && weight_grad.is_some());
+    let (is_fused, scale) =
+        (one_scale.is_some() && !(source.is_in_grad() && weight_grad.is_some()), one_scale.unwrap_or(T::ONE));
     let (fused, later) = if is_fused { (grad.as_mut(), None) } else { (None, grad.as_mut()) };
 
     let held = later.as_deref().filter(|_| source.is_in_grad()).map(|grad| grad.contents());
@@ -72,7 +71,7 @@ fn write<T: Real>(job: &Job<'_, T>, reduced: &mut Reduced<T>, outputs: &mut Outp
         weight_grad.write(job, logits, reduced, &chain);
     }
     if let Some(grad) = later {
-        let (chain, scale) = if has_one_scale { (None, scale) } else { (Some(&chain), grad.scale) };
+        let (chain, scale) = if one_scale.is_some() { (None, scale) } else { (Some(&chain), grad.scale) };
         job.evaluate(source, chain, &mut Work { scale, ..Work::all(geometry, None, Some(grad)) });
     }
 }

@@ -4,8 +4,8 @@ use super::job::{Chain, Job};
 use crate::error::impossible;
 use crate::kernel::reduce::sum_repeats;
 use crate::loss::reduced::Reduced;
-use crate::math::{Buffer, Values};
-use crate::operand::{Grad, Real, Reduction, Source};
+use crate::math::{Buffer, Total, Values};
+use crate::operand::{Broadcast, Grad, Real, Reduction, Sink, Source};
 use crate::rows::Work;
 use core::fmt;
 
@@ -76,5 +76,23 @@ fn compute<T: Real>(
             *term = chain.apply(start + offset, *term - mean.weighted(factor)).zero_if(absent);
         }
     };
-    sum_repeats(&job.plan.weights.layout, &mut fill, out);
+    if const { cfg!(hosted) } {
+        sum_repeats(&job.plan.weights.layout, &mut fill, out)
+    } else {
+        sum_one_by_one(&job.plan.weights.layout, fill, out)
+    }
+}
+
+/// [`sum_repeats`] without its buffers, for which a microcontroller has no room on top of a loss.
+#[inline(always)]
+fn sum_one_by_one<T: Real>(layout: &Broadcast, mut fill: impl FnMut(usize, &mut [T]), mut out: Sink<'_, T>) {
+    let repeats = if layout.is_empty() { 0 } else { layout.count(false) };
+    for index in 0..out.out.len() {
+        let (mut sum, mut term) = (Total::ZERO, [T::ZERO]);
+        for repeat in 0..repeats {
+            fill(layout.large_offset(true, index) + layout.large_offset(false, repeat), &mut term);
+            sum = sum.merge(Total::of(term[0]));
+        }
+        out.put(index, &[sum.value()]);
+    }
 }

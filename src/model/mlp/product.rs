@@ -48,14 +48,14 @@ impl<'a, T> Matrix<'a, T> {
     }
 }
 
-/// Neither side may be shorter than a register. The last square of each overlaps its neighbour.
+/// Neither side may be shorter than a register. The last strip of each overlaps its neighbour.
 #[inline(always)]
 fn transpose<T: Real, V: Step<T>>(zero: V, values: &[T], width: usize, out: &mut [T]) {
     let rows = values.len() / width;
-    let starts = |len: usize| (0..len).step_by(V::MIN_LEN).map(move |start| start.min(len - V::MIN_LEN));
-    for row in starts(rows) {
-        for column in starts(width) {
-            zero.transpose_square(
+    let starts = |len: usize, side: usize| (0..len).step_by(side).map(move |start| start.min(len - side));
+    for row in starts(rows, V::MIN_LEN) {
+        for column in starts(width, V::STRIP) {
+            zero.rows_to_columns(
                 (&values[row * width + column..], width),
                 (&mut out[column * rows + row..], rows),
             );
