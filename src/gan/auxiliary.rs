@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::batch::LIMIT;
-use super::ledger::within;
+use super::term_sum::within;
 use crate::error::{Error, ErrorKind};
 use crate::loss::{Loss, Outputs, SoftmaxCrossEntropy};
 use crate::operand::{Grad, Labels, Real, View, Weights, check_factors};

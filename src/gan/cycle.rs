@@ -1,8 +1,8 @@
 //! Two GANs that undo each other.
 
 use super::batch::Views;
-use super::ledger::Ledger;
 use super::pair::FRESH;
+use super::term_sum::TermSum;
 use super::{Batch, Game, Gan, Result, Side};
 use crate::adversarial::LeastSquares;
 use crate::loss::{AbsoluteDifference, Loss};
@@ -94,34 +94,34 @@ impl<T: Real, G: Network<T>, D: Network<T>> CycleGan<T, G, D> {
         self.halves
     }
 
-    fn add_terms(&mut self, batch: Batch<'_, T>, ledger: &mut Ledger<'_, T>) -> Result<()> {
+    fn add_terms(&mut self, batch: Batch<'_, T>, sum: &mut TermSum<'_, T>) -> Result<()> {
         check_factors("cycle weight", &[self.weight])?;
         batch.check()?;
         let reversed = Views::new(batch.real, batch.inputs[1..].iter().copied());
         let batches = [batch, Batch::new(batch.inputs[0], &reversed)];
-        if ledger.side == Side::Discriminator {
+        if sum.side == Side::Discriminator {
             let [there, back] = &mut self.halves;
-            ledger.prefix = PREFIXES[0];
-            let first = there.judge_discriminator(batches[0], ledger)?;
-            ledger.prefix = PREFIXES[1];
-            let second = back.judge_discriminator(batches[1], ledger)?;
-            there.commit(batches[0], first, ledger.total)?;
-            return back.commit(batches[1], second, ledger.total);
+            sum.prefix = PREFIXES[0];
+            let first = there.judge_discriminator(batches[0], sum)?;
+            sum.prefix = PREFIXES[1];
+            let second = back.judge_discriminator(batches[1], sum)?;
+            there.commit(batches[0], first, sum.total)?;
+            return back.commit(batches[1], second, sum.total);
         }
         for ((half, batch), prefix) in self.halves.iter_mut().zip(batches).zip(PREFIXES) {
-            ledger.prefix = prefix;
-            half.judge_generator(batch, ledger)?;
+            sum.prefix = prefix;
+            half.judge_generator(batch, sum)?;
         }
         self.halves.iter_mut().for_each(|half| half.generator.zero_gradient());
         if self.weight != T::ZERO {
-            ledger.prefix = "";
-            ledger.add(&["cycle_consistency"], || {
+            sum.prefix = "";
+            sum.add(&["cycle_consistency"], || {
                 Ok(self.round_trip(0, batches[0])? + self.round_trip(1, batches[1])?)
             })?;
         }
         for (half, prefix) in self.halves.iter_mut().zip(PREFIXES) {
-            ledger.prefix = prefix;
-            half.finish_generator(ledger)?;
+            sum.prefix = prefix;
+            half.finish_generator(sum)?;
         }
         Ok(())
     }
@@ -148,7 +148,7 @@ impl<T: Real, G: Network<T>, D: Network<T>> CycleGan<T, G, D> {
 impl<T: Real, G: Network<T>, D: Network<T>> Game<T> for CycleGan<T, G, D> {
     fn gradient(&mut self, side: Side, batch: Batch<'_, T>, report: &mut dyn FnMut(&str, T)) -> Result<T> {
         let mut name = core::mem::take(&mut self.name);
-        let total = Ledger::sum(&mut name, side, report, |ledger| self.add_terms(batch, ledger));
+        let total = TermSum::collect(&mut name, side, report, |sum| self.add_terms(batch, sum));
         self.name = name;
         total
     }

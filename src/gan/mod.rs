@@ -10,10 +10,10 @@ mod auxiliary;
 mod batch;
 mod cycle;
 mod game;
-mod ledger;
 mod objective;
 mod pair;
 mod pool;
+mod term_sum;
 mod trainer;
 
 pub use auxiliary::{Auxiliary, Code};

@@ -1,7 +1,7 @@
 //! The terms that depend on the discriminator, and their way back through it.
 
 use super::batch::{LIMIT, Views};
-use super::ledger::{Ledger, within};
+use super::term_sum::{TermSum, within};
 use super::{Auxiliary, Batch, Result};
 use crate::adversarial::{Adversarial, Scores, Wasserstein};
 use crate::error::{Error, ErrorKind};
@@ -89,7 +89,7 @@ impl<T: Real> Objective<T> {
         batch: Batch<'_, T>,
         generated: View<'_, T>,
         scratch: &mut Scratch<T>,
-        ledger: &mut Ledger<'_, T>,
+        sum: &mut TermSum<'_, T>,
     ) -> Result<()> {
         let reads_real = self.loss.generator_reads_real();
         if reads_real {
@@ -97,12 +97,12 @@ impl<T: Real> Objective<T> {
         }
         self.forward(discriminator, GENERATED, generated, batch.inputs)?;
         let ports = scratch.generated.cleared();
-        ledger.add(&["adversarial"], || {
+        sum.add(&["adversarial"], || {
             let real = reads_real.then(|| discriminator.output(REAL, 0).map(Scores::new)).transpose()?;
             Ok(self.loss.generator(real, ports.scores(discriminator.output(GENERATED, 0)?)?)?.value())
         })?;
         for term in self.auxiliaries.iter().filter(|term| term.generator_weight != T::ZERO) {
-            ledger.add(&[&term.name], || {
+            sum.add(&[&term.name], || {
                 let output = discriminator.output(GENERATED, term.port)?;
                 term.evaluate(output, batch.inputs, term.generator_weight, ports.grad(term.port, output)?)
             })?;
@@ -120,12 +120,12 @@ impl<T: Real> Objective<T> {
         generated: &[View<'_, T>],
         random: &mut Random,
         scratch: &mut Scratch<T>,
-        ledger: &mut Ledger<'_, T>,
+        sum: &mut TermSum<'_, T>,
     ) -> Result<()> {
         self.forward(discriminator, REAL, batch.real, batch.inputs)?;
         self.forward(discriminator, GENERATED, generated[0], &generated[1..])?;
         let (on_real, on_generated) = (scratch.real.cleared(), scratch.generated.cleared());
-        ledger.add(&["adversarial"], || {
+        sum.add(&["adversarial"], || {
             let real = on_real.scores(discriminator.output(REAL, 0)?)?;
             let generated = on_generated.scores(discriminator.output(GENERATED, 0)?)?;
             Ok(self.loss.discriminator(real, generated)?.value())
@@ -137,7 +137,7 @@ impl<T: Real> Objective<T> {
             ];
             for (name, slot, inputs, weight, ports) in sides {
                 if weight != T::ZERO {
-                    ledger.add(&[&term.name, name], || {
+                    sum.add(&[&term.name, name], || {
                         let output = discriminator.output(slot, term.port)?;
                         term.evaluate(output, inputs, weight, ports.grad(term.port, output)?)
                     })?;
@@ -149,7 +149,7 @@ impl<T: Real> Objective<T> {
         if self.penalty_weight == T::ZERO {
             return Ok(());
         }
-        ledger.add(&["gradient_penalty"], || {
+        sum.add(&["gradient_penalty"], || {
             self.penalize(discriminator, batch.real, generated, random, scratch)
         })
     }

@@ -1,9 +1,9 @@
 //! A generator and a discriminator.
 
 use super::batch::Views;
-use super::ledger::{Ledger, within};
 use super::objective::{Objective, Scratch};
 use super::pool::Tensor;
+use super::term_sum::{TermSum, within};
 use super::{Auxiliary, Batch, Code, Game, Pool, Result, Side};
 use crate::adversarial::Adversarial;
 use crate::error::Error;
@@ -203,22 +203,22 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
     }
 
     /// The generator's loss as far back as the generated data, where a CycleGAN adds to it.
-    pub(super) fn judge_generator(&mut self, batch: Batch<'_, T>, ledger: &mut Ledger<'_, T>) -> Result<()> {
+    pub(super) fn judge_generator(&mut self, batch: Batch<'_, T>, sum: &mut TermSum<'_, T>) -> Result<()> {
         self.start(batch)?;
         let generated = self.generator.output(FRESH, 0)?;
-        self.objective.generator(&mut self.discriminator, batch, generated, &mut self.scratch, ledger)
+        self.objective.generator(&mut self.discriminator, batch, generated, &mut self.scratch, sum)
     }
 
-    pub(super) fn finish_generator(&mut self, ledger: &mut Ledger<'_, T>) -> Result<()> {
+    pub(super) fn finish_generator(&mut self, sum: &mut TermSum<'_, T>) -> Result<()> {
         let ports = [Some(self.scratch.sample.as_slice())];
         self.generator.backward(FRESH, Backward::new(&ports)).map_err(|error| within("generator", error))?;
-        ledger.add_regularization(&mut self.generator)
+        sum.add_regularization(&mut self.generator)
     }
 
     pub(super) fn judge_discriminator(
         &mut self,
         batch: Batch<'_, T>,
-        ledger: &mut Ledger<'_, T>,
+        sum: &mut TermSum<'_, T>,
     ) -> Result<Drawn> {
         self.start(batch)?;
         let Self { generator, discriminator, objective, pool, scratch, .. } = self;
@@ -230,8 +230,8 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
 
         discriminator.zero_gradient();
         let generated = pooled.as_deref().unwrap_or(&fresh);
-        objective.discriminator(discriminator, batch, generated, &mut random, scratch, ledger)?;
-        ledger.add_regularization(discriminator)?;
+        objective.discriminator(discriminator, batch, generated, &mut random, scratch, sum)?;
+        sum.add_regularization(discriminator)?;
         Ok(Drawn { place, random })
     }
 
@@ -249,15 +249,15 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
 impl<T: Real, G: Network<T>, D: Network<T>> Game<T> for Gan<T, G, D> {
     fn gradient(&mut self, side: Side, batch: Batch<'_, T>, report: &mut dyn FnMut(&str, T)) -> Result<T> {
         let mut name = core::mem::take(&mut self.name);
-        let total = Ledger::sum(&mut name, side, report, |ledger| match side {
+        let total = TermSum::collect(&mut name, side, report, |sum| match side {
             Side::Generator => {
-                self.judge_generator(batch, ledger)?;
+                self.judge_generator(batch, sum)?;
                 self.generator.zero_gradient();
-                self.finish_generator(ledger)
+                self.finish_generator(sum)
             }
             Side::Discriminator => {
-                let drawn = self.judge_discriminator(batch, ledger)?;
-                self.commit(batch, drawn, ledger.total)
+                let drawn = self.judge_discriminator(batch, sum)?;
+                self.commit(batch, drawn, sum.total)
             }
         });
         self.name = name;

@@ -8,7 +8,7 @@ use std::borrow::ToOwned;
 use std::boxed::Box;
 use std::string::String;
 
-pub(super) struct Ledger<'a, T> {
+pub(super) struct TermSum<'a, T> {
     /// Reused, so that naming a term does not allocate.
     name: String,
     /// Which half of a CycleGAN the terms belong to.
@@ -18,20 +18,20 @@ pub(super) struct Ledger<'a, T> {
     report: &'a mut dyn FnMut(&str, T),
 }
 
-impl<T: Real> Ledger<'_, T> {
+impl<T: Real> TermSum<'_, T> {
     /// Has `fill` add the terms, then reports and returns their sum.
-    pub(super) fn sum(
+    pub(super) fn collect(
         name: &mut String,
         side: Side,
         report: &mut dyn FnMut(&str, T),
-        fill: impl FnOnce(&mut Ledger<'_, T>) -> Result<()>,
+        fill: impl FnOnce(&mut TermSum<'_, T>) -> Result<()>,
     ) -> Result<T> {
-        let mut ledger = Ledger { name: core::mem::take(name), prefix: "", side, total: T::ZERO, report };
-        fill(&mut ledger)?;
-        let total = ledger.total;
-        ledger.prefix = "";
-        ledger.add(&["total"], || Ok(total))?;
-        *name = ledger.name;
+        let mut sum = TermSum { name: core::mem::take(name), prefix: "", side, total: T::ZERO, report };
+        fill(&mut sum)?;
+        let total = sum.total;
+        sum.prefix = "";
+        sum.add(&["total"], || Ok(total))?;
+        *name = sum.name;
         Ok(total)
     }
 
