@@ -83,7 +83,7 @@ pub trait Loss<T: Real>: Compute<T> {
     ///
     /// # Errors
     /// If a shape, label or option is wrong.
-    #[inline]
+    #[inline(always)]
     fn forward<'a>(
         &self,
         logits: impl Into<Logits<'a, T>>,
@@ -100,7 +100,7 @@ pub trait Loss<T: Real>: Compute<T> {
     ///
     /// # Errors
     /// If a shape, length, label or option is wrong.
-    #[inline]
+    #[inline(always)]
     fn forward_backward<'a>(
         &self,
         logits: impl Into<Logits<'a, T>>,

@@ -98,7 +98,7 @@ impl<T: Real> SoftmaxCrossEntropy<'_, T> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn run_matrix<F: RowFormula<T>>(
         &self,
         call: &Call<'_, T>,
@@ -107,7 +107,7 @@ impl<T: Real> SoftmaxCrossEntropy<'_, T> {
     ) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
         let formula = formula(Smoothing::new(self.smoothing, call.shape.size(1)));
-        call.run_matrix(self.reduction, outputs.grad.as_mut(), |row| run_one(&formula, row))
+        call.run_matrix(self.reduction, outputs.grad.as_mut(), &|row| run_one(&formula, row))
     }
 
     #[inline(never)]

@@ -39,28 +39,65 @@ fn rounder<T: Float, V: Lanes<T>>(any: V) -> V {
     any.splat(T::INTEGERS * T::from(1.5) + T::EXPONENT_BIAS)
 }
 
+/// Splits `x` into `r + n ln 2` with a small `r`. Returns `r` and `n + rounder`.
+#[inline(always)]
+fn reduce_range<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
+    let biased = x.mul_add(x.splat(T::LOG2_E), rounder(x));
+    let n = biased - rounder(x);
+    (n.mul_add(x.splat(-T::LN_2[1]), n.mul_add(x.splat(-T::LN_2[0]), x)), biased)
+}
+
+/// `exp(r) - 1` for a reduced `r`, in one lane.
+#[inline(always)]
+fn exp_fraction<T: Float, V: Lanes<T>>(r: V) -> V {
+    // A Cortex-M4F's multiply-add overwrites its addend, so Horner's rule would copy each constant.
+    let &[a, b, c, d, e] = T::EXP else { return horner(r, T::EXP).mul_add(r * r, r) };
+    let square = r * r;
+    let curve = r.splat(a).mul_add(square, linear(r, &[b, c])).mul_add(square, linear(r, &[d, e]));
+    curve.mul_add(square, r)
+}
+
 /// Splits `exp(x)` into `m * 2^n` with `m` near 1. Returns `m` and `n + rounder`.
 #[inline(always)]
 fn exp_parts<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
-    let biased = x.mul_add(x.splat(T::LOG2_E), rounder(x));
-    let n = biased - rounder(x);
-    let r = n.mul_add(x.splat(-T::LN_2[1]), n.mul_add(x.splat(-T::LN_2[0]), x));
-    let one = x.constant(1.0);
-    // A Cortex-M4F's multiply-add overwrites its addend, so Horner's rule would copy each constant.
-    if let (true, &[a, b, c, d, e]) = (size_of::<V>() == size_of::<T>(), T::EXP) {
-        let square = r * r;
-        let curve = r.splat(a).mul_add(square, linear(r, &[b, c])).mul_add(square, linear(r, &[d, e]));
-        return (curve.mul_add(square, r) + one, biased);
+    let ((r, biased), one) = (reduce_range(x), x.constant(1.0));
+    if size_of::<V>() == size_of::<T>() && T::EXP.len() == 5 {
+        return (exp_fraction(r) + one, biased);
     }
     (horner(r, T::EXP).mul_add(r, one).mul_add(r, one), biased)
 }
 
 /// `exp(x)` for `|x| <= -EXP_MIN`.
 #[inline(always)]
-pub(crate) fn exp_normal<T: Float, V: Lanes<T>>(x: V) -> V {
+fn exp_normal<T: Float, V: Lanes<T>>(x: V) -> V {
     let (mantissa, biased) = exp_parts(x);
     mantissa * biased.shift_into_exponent()
 }
+
+/// `EXP_MIN <= x < 0`, or -0. As signed integers, those `f32` are the lowest of all: one comparison
+/// does for two, and needs no FPU.
+#[inline(always)]
+pub(crate) fn is_ordinary<T: Float>(x: T) -> bool {
+    let order = |value: T| value.to_single().to_bits().cast_signed();
+    if size_of::<T>() == size_of::<f32>() {
+        order(x) <= order(T::EXP_MIN)
+    } else {
+        x >= T::EXP_MIN && x < T::ZERO
+    }
+}
+
+/// `exp(x)` in one lane, where [`is_ordinary`] holds.
+#[inline(always)]
+pub(crate) fn exp_ordinary<T: Float, V: Lanes<T>>(x: V) -> V {
+    let (r, biased) = reduce_range(x);
+    let power = biased.shift_into_exponent();
+    exp_fraction(r).mul_add(power, power)
+}
+
+/// Moves the path that calls it out of the straight line.
+#[cold]
+#[inline(always)]
+pub(crate) fn rarely() {}
 
 /// `exp(x)` for `x <= 0`. Results that would be subnormal are 0.
 #[inline(always)]

@@ -28,7 +28,11 @@ const fn refusal(problem: &'static str) -> Error {
 }
 
 impl Addressing {
-    pub(crate) const PACKED: Self = Self { origin: 0, gaps: None };
+    /// Not a constant, which firmware would copy with a call of `memset`.
+    #[inline(always)]
+    pub(crate) const fn packed() -> Self {
+        Self { origin: 0, gaps: None }
+    }
 
     /// For a tensor with these strides, in elements, inside a packed buffer of `len`.
     pub(crate) fn strided(&self, len: usize, shape: &Shape, strides: &[usize]) -> Result<Self> {

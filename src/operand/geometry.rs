@@ -69,7 +69,7 @@ impl Shape {
 
     #[cold]
     #[inline(never)]
-    fn without_classes(&self, axis: isize) -> Error {
+    pub(crate) fn without_classes(&self, axis: isize) -> Error {
         let needs = match self.axis(axis) {
             _ if axis == LAST_AXIS => "a last axis of one or more classes",
             Some(_) => "one or more classes on the class axis",

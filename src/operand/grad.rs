@@ -117,7 +117,7 @@ impl<'a, T: Real> Grad<'a, T> {
 
     #[inline(always)]
     pub(super) const fn new(len: usize, target: Target<'a, T>) -> Self {
-        Self { target, addressing: Addressing::PACKED, len, scale: T::ONE, accumulate: false }
+        Self { target, addressing: Addressing::packed(), len, scale: T::ONE, accumulate: false }
     }
 
     #[cfg(feature = "half")]
@@ -305,12 +305,5 @@ impl<'a, T: Real> Grad<'a, T> {
             self.scatter(start + done * step, step, zeros.part(0..BLOCK.min(len - done)));
             done += BLOCK;
         }
-    }
-}
-
-impl<'a, T: Real> Sink<'a, T> {
-    #[inline(always)]
-    pub(crate) fn into_grad(self) -> Grad<'a, T> {
-        Grad { scale: self.scale, accumulate: self.accumulate, ..Grad::overwrite(self.out) }
     }
 }

@@ -81,7 +81,7 @@ impl<'a, E: Copy + Default> Source<'a, E> {
 
     #[inline(always)]
     pub(super) const fn packed(storage: Storage<'a, E>) -> Self {
-        Self { storage, addressing: Addressing::PACKED }
+        Self { storage, addressing: Addressing::packed() }
     }
 
     #[inline(always)]
@@ -202,7 +202,13 @@ impl<'a, E: Copy + Default> Source<'a, E> {
     /// Fills `out` with the elements from `start` on.
     #[inline(always)]
     pub(crate) fn copy_to(&self, start: usize, out: &mut [E]) {
-        self.gather(start, 1, out);
+        match &self.storage {
+            // Firmware that only widens packed numbers then links no more than their decoder.
+            Storage::Encoded(stored, decode) if !cfg!(hosted) && self.addressing.is_whole() => {
+                decode(stored, start, out)
+            }
+            _ => self.gather(start, 1, out),
+        }
     }
 
     /// Fills `out` with the elements `start, start + step, ..`.

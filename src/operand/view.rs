@@ -14,21 +14,32 @@ pub(crate) struct Shape {
 impl Shape {
     pub(crate) const SCALAR: Self = Self { sizes: [1; MAX_RANK], rank: 0 };
 
-    #[inline]
+    // The rank stays in sight of the compiler, which links less of the driver if it knows it.
+    #[inline(always)]
     pub(crate) fn new(sizes: &[usize]) -> Result<Self> {
+        let mut padded = [1; MAX_RANK];
+        Self::check_and_copy(sizes, &mut padded)?;
+        Ok(Self { sizes: padded, rank: sizes.len() as u8 })
+    }
+
+    #[inline]
+    fn check_and_copy(sizes: &[usize], padded: &mut [usize; MAX_RANK]) -> Result<()> {
         if sizes.len() > MAX_RANK {
             return Err(Error::integer(ErrorKind::Shape, "rank", sizes.len(), "at most 6"));
         }
-        let (mut shape, mut product) = (Self { rank: sizes.len() as u8, ..Self::SCALAR }, 1_usize);
-        for (slot, &size) in shape.sizes.iter_mut().zip(sizes) {
+        let mut product = 1_usize;
+        for (slot, &size) in padded.iter_mut().zip(sizes) {
             *slot = size;
-            product = product.checked_mul(size.max(1)).ok_or(Error::new(
-                ErrorKind::Overflow,
-                "shape",
-                "the product of the sizes overflows usize",
-            ))?;
+            let Some(next) = product.checked_mul(size.max(1)) else {
+                return Err(Error::new(
+                    ErrorKind::Overflow,
+                    "shape",
+                    "the product of the sizes overflows usize",
+                ));
+            };
+            product = next;
         }
-        Ok(shape)
+        Ok(())
     }
 
     #[inline]
@@ -165,7 +176,7 @@ impl<'a, T> View<'a, T> {
     ///
     /// # Errors
     /// If the shape has too many axes, or another number of elements than `data`.
-    #[inline]
+    #[inline(always)]
     pub fn new(data: &'a [T], shape: &[usize]) -> Result<Self> {
         let shape = Shape::new(shape)?;
         Error::check_length("data", data.len(), shape.count())?;

@@ -73,6 +73,10 @@ pub(crate) trait Row<T: Real> {
     fn own_target(&mut self) -> Self::Stat;
     /// The largest logit, not counting NaN; `-inf` if there is none.
     fn top(&mut self) -> Self::Stat;
+
+    /// A hint, which changes no result: the passes to come take `exp(logit - max)`.
+    #[inline(always)]
+    fn expect_exponentials(&mut self, _max: Self::Stat) {}
     /// As [`top`](Self::top), for each of the values that `step` gives.
     fn maxima<const N: usize>(&mut self, step: impl Fn(Self::Class) -> [Self::Each; N]) -> [Self::Stat; N];
 

@@ -4,7 +4,7 @@ use super::batch::{Batch, Work};
 use super::formula::{Class, Inputs, Pass, Row, RowFormula, Scaling, raise};
 use super::slices::Slices;
 use crate::error::{Assured, InRange};
-use crate::math::{RUN, Values, two_sum};
+use crate::math::{RUN, Values, is_ordinary, rarely, two_sum};
 use crate::operand::{Grad, Real};
 use core::ops::Range;
 
@@ -12,7 +12,16 @@ use core::ops::Range;
 #[inline(always)]
 pub(super) fn run_one<T: Real, F: RowFormula<T>>(formula: &F, row: Slices<'_, T>) -> T {
     let (index, own, factor) = (row.index, row.own, row.factor());
-    formula.evaluate(&mut Scalar { elements: row, inputs: F::INPUTS, index, own, factor, kept: false })
+    formula.evaluate(&mut Scalar {
+        elements: row,
+        inputs: F::INPUTS,
+        index,
+        own,
+        factor,
+        kept: false,
+        max: None,
+        uses_own: false,
+    })
 }
 
 /// Evaluates `formula` on the rows of `work`, in a small stack frame.
@@ -22,14 +31,25 @@ pub(super) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
         let Some(own) = work.admit(batch, index) else { continue };
         let factor = work.weight(index) * work.scale;
         let elements = &mut OneByOne::new(batch, work.out.as_deref_mut(), index);
-        let result =
-            formula.evaluate(&mut Scalar { elements, inputs: F::INPUTS, index, own, factor, kept: false });
+        let result = formula.evaluate(&mut Scalar {
+            elements,
+            inputs: F::INPUTS,
+            index,
+            own,
+            factor,
+            kept: false,
+            max: None,
+            uses_own: false,
+        });
         work.set_result(index, result);
     }
 }
 
 /// Reaches the elements of one row.
 trait Elements<T: Real> {
+    /// Whether an element costs so little to reach that a tuned loop shows.
+    const IS_PLAIN: bool = false;
+
     fn len(&self) -> usize;
     fn wants_output(&self) -> bool;
     /// The output, if the row's values can be kept there.
@@ -52,6 +72,8 @@ trait Elements<T: Real> {
 
 /// Plain slices get a loop for each way of reading and storing, since a test costs a tenth of a step.
 impl<T: Real> Elements<T> for Slices<'_, T> {
+    const IS_PLAIN: bool = true;
+
     #[inline(always)]
     fn len(&self) -> usize {
         self.len
@@ -272,6 +294,9 @@ struct Scalar<T, E> {
     own: usize,
     factor: T,
     kept: bool,
+    /// What the formula has told of itself, which the compiler knows.
+    max: Option<T>,
+    uses_own: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -349,6 +374,7 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
     #[inline(always)]
     fn own_logit(&mut self) -> T {
         debug_assert!(!self.kept);
+        self.uses_own = true;
         self.elements.logit(self.own)
     }
 
@@ -360,6 +386,11 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
     #[inline(always)]
     fn top(&mut self) -> T {
         self.elements.top()
+    }
+
+    #[inline(always)]
+    fn expect_exponentials(&mut self, max: T) {
+        self.max = Some(max);
     }
 
     #[inline(always)]
@@ -384,6 +415,7 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
         debug_assert!(!self.kept || pass == Pass::Write);
         let (len, own, kept) = (self.classes(), self.own, pass == Pass::Write && self.kept);
         self.kept |= pass == Pass::Keep && self.elements.room().is_some();
+        let (max, uses_own) = (self.max.filter(|_| E::IS_PLAIN && pass == Pass::Keep), self.uses_own);
         // A long row is summed in runs, and what banking one loses starts the next.
         let (mut start, mut sums, mut banked) = (0, [T::ZERO; N], [T::ZERO; N]);
         loop {
@@ -395,19 +427,23 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
                 self.inputs,
                 #[inline(always)]
                 |class, values, kept| {
-                    let (value, terms) = step(OneClass { values, kept, class, own });
-                    for k in 0..N {
-                        sums[k] = sums[k] + terms[k];
+                    let class = OneClass { values, kept, class, own };
+                    // A second copy of the step takes the exceptions, so the first has no masks.
+                    if max.is_some_and(|max| !is_ordinary(values[0] - max) || uses_own && class.class == own)
+                    {
+                        rarely();
+                        return accumulate(&mut sums, step(class));
                     }
-                    value
+                    accumulate(&mut sums, step(class))
                 },
             );
             if N == 0 || len <= RUN {
                 return sums;
             }
-            for k in 0..N {
-                (banked[k], sums[k]) = bank(banked[k], sums[k]);
-            }
+            unrolled::<N>(
+                #[inline(always)]
+                |k| (banked[k], sums[k]) = bank(banked[k], sums[k]),
+            );
             if end == len {
                 return banked;
             }
@@ -424,6 +460,25 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
         }
         true
     }
+}
+
+#[inline(always)]
+fn accumulate<T: Real, const N: usize>(sums: &mut [T; N], (value, terms): (T, [T; N])) -> T {
+    unrolled::<N>(
+        #[inline(always)]
+        |k| sums[k] = sums[k] + terms[k],
+    );
+    value
+}
+
+/// `(0..N).for_each(step)`. A build for size would keep that loop, and so the sums out of registers.
+#[inline(always)]
+fn unrolled<const N: usize>(mut step: impl FnMut(usize)) {
+    macro_rules! steps {
+        ($($k:literal)*) => { $(if $k < N { step($k) })* };
+    }
+    steps!(0 1 2 3);
+    (4..N).for_each(step);
 }
 
 /// The sum, and what its rounding lost.

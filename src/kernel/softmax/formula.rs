@@ -1,6 +1,6 @@
 //! The softmax family as row formulas.
 
-use super::top::{Term, Top, excess, shift};
+use super::top::{Term, Top, shift};
 use crate::math::log1p_finite;
 use crate::operand::Real;
 use crate::rows::{Class, Inputs, Row, RowFormula, Scaling, inlined};
@@ -16,11 +16,11 @@ fn top_of<T: Real, R: Row<T>>(row: &mut R) -> (Top<R::Stat>, Top<R::Each>) {
 /// The excess of a row.
 #[inline(always)]
 fn excess_of<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>) -> R::Stat {
-    let [all, below] = inlined!(row.sums(|class| {
-        let Term { e, below, .. } = top.term(class.logit(), class.logit());
-        [e, below]
+    let [whole, below] = inlined!(row.sums(|class| {
+        let Term { whole, below, .. } = top.term(class.logit(), class.logit());
+        [whole, below]
     }));
-    excess(all, below)
+    top.excess(whole, below)
 }
 
 /// Writes a linear function of the exponentials, which a pass has asked to keep.
@@ -164,16 +164,16 @@ impl<T: Real> RowFormula<T> for DenseEntropy<T> {
     #[inline(always)]
     fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
         let ((_, top), smoothing) = (top_of(row), self.0);
-        let [all, below, half_cost, label_sum] = inlined!(row.keep(|class| {
+        let [whole, below, half_cost, label_sum] = inlined!(row.keep(|class| {
             let y = class.target();
             let mass = match smoothing {
                 None => y,
                 Some(Smoothing { kept, spread, .. }) => y.mul_add(y.splat(kept), y.splat(spread)),
             };
-            let Term { e, below, half_cost } = top.term(class.logit(), mass);
-            (e, [e, below, half_cost, y])
+            let Term { e, below, whole, half_cost } = top.term(class.logit(), mass);
+            (e, [whole, below, half_cost, y])
         }));
-        let excess = excess(all, below);
+        let excess = top.excess(whole, below);
         let share = row.factor() / (excess + excess.constant(1.0));
         let Smoothing { amount, kept, spread } =
             smoothing.unwrap_or(Smoothing { amount: T::ZERO, kept: T::ONE, spread: T::ZERO });
@@ -186,7 +186,10 @@ impl<T: Real> RowFormula<T> for DenseEntropy<T> {
             // At a one-hot label on the top class, e · Σy - y is exactly 0 and the excess remains.
             let (e, y) = (top.kept(class), class.target());
             let unsmoothed = (-y).mul_add(each_excess, e.mul_add(each_sum, -y));
-            if smoothing.is_none() {
+            if smoothing.is_none() && e.as_scalar().is_some() {
+                // One operation fewer, and as exact where products are rounded.
+                e * (each_sum * hard) - y * hard - y * (each_excess * hard)
+            } else if smoothing.is_none() {
                 unsmoothed * hard
             } else {
                 unsmoothed.mul_add(hard, e.mul_add(soft, offset))

@@ -4,7 +4,7 @@
 //! *excess* apart from that 1 is what keeps a confident prediction's tiny loss and gradient
 //! accurate: `log Σ eⱼ = log1p(excess)`, and `1 - p_top = excess / (1 + excess)`.
 
-use crate::math::{exp_normal, exp_quick};
+use crate::math::{exp_ordinary, exp_quick, is_ordinary, rarely};
 use crate::operand::Real;
 use crate::rows::{Class, Row};
 use crate::simd::Lanes;
@@ -41,6 +41,8 @@ pub(crate) struct Term<V> {
     pub(crate) e: V,
     /// `e`, but 0 at the top.
     pub(crate) below: V,
+    /// What [`Top::excess`] needs besides: `e`, but 0 below the top where one lane can branch.
+    pub(crate) whole: V,
     /// `mass · (max - x) / 2`: halved so that it cannot overflow, and 0 for no mass on `-inf`.
     pub(crate) half_cost: V,
 }
@@ -56,7 +58,8 @@ impl<V: Copy> Top<V> {
 
     /// The same for each class of the row.
     #[inline(always)]
-    pub(crate) fn spread<T: Real, R: Row<T, Stat = V>>(self, row: &R) -> Top<R::Each> {
+    pub(crate) fn spread<T: Real, R: Row<T, Stat = V>>(self, row: &mut R) -> Top<R::Each> {
+        row.expect_exponentials(self.max);
         Top { max: row.spread(self.max), is_infinite: self.is_infinite }
     }
 
@@ -81,12 +84,17 @@ impl<V: Copy> Top<V> {
         let e = match (x - self.max).as_scalar() {
             // One lane can branch, so an ordinary logit pays for no clamp and no mask.
             Some(distance) if is_ordinary(distance) => {
-                let (distance, e) = (x.splat(distance), x.splat(exp_normal(distance)));
-                return Term { e, below: e, half_cost: distance * -half * mass };
+                let (distance, e) = (x.splat(distance), x.splat(exp_ordinary(distance)));
+                return Term { e, below: e, whole: x.constant(-0.0), half_cost: distance * -half * mass };
+            }
+            Some(_) if V::any(at_top) => {
+                rarely();
+                let (e, nothing) = (x.constant(1.0), x.constant(-0.0));
+                return Term { e, below: nothing, whole: e, half_cost: x.constant(0.0) * mass };
             }
             Some(distance) => {
                 rarely();
-                V::select(at_top, x.constant(1.0), x.splat(distance.only_if(distance.is_nan())))
+                x.splat(distance.only_if(distance.is_nan()))
             }
             None => exp_quick(self.gap(x)),
         };
@@ -95,7 +103,20 @@ impl<V: Copy> Top<V> {
             rarely();
             half_drop = half_drop.zero_if(at_top);
         }
-        Term { e, below: e.zero_if(at_top), half_cost: half_drop.weighted(mass) }
+        Term { e, below: e.zero_if(at_top), whole: e, half_cost: half_drop.weighted(mass) }
+    }
+
+    /// From the sums of [`Term::whole`] and [`Term::below`].
+    #[inline(always)]
+    pub(crate) fn excess<T: Real, S: Lanes<T>>(self, whole: S, below: S) -> S
+    where
+        V: Lanes<T>,
+    {
+        if self.max.as_scalar().is_some() {
+            below + (whole - whole.constant(1.0))
+        } else {
+            excess(whole, below)
+        }
     }
 
     #[inline(always)]
@@ -115,20 +136,3 @@ impl<V: Copy> Top<V> {
         if class.is_kept() { class.logit() } else { self.exponential(class.logit()) }
     }
 }
-
-/// `EXP_MIN <= distance < 0`, or -0. As signed integers, those `f32` are the lowest of all: one
-/// comparison does for two, and needs no FPU.
-#[inline(always)]
-fn is_ordinary<T: Real>(distance: T) -> bool {
-    let order = |value: T| value.to_single().to_bits().cast_signed();
-    if size_of::<T>() == size_of::<f32>() {
-        order(distance) <= order(T::EXP_MIN)
-    } else {
-        distance >= T::EXP_MIN && distance < T::ZERO
-    }
-}
-
-/// Moves the path that calls it out of the straight line.
-#[cold]
-#[inline(always)]
-fn rarely() {}

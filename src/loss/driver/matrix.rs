@@ -5,13 +5,13 @@
 //! decides that, and firmware that makes only such calls links no more of the driver.
 
 use super::call::Call;
-use super::plan::{Plan, Takes, check_decoded_ids};
-use crate::error::{Error, ErrorKind, InRange, Result, impossible};
+use super::plan::{check_decoded_ids, misshapen_dense, misshapen_ids};
+use crate::error::{Assured, InRange, Result};
 use crate::kernel::{sum_and_count, total};
 use crate::loss::outputs::Outputs;
 use crate::loss::reduced::Reduced;
 use crate::math::{BLOCK, Buffer, Total, Values, spans};
-use crate::operand::{Geometry, Given, Grad, LAST_AXIS, Real, Reduction, Sink};
+use crate::operand::{Geometry, Given, Grad, Ids, LAST_AXIS, Real, Reduction, Shape, Sink};
 use crate::rows::{Slices, runs_one_by_one};
 
 impl<T: Real> Call<'_, T> {
@@ -20,7 +20,7 @@ impl<T: Real> Call<'_, T> {
     pub(crate) fn is_plain_matrix(&self, outputs: &Outputs<'_, T>) -> bool {
         let labels_are_plain = match self.labels {
             Given::Integers(ids, _) => ids.is_packed_integers() && self.label_shape.rank() == 1,
-            Given::Dense(values) => values.as_slice().is_some(),
+            Given::Dense(values) => values.as_slice().is_some() && self.label_shape.rank() == 2,
             _ => false,
         };
         let only_grad =
@@ -34,30 +34,60 @@ impl<T: Real> Call<'_, T> {
     }
 
     /// Runs a loss that takes class ids or dense labels, given what evaluates one row.
-    #[inline]
+    // No address of an operand leaves this function, so firmware never builds them in memory.
+    #[inline(always)]
     pub(crate) fn run_matrix(
         &self,
         reduction: Reduction<T>,
         grad: Option<&mut Grad<'_, T>>,
-        loss: impl Fn(&mut Slices<'_, T>) -> T,
+        loss: &dyn Fn(&mut Slices<'_, T>) -> T,
     ) -> Result<Reduced<T>> {
         let (rows, classes, logits) =
-            (self.shape.size(0), self.shape.size(1), self.logits.as_slice().unwrap_or_default());
+            (self.shape.size(0), self.shape.size(1), self.logits.as_slice().assured());
+        if classes == 0 {
+            return Err(Shape::matrix(rows, 0).without_classes(LAST_AXIS));
+        }
+        let labels = [self.label_shape.size(0), self.label_shape.size(1)];
         let (ids, dense) = match self.labels {
-            Given::Integers(ids, _) if self.label_shape.size(0) == rows => (Some(ids), None),
-            Given::Dense(values) if self.label_shape == self.shape => (None, values.as_slice()),
-            _ => return Err(self.misfit()),
+            Given::Integers(ids, _) if labels[0] == rows => (Some(*ids), None),
+            Given::Dense(values) if labels[0] == rows && labels[1] == classes => (None, values.as_slice()),
+            Given::Dense(_) => return Err(misshapen_dense(&[labels[0], labels[1]], &[rows, classes])),
+            _ => return Err(misshapen_ids(&[labels[0]], &[rows])),
         };
-        let weights = match (self.weights.as_constant(), self.weights.as_slice()) {
-            (Some(weight), _) | (_, Some(&[weight])) if classes > 0 => Values::all(weight),
-            (_, Some(weights)) if classes > 0 && weights.len() == rows => Values::each(weights),
-            _ => return Err(self.misfit()),
+        let weights = match (self.weights.as_constant(), self.weights.as_slice().unwrap_or_default()) {
+            (Some(weight), _) | (_, &[weight]) => Values::all(weight),
+            (_, weights) if weights.len() == rows => Values::each(weights),
+            (_, weights) => {
+                return Err(Shape::vector(weights.len()).misfit(self.leading_weights, &Shape::vector(rows)));
+            }
         };
         reduction.check()?;
         if let Some(grad) = &grad {
             grad.check_length(logits.len())?;
         }
+        Matrix { rows, classes, logits, ids, dense, weights }.run(reduction, grad.and_then(Grad::sink), loss)
+    }
+}
 
+/// Operands whose shapes fit. It has either `ids` or `dense` labels.
+struct Matrix<'a, T> {
+    rows: usize,
+    classes: usize,
+    logits: &'a [T],
+    ids: Option<Ids<'a>>,
+    dense: Option<&'a [T]>,
+    weights: Values<'a, T>,
+}
+
+impl<T: Real> Matrix<'_, T> {
+    #[inline(never)]
+    fn run(
+        &self,
+        reduction: Reduction<T>,
+        mut grad: Option<Sink<'_, T>>,
+        loss: &dyn Fn(&mut Slices<'_, T>) -> T,
+    ) -> Result<Reduced<T>> {
+        let &Self { rows, classes, logits, ref ids, dense, weights } = self;
         let (mut reduced, mut buffer) =
             (Reduced { count: rows as u64, ..Reduced::empty(reduction) }, Buffer::<i64>::new());
         for span in spans(0..rows, BLOCK) {
@@ -75,8 +105,7 @@ impl<T: Real> Call<'_, T> {
             reduced.nonzero += nonzero as u64;
         }
 
-        let (mut grad, mut losses) = (grad.and_then(Grad::sink), Buffer::<T>::new());
-        let divisor = reduced.divisor_total();
+        let (divisor, mut losses) = (reduced.divisor_total(), Buffer::<T>::new());
         let one_scale = grad.as_ref().and_then(|grad| divisor.normal_quotient(grad.scale));
         for span in spans(0..rows, BLOCK) {
             let (losses, weights, own) =
@@ -106,15 +135,5 @@ impl<T: Real> Call<'_, T> {
             reduced.sum = if span.start == 0 { sum } else { reduced.sum.merge(sum) };
         }
         Ok(reduced)
-    }
-
-    /// The error for shapes that do not fit, in the words of every other call.
-    #[cold]
-    #[inline(never)]
-    fn misfit(&self) -> Error {
-        match Plan::classes(self, LAST_AXIS, Takes::IdsOrDense) {
-            Ok(_) => impossible(Error::new(ErrorKind::Shape, "logits", "do not fit the labels")),
-            Err(error) => error,
-        }
     }
 }

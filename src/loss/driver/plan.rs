@@ -73,7 +73,7 @@ impl<'a, T: Real> Plan<'a, T> {
             }
             (Given::Integers(ids, _), Takes::Ids | Takes::IdsOrDense) => {
                 if !class_axis.is_some_and(|axis| call.label_shape.is_one_per_row(axis, losses)) {
-                    return Err(misshapen(call.label_shape, "one class id per row,", losses));
+                    return Err(misshapen_ids(call.label_shape.sizes(), losses.sizes()));
                 }
                 Targets::Classes(ids)
             }
@@ -87,7 +87,7 @@ impl<'a, T: Real> Plan<'a, T> {
             && values.as_constant().is_none()
             && call.label_shape != call.shape
         {
-            return Err(misshapen(call.label_shape, "that of the logits,", call.shape));
+            return Err(misshapen_dense(call.label_shape.sizes(), call.shape.sizes()));
         }
         let (mut weight_shape, reshaped);
         weight_shape = call.weight_shape;
@@ -199,8 +199,13 @@ pub(crate) fn planned<'a, T, R>(
 }
 
 #[inline(always)]
-fn misshapen(labels: &Shape, needs: &'static str, other: &Shape) -> Error {
-    Error::shape("labels", labels.sizes(), needs, Some(other.sizes()))
+pub(super) fn misshapen_ids(labels: &[usize], rows: &[usize]) -> Error {
+    Error::shape("labels", labels, "one class id per row,", Some(rows))
+}
+
+#[inline(always)]
+pub(super) fn misshapen_dense(labels: &[usize], logits: &[usize]) -> Error {
+    Error::shape("labels", labels, "that of the logits,", Some(logits))
 }
 
 #[inline(always)]

@@ -4,7 +4,8 @@
 
 use core::hint::black_box;
 use firmware::{board, println};
-use losskit::{Grad, Logits, Result, kernel};
+use losskit::loss::SoftmaxCrossEntropy;
+use losskit::{Grad, Labels, Logits, Loss, Result, View, Weights, kernel};
 
 firmware::program!(main);
 
@@ -17,6 +18,7 @@ fn main() -> Result<bool> {
     let (mut grad, mut bytes) = ([0.0; 12], [0; 12]);
     let (logits, labels, class, grad) = black_box((&LOGITS[..], &LABELS[..], 2_u8, &mut grad[..]));
     let (quantized, scale, zero_point, bytes) = black_box((&QUANTIZED[..], 0.125, 0, &mut bytes[..]));
+    let (ids, weights, smoothing) = black_box((&[2_u8][..], &[0.5][..], 0.1));
     let within_budget = [
         count("sparse_softmax_cross_entropy_fused", Some(700), || {
             kernel::sparse_softmax_cross_entropy_fused(logits, class, Grad::overwrite(grad))
@@ -27,13 +29,22 @@ fn main() -> Result<bool> {
         count("softmax_to_int8", Some(900), || {
             kernel::softmax_to_int8(Logits::int8(quantized, scale, zero_point)?, bytes)
         }),
+        count("SoftmaxCrossEntropy", Some(1500), || {
+            let (logits, ids) = (View::new(logits, &[1, 12])?, Labels::classes(ids));
+            SoftmaxCrossEntropy::new().forward_backward(logits, ids, Weights::ONE, Grad::overwrite(grad))
+        }),
+        count("  with smoothing and weights", None, || {
+            let (logits, ids) = (View::new(logits, &[1, 12])?, Labels::classes(ids));
+            let loss = SoftmaxCrossEntropy::new().label_smoothing(smoothing);
+            loss.forward_backward(logits, ids, Weights::per_example(weights), Grad::overwrite(grad))
+        }),
         count("softmax", None, || kernel::softmax(logits, grad)),
         count("sigmoid_cross_entropy_fused", None, || {
             kernel::sigmoid_cross_entropy_fused(logits, labels, None, Grad::overwrite(grad))
         }),
         count("weighted_sum", None, || kernel::weighted_sum(logits, labels)),
     ];
-    Ok(counter_is_exact() && within_budget == [true; 6])
+    Ok(counter_is_exact() && within_budget == [true; 8])
 }
 
 /// Includes setting up the arguments. The budgets are for the Cortex-M4F at `opt-level = 3`.
