@@ -1,9 +1,10 @@
 //! The loss of a multi-label head.
 
 use crate::kernel::{Formula, PlainLogistic};
-use crate::math::exp_clamped;
-use crate::operand::Real;
-use crate::rows::{Class, Inputs, Row, RowFormula, inlined};
+use crate::loss::driver::{Plan, Terms, weigh_rows};
+use crate::math::{Total, exp_clamped};
+use crate::operand::{Real, Source};
+use crate::rows::{self, Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 
 /// The mean of a row's sigmoid cross-entropies.
@@ -23,4 +24,42 @@ impl<T: Real> RowFormula<T> for MeanOverClasses {
         }));
         mean
     }
+}
+
+impl<T: Real> Terms<T> for MeanOverClasses {
+    fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
+        #[cfg(simd)]
+        match sum_elements(plan, logits, work) {
+            Some(sum) if sum.is_finite() => return sum,
+            // The gradient is written, but only the sum by rows survives an overflow.
+            Some(_) => work.out = None,
+            None => {}
+        }
+        weigh_rows(plan, logits, work, |batch, work| rows::run(self, batch, work))
+    }
+}
+
+/// Without weights or a loss for each, short rows need not be told apart, which saves transposing them.
+#[cfg(simd)]
+fn sum_elements<T: Real>(
+    plan: &Plan<'_, T>,
+    logits: &Source<'_, T>,
+    work: &mut Work<'_, '_, T>,
+) -> Option<Total<T>> {
+    use crate::kernel::{Elements, weighted_terms};
+    use crate::{math::Values, operand::Sink};
+
+    let (geometry, scale) = (&plan.geometry, work.scale);
+    let is_short = geometry.step() == 1 && rows::runs_by_lane(geometry);
+    if !is_short || work.weights.as_constant() != Some(T::ONE) || work.results.is_some() {
+        return None;
+    }
+    let span = work.rows.start * geometry.classes..work.rows.end * geometry.classes;
+    let (logits, labels) = (logits.contiguous(span.clone())?, plan.dense()?.contiguous(span.clone())?);
+    let grad = match &mut work.out {
+        Some(out) => Some(Sink { scale, accumulate: out.accumulate, out: out.contiguous(span)? }),
+        None => None,
+    };
+    let share = Values::all(T::ONE / T::from_len(geometry.classes));
+    Some(weighted_terms(PlainLogistic, &Elements::new(logits, Values::each(labels), share), None, grad))
 }

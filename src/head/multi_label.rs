@@ -13,6 +13,7 @@ use super::signature::Signature;
 use super::single::{self, Single};
 use super::{LabelPredictions, Metric};
 use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::loss::driver::drive;
 use crate::loss::driver::{Plan, Takes, Targets, planned};
 use crate::loss::{Call, Compute, Outputs, Reduced};
 use crate::metric::{Tally, auc, mean};
@@ -150,7 +151,7 @@ impl<T: Real> Single<T> for MultiLabel<'_, T> {
     #[inline(always)]
     fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
         self.check_labels(plan)?;
-        plan.run_rows(&MeanOverClasses, self.options.reduction, outputs)
+        drive(plan, &MeanOverClasses, self.options.reduction, outputs)
     }
 
     #[inline(never)]

@@ -85,8 +85,13 @@ macro_rules! float {
             }
             #[inline(always)]
             fn from_count(count: u64) -> $t {
-                // A microcontroller calls a function for 64 bits.
-                u32::try_from(count).map_or_else(|_| count as $t, |count| count as $t)
+                // A microcontroller calls a function for 64 bits, which this keeps off the usual path.
+                #[cold]
+                #[inline(never)]
+                fn wide(count: u64) -> $t {
+                    count as $t
+                }
+                u32::try_from(count).map_or_else(|_| wide(count), |count| count as $t)
             }
             #[inline(always)]
             fn from_len(len: usize) -> $t {

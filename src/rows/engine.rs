@@ -74,8 +74,9 @@ mod vector {
     #[inline]
     pub(crate) fn runs_by_lane(geometry: &Geometry) -> bool {
         // A lane counts the classes of interleaved rows in floats.
-        let most = if geometry.step() == 1 { tiles::MAX_TRANSPOSED } else { 1 << 24 };
-        geometry.rows >= MANY && geometry.classes <= most && !matches!(Engine::current(), Engine::Scalar)
+        // They need no transposing either, so a few of them are enough.
+        let (least, most) = if geometry.step() == 1 { (MANY, tiles::MAX_TRANSPOSED) } else { (4, 1 << 24) };
+        geometry.rows >= least && geometry.classes <= most && !matches!(Engine::current(), Engine::Scalar)
     }
 
     #[inline(never)]

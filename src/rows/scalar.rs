@@ -6,6 +6,7 @@ use super::slices::Slices;
 use crate::error::{Assured, InRange};
 use crate::math::{RUN, Values, is_ordinary, rarely, two_sum};
 use crate::operand::{Grad, Real};
+use core::hint::black_box;
 use core::ops::Range;
 
 /// Evaluates `formula` on one row in plain slices.
@@ -417,8 +418,8 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
         self.kept |= pass == Pass::Keep && self.elements.room().is_some();
         let (max, uses_own) = (self.max.filter(|_| E::IS_PLAIN && pass == Pass::Keep), self.uses_own);
         // A long row is summed in runs, and what banking one loses starts the next.
-        let (mut start, mut sums, mut banked) = (0, [T::ZERO; N], [T::ZERO; N]);
-        loop {
+        let (mut start, mut sums, mut banked) = (0, [T::ZERO; N], None);
+        while start < len {
             let end = if N == 0 { len } else { len.min(start + RUN) };
             self.elements.visit(
                 start..end,
@@ -432,23 +433,20 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
                     if max.is_some_and(|max| !is_ordinary(values[0] - max) || uses_own && class.class == own)
                     {
                         rarely();
-                        return accumulate(&mut sums, step(class));
+                        let value = accumulate(&mut sums, step(class));
+                        // Keeps the compiler from merging the additions of the copies again.
+                        sums = black_box(sums);
+                        return value;
                     }
                     accumulate(&mut sums, step(class))
                 },
             );
             if N == 0 || len <= RUN {
-                return sums;
+                break;
             }
-            unrolled::<N>(
-                #[inline(always)]
-                |k| (banked[k], sums[k]) = bank(banked[k], sums[k]),
-            );
-            if end == len {
-                return banked;
-            }
-            start = end;
+            (sums, start) = (bank(&mut banked, sums, end == len), end);
         }
+        sums
     }
 
     #[inline(always)]
@@ -464,26 +462,26 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
 
 #[inline(always)]
 fn accumulate<T: Real, const N: usize>(sums: &mut [T; N], (value, terms): (T, [T; N])) -> T {
-    unrolled::<N>(
-        #[inline(always)]
-        |k| sums[k] = sums[k] + terms[k],
-    );
+    // Written out, since a build for size would keep the loop, and so the sums out of registers.
+    macro_rules! add {
+        ($($k:literal)*) => {$(
+            if let (Some(sum), Some(&term)) = (sums.get_mut($k), terms.get($k)) {
+                *sum = *sum + term;
+            }
+        )*};
+    }
+    const { assert!(N <= 6) };
+    add!(0 1 2 3 4 5);
     value
 }
 
-/// `(0..N).for_each(step)`. A build for size would keep that loop, and so the sums out of registers.
-#[inline(always)]
-fn unrolled<const N: usize>(mut step: impl FnMut(usize)) {
-    macro_rules! steps {
-        ($($k:literal)*) => { $(if $k < N { step($k) })* };
-    }
-    steps!(0 1 2 3);
-    (4..N).for_each(step);
-}
-
-/// The sum, and what its rounding lost.
+/// Adds the sums of a run to `banked`. Returns what the rounding lost, or after the last run the totals.
+#[cold]
 #[inline(never)]
-fn bank<T: Real>(banked: T, run: T) -> (T, T) {
-    let (sum, lost) = two_sum(banked, run);
-    (sum, lost.only_if(lost.is_finite()))
+fn bank<T: Real, const N: usize>(banked: &mut Option<[T; N]>, mut run: [T; N], is_last: bool) -> [T; N] {
+    for (banked, run) in banked.get_or_insert([T::ZERO; N]).iter_mut().zip(&mut run) {
+        let (sum, lost) = two_sum(*banked, *run);
+        (*banked, *run) = (sum, if is_last { sum } else { lost.only_if(lost.is_finite()) });
+    }
+    run
 }

@@ -176,7 +176,7 @@ impl<T: Real> RowFormula<T> for DenseEntropy<T> {
         let excess = top.excess(whole, below);
         let share = row.factor() / (excess + excess.constant(1.0));
         let Smoothing { amount, kept, spread } =
-            smoothing.unwrap_or(Smoothing { amount: T::ZERO, kept: T::ONE, spread: T::ZERO });
+            smoothing.unwrap_or(Smoothing { amount: -T::ZERO, kept: T::ONE, spread: T::ZERO });
 
         // factor · (kept · (p · Σy - y) + amount · (p - 1 / classes))
         let (hard, soft) = (row.spread(share * share.splat(kept)), row.spread(share * share.splat(amount)));

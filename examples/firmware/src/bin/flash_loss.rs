@@ -17,7 +17,8 @@ fn main() -> Result<bool> {
     if cfg!(not(feature = "baseline")) {
         let loss = SoftmaxCrossEntropy::new().label_smoothing(black_box(0.1));
         let (logits, labels) = (View::matrix(logits), Labels::classes(ids));
-        let result = loss.forward_backward(logits, labels, Weights::per_example(weights), Grad::overwrite(grad));
+        let result =
+            loss.forward_backward(logits, labels, Weights::per_example(weights), Grad::overwrite(grad));
         black_box(result.map(|mean| mean.value()).ok());
     }
     // Hidden, so that the code that reports a failure is in both builds.

@@ -1,4 +1,4 @@
-//! Counts the instructions of one call of each kernel, on twelve classes.
+//! Counts the instructions of one call of each kernel and of a loss, on twelve classes.
 #![no_std]
 #![no_main]
 
@@ -20,16 +20,16 @@ fn main() -> Result<bool> {
     let (quantized, scale, zero_point, bytes) = black_box((&QUANTIZED[..], 0.125, 0, &mut bytes[..]));
     let (ids, weights, smoothing) = black_box((&[2_u8][..], &[0.5][..], 0.1));
     let within_budget = [
-        count("sparse_softmax_cross_entropy_fused", Some(700), || {
+        count("sparse_softmax_cross_entropy_fused", Some((700, "3")), || {
             kernel::sparse_softmax_cross_entropy_fused(logits, class, Grad::overwrite(grad))
         }),
-        count("softmax_cross_entropy_fused", Some(700), || {
+        count("softmax_cross_entropy_fused", Some((700, "3")), || {
             kernel::softmax_cross_entropy_fused(logits, labels, Grad::overwrite(grad))
         }),
-        count("softmax_to_int8", Some(900), || {
+        count("softmax_to_int8", Some((900, "3")), || {
             kernel::softmax_to_int8(Logits::int8(quantized, scale, zero_point)?, bytes)
         }),
-        count("SoftmaxCrossEntropy", Some(1500), || {
+        count("SoftmaxCrossEntropy", Some((1500, "3s")), || {
             let (logits, ids) = (View::new(logits, &[1, 12])?, Labels::classes(ids));
             SoftmaxCrossEntropy::new().forward_backward(logits, ids, Weights::ONE, Grad::overwrite(grad))
         }),
@@ -47,11 +47,13 @@ fn main() -> Result<bool> {
     Ok(counter_is_exact() && within_budget == [true; 8])
 }
 
-/// Includes setting up the arguments. The budgets are for the Cortex-M4F at `opt-level = 3`.
-fn count<R>(name: &str, budget: Option<u32>, mut call: impl FnMut() -> Result<R>) -> bool {
+/// Includes setting up the arguments. A budget is for the Cortex-M4F, at the `opt-level`s that it lists.
+fn count<R>(name: &str, budget: Option<(u32, &str)>, mut call: impl FnMut() -> Result<R>) -> bool {
     let mut succeeded = false;
     let count = net_instructions(&mut || succeeded = call().map(black_box).is_ok());
-    let budget = budget.filter(|_| cfg!(target_abi = "eabihf") && env!("OPT_LEVEL") == "3");
+    let budget = budget
+        .filter(|(_, levels)| cfg!(target_abi = "eabihf") && levels.contains(env!("OPT_LEVEL")))
+        .map(|(most, _)| most);
     match budget {
         Some(budget) => println!("{name:36}{count:7} instructions, at most {budget}"),
         None => println!("{name:36}{count:7} instructions"),
