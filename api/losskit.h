@@ -12,6 +12,10 @@
 #define LOSSKIT_DTYPE_I32 6
 #define LOSSKIT_DTYPE_U32 7
 #define LOSSKIT_DTYPE_I64 8
+#define LOSSKIT_DTYPE_I16 9
+#define LOSSKIT_DTYPE_U16 10
+#define LOSSKIT_DTYPE_U64 11
+#define LOSSKIT_DTYPE_BOOL 12
 #define LOSSKIT_REDUCTION_DEFAULT 0
 #define LOSSKIT_REDUCTION_SUM 1
 #define LOSSKIT_REDUCTION_MEAN_BY_WEIGHT 2
@@ -94,6 +98,16 @@ typedef struct losskit_outputs {
   const float *grad_scale;
   uint32_t accumulate;
 } losskit_outputs;
+typedef struct losskit_layout {
+  size_t size;
+  const size_t *logits_strides;
+  const size_t *labels_strides;
+  const size_t *weights_strides;
+  struct losskit_tensor mask;
+  void *grad;
+  const size_t *grad_strides;
+  uint32_t grad_dtype;
+} losskit_layout;
 typedef struct losskit_loss_options {
   size_t size;
   uint32_t reduction;
@@ -217,17 +231,38 @@ losskit_status losskit_head_loss(const struct losskit_head *head,
                                  const struct losskit_batch *batch,
                                  const struct losskit_outputs *outputs,
                                  struct losskit_error *error);
+losskit_status losskit_head_loss_ex(const struct losskit_head *head,
+                                    const struct losskit_batch *batch,
+                                    const struct losskit_layout *layout,
+                                    int32_t axis,
+                                    const struct losskit_outputs *outputs,
+                                    struct losskit_error *error);
 losskit_status losskit_head_predict(const struct losskit_head *head,
                                     const struct losskit_tensor *logits,
                                     float *out,
                                     size_t out_len,
                                     struct losskit_error *error);
+losskit_status losskit_head_predict_ex(const struct losskit_head *head,
+                                       const struct losskit_tensor *logits,
+                                       const size_t *logits_strides,
+                                       int32_t axis,
+                                       float *out,
+                                       size_t out_len,
+                                       struct losskit_error *error);
 losskit_status losskit_head_top_k(const struct losskit_head *head,
                                   const struct losskit_tensor *logits,
                                   size_t k,
                                   size_t *out,
                                   size_t out_len,
                                   struct losskit_error *error);
+losskit_status losskit_head_top_k_ex(const struct losskit_head *head,
+                                     const struct losskit_tensor *logits,
+                                     const size_t *logits_strides,
+                                     int32_t axis,
+                                     size_t k,
+                                     size_t *out,
+                                     size_t out_len,
+                                     struct losskit_error *error);
 losskit_status losskit_loss_precomputed(const struct losskit_batch *batch,
                                         const struct losskit_loss_options *options,
                                         const struct losskit_outputs *outputs,
@@ -236,15 +271,33 @@ losskit_status losskit_loss_softmax_cross_entropy(const struct losskit_batch *ba
                                                   const struct losskit_loss_options *options,
                                                   const struct losskit_outputs *outputs,
                                                   struct losskit_error *error);
+losskit_status losskit_loss_softmax_cross_entropy_ex(const struct losskit_batch *batch,
+                                                     const struct losskit_layout *layout,
+                                                     int32_t axis,
+                                                     const struct losskit_loss_options *options,
+                                                     const struct losskit_outputs *outputs,
+                                                     struct losskit_error *error);
 losskit_status losskit_loss_sigmoid_cross_entropy(const struct losskit_batch *batch,
                                                   const struct losskit_loss_options *options,
                                                   const struct losskit_outputs *outputs,
                                                   struct losskit_error *error);
+losskit_status losskit_loss_sigmoid_cross_entropy_ex(const struct losskit_batch *batch,
+                                                     const struct losskit_layout *layout,
+                                                     int32_t axis,
+                                                     const struct losskit_loss_options *options,
+                                                     const struct losskit_outputs *outputs,
+                                                     struct losskit_error *error);
 losskit_status losskit_loss_sigmoid_focal(const struct losskit_batch *batch,
                                           float gamma,
                                           const struct losskit_loss_options *options,
                                           const struct losskit_outputs *outputs,
                                           struct losskit_error *error);
+losskit_status losskit_loss_sigmoid_focal_ex(const struct losskit_batch *batch,
+                                             const struct losskit_layout *layout,
+                                             float gamma,
+                                             const struct losskit_loss_options *options,
+                                             const struct losskit_outputs *outputs,
+                                             struct losskit_error *error);
 losskit_status losskit_loss_squared_error(const struct losskit_batch *batch,
                                           const struct losskit_loss_options *options,
                                           const struct losskit_outputs *outputs,
@@ -277,19 +330,43 @@ losskit_status losskit_loss_cosine_distance(const struct losskit_batch *batch,
                                             const struct losskit_loss_options *options,
                                             const struct losskit_outputs *outputs,
                                             struct losskit_error *error);
+losskit_status losskit_loss_cosine_distance_ex(const struct losskit_batch *batch,
+                                               const struct losskit_layout *layout,
+                                               int32_t axis,
+                                               const struct losskit_loss_options *options,
+                                               const struct losskit_outputs *outputs,
+                                               struct losskit_error *error);
 losskit_status losskit_loss_multi_class_hinge(const struct losskit_batch *batch,
                                               const struct losskit_loss_options *options,
                                               const struct losskit_outputs *outputs,
                                               struct losskit_error *error);
+losskit_status losskit_loss_multi_class_hinge_ex(const struct losskit_batch *batch,
+                                                 const struct losskit_layout *layout,
+                                                 int32_t axis,
+                                                 const struct losskit_loss_options *options,
+                                                 const struct losskit_outputs *outputs,
+                                                 struct losskit_error *error);
 losskit_status losskit_loss_kl_divergence(const struct losskit_batch *batch,
                                           float temperature,
                                           const struct losskit_loss_options *options,
                                           const struct losskit_outputs *outputs,
                                           struct losskit_error *error);
+losskit_status losskit_loss_kl_divergence_ex(const struct losskit_batch *batch,
+                                             const struct losskit_layout *layout,
+                                             int32_t axis,
+                                             float temperature,
+                                             const struct losskit_loss_options *options,
+                                             const struct losskit_outputs *outputs,
+                                             struct losskit_error *error);
 losskit_status losskit_loss_pairwise_squared_error(const struct losskit_batch *batch,
                                                    const struct losskit_loss_options *options,
                                                    const struct losskit_outputs *outputs,
                                                    struct losskit_error *error);
+losskit_status losskit_loss_pairwise_squared_error_ex(const struct losskit_batch *batch,
+                                                      const struct losskit_layout *layout,
+                                                      const struct losskit_loss_options *options,
+                                                      const struct losskit_outputs *outputs,
+                                                      struct losskit_error *error);
 losskit_status losskit_loss_l1_l2(const struct losskit_batch *batch,
                                   float l1,
                                   float l2,
@@ -314,6 +391,14 @@ losskit_status losskit_head_evaluate(const struct losskit_head *head,
                                      size_t state_len,
                                      float *loss,
                                      struct losskit_error *error);
+losskit_status losskit_head_evaluate_ex(const struct losskit_head *head,
+                                        const struct losskit_batch *batch,
+                                        const struct losskit_layout *layout,
+                                        int32_t axis,
+                                        struct losskit_tally *state,
+                                        size_t state_len,
+                                        float *loss,
+                                        struct losskit_error *error);
 losskit_status losskit_head_metric(const struct losskit_head *head,
                                    const struct losskit_tally *state,
                                    size_t state_len,

@@ -15,6 +15,7 @@ pub(crate) struct Buffer<E, const N: usize = BLOCK, const FEW: usize = { BLOCK /
 }
 
 /// Lends a slice of any length up to its capacity.
+#[cfg_attr(not(simd), expect(dead_code, reason = "only the vector layouts use all of it"))]
 pub(crate) trait Scratch<E> {
     const CAPACITY: usize;
 

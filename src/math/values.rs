@@ -84,6 +84,7 @@ impl<'a, T> Input<'a, T> {
         self.get().unwrap_or(out)
     }
 
+    #[cfg(simd)]
     #[inline(always)]
     pub(crate) fn slice(self, range: Range<usize>) -> Self {
         Self(part_unless_empty(self.0, range))

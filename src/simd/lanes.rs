@@ -78,6 +78,7 @@ pub(crate) enum Window {
     /// comparison.
     Step(usize),
     /// As few as [`Step::MIN_LEN`] elements, in which case some are held twice.
+    #[cfg_attr(not(simd), expect(dead_code, reason = "only the vector layouts use its length"))]
     Span { start: usize, len: usize },
 }
 
@@ -91,6 +92,7 @@ impl Window {
     }
 
     #[inline(always)]
+    #[cfg(simd)]
     pub(crate) fn len(self, lanes: usize) -> usize {
         match self {
             Self::Step(_) => lanes,
@@ -108,6 +110,7 @@ pub(crate) enum Cache {
 }
 
 /// What a loop handles in one iteration: a group of registers, or one scalar.
+#[cfg_attr(not(simd), expect(dead_code, reason = "only the vector layouts use all of it"))]
 pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     const LANES: usize;
     /// The shortest slice that can be loaded: one register.

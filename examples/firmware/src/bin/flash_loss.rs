@@ -1,5 +1,8 @@
-//! Links `SoftmaxCrossEntropy::forward_backward`. What it adds to the flash is the size of this
-//! program less its size with the `baseline` feature.
+//! Links `SoftmaxCrossEntropy::forward_backward` on a packed matrix. The values are hidden, but the
+//! compiler sees the constructors of the operands, and so leaves the general driver out. The feature
+//! `general` hides those too.
+//!
+//! What the call adds to the flash is the size of this program less its size with `baseline`.
 
 #![no_std]
 #![no_main]
@@ -17,8 +20,10 @@ fn main() -> Result<bool> {
     if cfg!(not(feature = "baseline")) {
         let loss = SoftmaxCrossEntropy::new().label_smoothing(black_box(0.1));
         let (logits, labels) = (View::matrix(logits), Labels::classes(ids));
-        let result =
-            loss.forward_backward(logits, labels, Weights::per_example(weights), Grad::overwrite(grad));
+        let call = (loss, logits, labels, Weights::per_example(weights), Grad::overwrite(grad));
+        let (loss, logits, labels, weights, grad) =
+            if cfg!(feature = "general") { black_box(call) } else { call };
+        let result = loss.forward_backward(logits, labels, weights, grad);
         black_box(result.map(|mean| mean.value()).ok());
     }
     // Hidden, so that the code that reports a failure is in both builds.

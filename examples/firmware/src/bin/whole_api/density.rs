@@ -15,7 +15,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, leapfrog(&mut *out, momentum, gradient, 0.1, 2, |_: &[T], _: &mut [T]| ()));
 
     for logits in every_logits()? {
-        let (categorical, ids) = (build!(meter, Categorical<T>: new(logits)), Labels::classes(&IDS));
+        let (categorical, ids) = (build!(meter, Categorical<T>: new(logits).axis(1)), Labels::classes(&IDS));
         call!(meter, Categorical::log_prob(&categorical, ids, &mut *rows));
         call!(meter, Categorical::logits_grad(&categorical, ids, by_row, Grad::overwrite(out)));
     }

@@ -3,9 +3,13 @@
 use crate::T;
 use crate::losses::every_method;
 use crate::meter::{Meter, build, call, each};
-use crate::operands::{CLASSES, IDS, LEN, PER_ROW, ROWS, VALUES, every_logits, hash, matrix};
+use crate::operands::{
+    CLASSES, IDS, LEN, PER_ROW, ROWS, VALUES, channels_first, every_logits, hash, matrix, per_example,
+    with_gaps,
+};
 use core::hint::black_box;
 use core::ops::{Deref, DerefMut};
+use half::bf16;
 use losskit::head::*;
 use losskit::loss::SquaredError;
 use losskit::metric::Tally;
@@ -44,8 +48,28 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     }
     exercise(meter, "Binary", &BINARY, column.into(), Labels::dense(column))?;
     exercise(meter, "Regression", &Regression::logistic(), column.into(), Labels::dense(column))?;
+    along_an_axis(meter)?;
     predictions(meter, column)?;
     several(meter, ids, dense)
+}
+
+#[inline(never)]
+fn along_an_axis(meter: &mut Meter) -> Result<()> {
+    let (logits, ids, dense) = channels_first()?;
+    exercise(meter, "MultiClass", &MULTI_CLASS.axis(1), logits, ids)?;
+    exercise(meter, "MultiLabel", &MULTI_LABEL.axis(1), logits, dense)?;
+    exercise(meter, "Regression", &REGRESSION.axis(1), logits, dense)?;
+
+    let members: [&dyn Head<T>; 2] = [&MULTI_CLASS, &REGRESSION];
+    let (heads, labels) =
+        (build!(meter, MultiHead<T>: new(&members[..]).axis(1)), [(ids, None), (dense, None)]);
+    let (name, labels, shape) = ("MultiHead", Labels::per_head(&labels), &[2, 2 * CLASSES, ROWS / 2][..]);
+    let (narrow, mut state) = (&mut [bf16::ONE; 4 * LEN], [Tally::ZERO; STATE]);
+    let outputs = Outputs::new().grad(with_gaps(narrow, shape)?);
+    call!(meter, name => Loss::compute_in_place(&heads, shape, labels, Weights::ONE, outputs));
+    let joined = Logits::bf16(View::new(&narrow[..2 * LEN], shape)?);
+    evaluate(meter, name, &heads, joined, labels, state.get_mut(..heads.state_len()).unwrap_or_default());
+    Ok(())
 }
 
 #[inline(never)]
@@ -54,7 +78,7 @@ fn options(meter: &mut Meter) {
     macro_rules! shared {
         ($($type:ty: $head:expr),+) => {$(
             each!(meter, $type:
-                named($head, "name"), reduction($head, Reduction::Sum), loss($head, loss), state_len(&$head)
+                axis($head, 1), named($head, "name"), reduction($head, Reduction::Sum), loss($head, loss), state_len(&$head)
             );
         )+};
     }
@@ -100,7 +124,7 @@ fn evaluate<H: Head<T>>(
     labels: Labels<'_, T>,
     state: &mut [Tally<T>],
 ) {
-    let weights = Weights::per_example(&PER_ROW);
+    let weights = Weights::per_example(per_example(&logits));
     call!(meter, name => H::accumulate(head, logits, labels, weights, &mut *state));
     call!(meter, name => H::evaluate(head, logits, labels, weights, &mut *state));
     each!(meter, H: name(head), logits_dimension(head), state_len(head));

@@ -2,8 +2,10 @@
 
 use crate::T;
 use crate::meter::{Meter, build, call, each};
-use crate::operands::{HUGE, IDS, LEN, PER_CLASS, PER_ROW, ROWS, VALUES, every_logits, matrix};
+use crate::operands::{HUGE, IDS, LEN, PER_CLASS, PER_ROW, ROWS, VALUES};
+use crate::operands::{channels_first, every_logits, matrix, per_example, with_gaps};
 use core::hint::black_box;
+use half::bf16;
 use losskit::density::{Categorical, Normal};
 use losskit::loss::*;
 use losskit::penalty::*;
@@ -43,9 +45,9 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     loss!(SoftmaxCrossEntropy.label_smoothing(0.1).class_weights(&PER_CLASS), dense);
     loss!(SoftmaxCrossEntropy.label_smoothing(0.1).class_weights(&PER_CLASS).ignore_label(2), ids);
     loss!(SquaredError, dense);
+    along_an_axis(meter)?;
 
     let (logits, loss, weights) = (matrix(&VALUES)?, SquaredError::new(), Weights::ONE);
-    let row = |_: &[T], _: &[T], _: Option<(&mut [T], T)>| black_box(1.0);
     let per_row = build!(meter, PerRow<T, _>: new(row).reduction(SUM));
     every_method(meter, "PerRow", &per_row, logits.into(), dense)?;
 
@@ -60,6 +62,29 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, Ok Reduced::count(&reduced));
     n_pairs(meter)?;
     penalties(meter)
+}
+
+#[inline(never)]
+fn along_an_axis(meter: &mut Meter) -> Result<()> {
+    let (logits, ids, dense) = channels_first()?;
+    macro_rules! loss {
+        ($name:ident $(.$option:ident($value:expr))*, $labels:expr) => {{
+            let loss = build!(meter, $name<T>: new()$(.$option($value))*);
+            every_method(meter, stringify!($name), &loss, logits, $labels)?;
+        }};
+    }
+    loss!(KlDivergence.axis(1), dense);
+    loss!(MultiClassHinge.axis(1), ids);
+    loss!(SigmoidCrossEntropy.axis(1).positive_weights(&PER_CLASS).ignore_label(255), dense);
+    loss!(SigmoidFocal.ignore_label(255), dense);
+    loss!(SoftmaxCrossEntropy.axis(1).class_weights(&PER_CLASS), dense);
+    loss!(SoftmaxCrossEntropy.axis(1).ignore_label(2), ids);
+    let per_row = build!(meter, PerRow<T, _>: new(row).axis(1));
+    every_method(meter, "PerRow", &per_row, logits, dense)
+}
+
+fn row(_: &[T], _: &[T], _: Option<(&mut [T], T)>) -> T {
+    black_box(1.0)
 }
 
 /// The methods of `Loss`, as this type has them.
@@ -79,10 +104,13 @@ pub fn every_method<L: Loss<T>>(
     call!(meter, name => L::forward_backward(loss, logits, labels, weights, Grad::overwrite(grad)));
     let losses = out.get_mut(..count as usize).unwrap_or_default();
     call!(meter, name => L::unreduced(loss, logits, labels, weights, losses));
+    let narrow = &mut [bf16::ONE; 4 * LEN];
+    let outputs = Outputs::new().grad(with_gaps(narrow, logits.shape())?);
+    call!(meter, name => L::compute_in_place(loss, logits.shape(), labels, weights, outputs));
     every_output(meter, name, black_box(loss), logits, labels)
 }
 
-/// Every output at once, with and without an upstream gradient and broadcast weights.
+/// Every output at once, with and without an upstream gradient, broadcast weights and a narrow gradient.
 #[inline(never)]
 fn every_output(
     meter: &mut Meter,
@@ -92,14 +120,23 @@ fn every_output(
     labels: Labels<'_, T>,
 ) -> Result<()> {
     let count = loss.compute(logits, labels, Weights::ONE, Outputs::new())?.count() as usize;
-    let len = logits.shape().iter().product();
+    let (len, rows, mut narrow) =
+        (logits.shape().iter().product(), per_example(&logits), [bf16::ONE; 4 * LEN]);
     let [mut losses, mut grad, mut weight_grad] = [[0.0 as T; LEN]; 3];
-    let by_row = count.is_multiple_of(ROWS).then_some((Weights::per_example(&PER_ROW), ROWS));
-    for (weights, weight_count) in by_row.into_iter().chain([(Weights::scalar(2.0), 1)]) {
-        for upstream in [None, VALUES.get(..count)] {
+    let by_row = count.is_multiple_of(rows.len()).then_some((Weights::per_example(rows), rows.len()));
+    for (weights, weight_count) in
+        by_row.into_iter().chain([(Weights::scalar(2.0), 1), (Weights::mask(&[true]), 1)])
+    {
+        for (upstream, is_narrow) in
+            [(None, false), (None, true), (VALUES.get(..count), false), (VALUES.get(..count), true)]
+        {
+            let grad = match is_narrow {
+                true => with_gaps(&mut narrow, logits.shape())?.accumulating(),
+                false => Grad::overwrite(grad.get_mut(..len).unwrap_or_default()),
+            };
             let outputs = Outputs::new()
                 .losses(losses.get_mut(..count).unwrap_or_default())
-                .grad(Grad::overwrite(grad.get_mut(..len).unwrap_or_default()))
+                .grad(grad)
                 .weight_grad(Grad::overwrite(weight_grad.get_mut(..weight_count).unwrap_or_default()));
             let outputs = match upstream {
                 Some(upstream) => outputs.upstream(upstream),

@@ -19,7 +19,7 @@ mod operands;
 mod tensor;
 
 use core::hint::black_box;
-use meter::{Calls, Meter, TARGET};
+use meter::{Calls, Meter};
 
 firmware::program!(main);
 
@@ -29,12 +29,12 @@ type T = f32;
 type T = f64;
 
 fn main() -> losskit::Result<bool> {
-    // With the most stack that a call may take. A figure above the target is a known miss.
+    // With the most stack that a call may take.
     let parts: &[(_, _, Calls)] = &[
-        ("operands", TARGET, operands::call_all),
-        ("kernel", TARGET, kernels::call_all),
-        ("model", TARGET, model::call_all),
-        ("tensor", TARGET, tensor::call_all),
+        ("operands", 1024, operands::call_all),
+        ("kernel", 1024, kernels::call_all),
+        ("model", 1024, model::call_all),
+        ("tensor", 1024, tensor::call_all),
         ("density", 1664, density::call_all),
         ("metric", 1664, metrics::call_all),
         ("loss, penalty", 2112, losses::call_all),

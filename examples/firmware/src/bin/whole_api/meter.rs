@@ -6,9 +6,6 @@ use core::hint::black_box;
 use firmware::{board, print_error, println};
 use losskit::{Error, Result};
 
-/// The bytes of stack that any call should fit in.
-pub const TARGET: usize = 1024;
-
 /// `call!(meter, function(arguments))` meters a call on hidden arguments. Write `Ok function(..)`
 /// for one that cannot fail, and `name => function(..)` to report it under another name.
 ///
@@ -122,22 +119,16 @@ impl Meter {
         self.refused |= outcome.1.is_some();
     }
 
-    /// Prints the deepest stack of `calls`, with its frames if it misses the target, and returns
-    /// whether it is within `ceiling`.
+    /// Prints the deepest stack of `calls`, with its frames, and returns whether it is within `ceiling`.
     pub fn report(&mut self, title: &str, ceiling: usize, calls: Calls) -> Result<bool> {
         (self.calls, self.tracing) = (0, false);
         calls(self)?;
         let (bytes, name) = core::mem::take(&mut self.deepest);
-        let verdict = if bytes <= TARGET { "meets" } else { "MISSED" };
-        println!("{title:14}{} bytes of stack ({name}): {verdict} {}", Decimal(bytes), Decimal(TARGET));
-        if bytes > TARGET {
-            (self.calls, self.tracing) = (0, true);
-            calls(self)?;
-            self.tracing = false;
-        }
-        if bytes > ceiling {
-            println!("  and has grown past {}", Decimal(ceiling));
-        }
+        let verdict = if bytes <= ceiling { "at most" } else { "MORE THAN" };
+        println!("{title:14}{} bytes of stack ({name}), {verdict} {}", Decimal(bytes), Decimal(ceiling));
+        (self.calls, self.tracing) = (0, true);
+        calls(self)?;
+        self.tracing = false;
         Ok(bytes <= ceiling)
     }
 

@@ -1,8 +1,8 @@
 //! `losskit::metric`.
 
 use crate::T;
-use crate::meter::{Meter, call, each};
-use crate::operands::{CLASSES, IDS, LEN, PER_ROW, VALUES, every_logits, matrix};
+use crate::meter::{Meter, build, call, each};
+use crate::operands::{CLASSES, IDS, LEN, PER_ROW, VALUES, channels_first, every_logits, matrix};
 use losskit::metric::*;
 use losskit::{Labels, Logits, Reduced, Reduction, Result, Weights};
 
@@ -16,7 +16,21 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     each!(meter, TopKAccuracy<T>: new(2));
     means(meter)?;
     over_classes(meter)?;
+    along_an_axis(meter)?;
     binary(meter)
+}
+
+fn along_an_axis(meter: &mut Meter) -> Result<()> {
+    let ((logits, ids, _), weights) = (channels_first()?, Weights::mask(&[true, false]));
+    let (top_k, cells) = (TopKAccuracy::new(2)?, [Tally::<T>::ZERO; CLASSES * CLASSES]);
+    each!(meter, TopKAccuracy<T>: axis(top_k.clone(), 1), ignore_label(top_k.clone(), 2));
+    call!(meter, TopKAccuracy::update(&mut top_k.axis(1).ignore_label(2), logits, ids, weights));
+    let confusion = ConfusionMatrix::new(cells)?;
+    each!(meter, ConfusionMatrix<T, _>: axis(confusion.clone(), 1), ignore_label(confusion.clone(), 2));
+    call!(meter, ConfusionMatrix::update(&mut confusion.axis(1).ignore_label(2), logits, ids, weights));
+    let mut perplexity = build!(meter, Perplexity<T>: new().axis(1).ignore_label(2));
+    call!(meter, Perplexity::update(&mut perplexity, logits, ids, weights));
+    Ok(())
 }
 
 fn means(meter: &mut Meter) -> Result<()> {
@@ -37,6 +51,8 @@ fn means(meter: &mut Meter) -> Result<()> {
     call!(meter, Ok Perplexity::merge(&mut Perplexity::new(), &perplexity));
     call!(meter, Ok Perplexity::value(&perplexity));
     call!(meter, Accuracy::update(&mut accuracy, &IDS[..], &IDS[..], weights));
+    let mut partial = build!(meter, Accuracy<T>: new().ignore_label(2));
+    call!(meter, Accuracy::update_ids(&mut partial, &IDS[..], &IDS[..], weights));
     call!(meter, Ok Accuracy::merge(&mut Accuracy::new(), &accuracy));
     call!(meter, Ok Accuracy::value(&accuracy));
     call!(meter, TopKAccuracy::merge(&mut top_k, &other));
@@ -60,6 +76,7 @@ fn over_classes(meter: &mut Meter) -> Result<()> {
 
     let (mut seen, other) = (ClassDistribution::new(counts, 1.0)?, ClassDistribution::new(counts, 1.0)?);
     call!(meter, ClassDistribution::new(&counts[..], 1.0));
+    call!(meter, Ok ClassDistribution::ignore_label(seen.clone(), 2));
     call!(meter, ClassDistribution::update(&mut seen, &IDS[..], weights));
     call!(meter, ClassDistribution::merge(&mut seen, &other));
     call!(meter, Ok ClassDistribution::count(&seen, 1));
@@ -73,14 +90,14 @@ fn binary(meter: &mut Meter) -> Result<()> {
     let bits = VALUES.map(|value| u8::from(value > 0.35));
     let labels = Labels::classes(matrix(&bits)?);
 
-    let (mut auc, mut other) = (Auc::new(), Auc::new());
+    let (mut auc, mut other) = (build!(meter, Auc<T>: new().ignore_label(255)), Auc::new());
     call!(meter, Auc::update(&mut auc, scores, labels, weights));
     call!(meter, Ok Auc::merge(&mut other, &auc));
     call!(meter, Ok Auc::roc(&auc));
     call!(meter, Ok Auc::precision_recall(&auc));
 
     let [mut first, mut second] = [[Scored::EMPTY; LEN]; 2];
-    each!(meter, ExactAuc<T>: new(&mut first[..]));
+    each!(meter, ExactAuc<T>: new(&mut first[..]), ignore_label(ExactAuc::new(&mut first), 255));
     let (mut exact, mut other) = (ExactAuc::new(&mut first), ExactAuc::new(&mut second));
     call!(meter, ExactAuc::update(&mut exact, scores, labels, weights));
     call!(meter, ExactAuc::merge(&mut other, &exact));
@@ -90,6 +107,7 @@ fn binary(meter: &mut Meter) -> Result<()> {
 
     let (mut counts, other) = (PrecisionRecall::new(0.5)?, PrecisionRecall::new(0.5)?);
     call!(meter, PrecisionRecall::new(0.5 as T));
+    call!(meter, Ok PrecisionRecall::ignore_label(counts.clone(), 255));
     call!(meter, PrecisionRecall::update(&mut counts, scores, labels, weights));
     call!(meter, PrecisionRecall::merge(&mut counts, &other));
     call!(meter, Ok PrecisionRecall::precision(&counts));

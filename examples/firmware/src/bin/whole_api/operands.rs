@@ -21,6 +21,7 @@ pub static HUGE: [T; LEN] = {
     (values[0], values[4]) = (T::MIN, T::MIN);
     values
 };
+static PADDED: [bf16; LEN + ROWS] = [bf16::from_f32_const(0.25); LEN + ROWS];
 pub static IDS: [u8; ROWS] = [0, 1, 2, 1, 0, 2];
 pub static PER_ROW: [T; ROWS] = [1.0, 2.0, 0.0, 0.5, 1.0, 3.0];
 pub static PER_CLASS: [T; CLASSES] = [1.0, 2.0, 0.5];
@@ -29,9 +30,33 @@ pub fn matrix<E>(values: &[E]) -> Result<View<'_, E>> {
     View::new(black_box(values), black_box(&[ROWS, CLASSES]))
 }
 
-/// `[ROWS, CLASSES]` logits: ordinary, huge and narrow.
-pub fn every_logits() -> Result<[Logits<'static, T>; 3]> {
-    Ok([matrix(&VALUES)?.into(), matrix(&HUGE)?.into(), Logits::int8(matrix(&[3; LEN])?, 0.125, 0)?])
+/// `[ROWS, CLASSES]` logits: ordinary, huge, quantized, and narrow with gaps.
+pub fn every_logits() -> Result<[Logits<'static, T>; 4]> {
+    let quantized = Logits::int8(matrix(&[3; LEN])?, 0.125, 0)?;
+    let with_gaps = Logits::bf16(&PADDED).strided(&[ROWS, CLASSES], &[CLASSES + 1, 1])?;
+    Ok([matrix(&VALUES)?.into(), matrix(&HUGE)?.into(), quantized, with_gaps])
+}
+
+/// Logits with their classes on axis 1, their class ids, and their dense labels. All have gaps.
+pub fn channels_first() -> Result<(Logits<'static, T>, Labels<'static, T>, Labels<'static, T>)> {
+    let (shape, strides) = (&[2, CLASSES, ROWS / 2], &[LEN / 2 + 1, ROWS / 2, 1]);
+    let ids = Labels::classes(&[0_i16, 1, 2, 9, 1, 0, 2]).strided(&[2, ROWS / 2], &[ROWS / 2 + 1, 1])?;
+    Ok((Logits::bf16(&PADDED).strided(shape, strides)?, ids, Labels::bf16(&PADDED).strided(shape, strides)?))
+}
+
+/// A gradient of this shape, with a gap after each element.
+pub fn with_gaps<'a>(buffer: &'a mut [bf16; 4 * LEN], shape: &[usize]) -> Result<Grad<'a, T>> {
+    let (mut strides, mut stride) = ([0; 3], 2);
+    let strides = strides.get_mut(..shape.len()).unwrap_or_default();
+    for (slot, size) in strides.iter_mut().zip(shape).rev() {
+        (*slot, stride) = (stride, stride * size);
+    }
+    Grad::bf16(buffer).strided(shape, strides)
+}
+
+/// One weight for each index along the first axis.
+pub fn per_example(logits: &Logits<'_, T>) -> &'static [T] {
+    logits.shape().first().and_then(|&len| PER_ROW.get(..len)).unwrap_or_default()
 }
 
 pub fn hash<V: Hash>(meter: &mut Meter, value: &V) {
@@ -60,6 +85,9 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     type Narrow<'a> = Logits<'a, T>;
     call!(meter, Narrow::int8(&[1][..], 0.5, 0));
     call!(meter, Narrow::uint8(&[1][..], 0.5, 0));
+    call!(meter, Narrow::int16(&[1][..], 0.5, 0));
+    let (shape, strides) = (&[2, 2][..], &[3, 1][..]);
+    call!(meter, Narrow::strided(logits, shape, strides));
     call!(meter, Ok Narrow::f16(&[f16::ONE][..]));
     call!(meter, Ok Narrow::bf16(&[bf16::ONE][..]));
     type Targets<'a> = Labels<'a, T>;
@@ -67,6 +95,11 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, Ok Targets::classes(&IDS[..]));
     call!(meter, Ok Targets::constant(1.0));
     call!(meter, Ok Targets::names(&["a"][..]));
+    call!(meter, Ok Targets::f16(&[f16::ONE][..]));
+    call!(meter, Ok Targets::bf16(&[bf16::ONE][..]));
+    call!(meter, Targets::strided(Labels::dense(view), shape, strides));
+    call!(meter, Weights::strided(Weights::broadcast(view), shape, strides));
+    each!(meter, Weights<T>: mask(&[true][..]), mask(&[1_u64][..]));
     call!(meter, Ok Weights::scalar(1.0 as T));
     call!(meter, Ok Weights::per_example(view));
     call!(meter, Ok Weights::broadcast(view));
@@ -75,6 +108,9 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     each!(meter, Weights<T>: default());
     each!(meter, Reduction<T>: default());
     each!(meter, Grad<T>: overwrite(&mut *out), accumulate(&mut *out), scale(Grad::overwrite(out), 2.0));
+    let (mut ieee, mut brain) = ([f16::ONE], [bf16::ONE]);
+    each!(meter, Grad<T>: f16(&mut ieee[..]), bf16(&mut brain[..]), accumulating(Grad::overwrite(out)));
+    call!(meter, Grad::strided(Grad::overwrite(out), shape, strides));
     each!(meter, Outputs<T>:
         new(),
         default(),

@@ -2,7 +2,8 @@
 
 use crate::T;
 use crate::meter::{Meter, call, each};
-use crate::operands::{CLASSES, LEN, ROWS, VALUES, every_logits, hash, matrix};
+use crate::operands::{CLASSES, LEN, ROWS, VALUES, every_logits, hash, matrix, with_gaps};
+use half::bf16;
 use losskit::tensor::{self, Axes};
 use losskit::{Grad, Result, View};
 
@@ -28,6 +29,9 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
             call!(meter, tensor::log_sum_exp(logits, axes, &mut *small));
             call!(meter, tensor::softmax_backward(logits, axis, &VALUES[..], Grad::overwrite(out)));
             call!(meter, tensor::log_softmax_backward(logits, axis, &VALUES[..], Grad::overwrite(out)));
+            let narrow = &mut [bf16::ONE; 4 * LEN];
+            let grad = with_gaps(narrow, shape)?;
+            call!(meter, tensor::log_softmax_backward(logits, axis, &VALUES[..], grad));
             call!(meter, tensor::log_sum_exp_backward(logits, axes, upstream, Grad::overwrite(out)));
         }
     }
