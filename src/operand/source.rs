@@ -105,7 +105,15 @@ impl<'a, E: Copy + Default> Source<'a, E> {
         if matches!(self.storage, Storage::Computed(_)) {
             return Err(Error::new(ErrorKind::Unsupported, "strides", "need a contiguous buffer"));
         }
-        Ok(Self { addressing: self.addressing.strided(len, shape, strides)?, ..self })
+        let addressing = self.addressing.strided(len, shape, strides)?;
+        let storage = match self.storage {
+            // `as_slice` must not give what lies behind the tensor.
+            Storage::Native(values) if addressing.is_whole() => {
+                Storage::Native(values.part(0..shape.count()))
+            }
+            storage => storage,
+        };
+        Ok(Self { storage, addressing })
     }
 
     /// As [`Addressing::narrowed`].
