@@ -58,7 +58,7 @@ impl Picture {
 
     /// Writes `target/{name}.png`.
     pub(crate) fn save(&self, name: &str) -> Result<()> {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("target");
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target");
         let (path, mut bytes) = (folder.join(name).with_extension("png"), Vec::new());
         let mut encoder =
             png::Encoder::new(&mut bytes, self.width as u32, (self.pixels.len() / self.width) as u32);
