@@ -73,7 +73,9 @@ impl<T: Real> Relativistic<T> {
         )?;
         if own.has_outputs() {
             let slope = -self.total_slope(other, other_formula)?;
-            let mut outputs = Outputs { losses: None, upstream: None, ..core::mem::take(&mut own.outputs) };
+            // The upstream gradient stays, for the other side to read.
+            let (grad, weight_grad) = (own.outputs.grad.take(), own.outputs.weight_grad.take());
+            let mut outputs = Outputs { grad, weight_grad, ..Outputs::new() };
             outputs.grads().for_each(|grad| (grad.scale, grad.accumulate) = (grad.scale * slope, true));
             mean(own, &mut outputs)?;
         }
