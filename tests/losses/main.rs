@@ -5,11 +5,17 @@ mod allocations;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod element_types;
 mod extremes;
+#[cfg(feature = "half")]
+mod layouts;
 mod n_pairs;
 mod pairwise;
 mod peers;
 mod problem;
 mod properties;
 mod refusals;
+mod short_cut;
+#[cfg(feature = "half")]
+mod stored;
 mod table;
