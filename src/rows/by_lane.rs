@@ -51,7 +51,8 @@ pub(crate) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
         }
     }
     // Only the pages that the formula can need take up stack.
-    let (logits, spare, mut targets) = (&mut Page::new(), &mut Page::new(), None);
+    let (logits, spare) = (&mut Page::new(), &mut Page::new());
+    let mut targets = None;
     let targets =
         if const { matches!(F::INPUTS, Inputs::Logits) } { None } else { Some(targets.insert(Page::new())) };
     let tiles =

@@ -12,7 +12,8 @@ pub(super) struct Page<T: Float>(T::Page);
 impl<T: Float> Scratch<T> for Page<T> {
     const CAPACITY: usize = T::Page::CAPACITY - LINE / size_of::<T>();
 
-    #[inline(always)]
+    // Inlined without optimization, each layer of this would leave a copy of the page in the caller's frame.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn new() -> Self {
         Self(Scratch::new())
     }

@@ -47,7 +47,10 @@ pub(super) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
     }
 
     // Only the pages that the formula can need take up stack.
-    let (mut logits, mut targets, mut extra) = (Page::new(), None, None);
+    // Unoptimized, a tuple of them would be a second copy of each.
+    let mut logits = Page::new();
+    let mut targets = None;
+    let mut extra = None;
     let pages = Pages {
         logits: &mut logits,
         targets: if const { matches!(F::INPUTS, Inputs::Logits) } {
