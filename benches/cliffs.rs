@@ -91,6 +91,8 @@ fn tables() {
         table(&format!("{} by values", inputs.hot_paths(1)[path].0), out, cases);
     }
 
+    table("side paths", out, inputs.side_paths().map(|(name, len, call)| (name.into(), len, call)));
+
     for size in [1, 10, LARGEST] {
         let copy: Call<'_> =
             Box::new(move |out| out[..LEN * size].copy_from_slice(&inputs.logits[..LEN * size]));

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use workloads::Inputs;
 
 /// Instructions per element on AVX2, up to about 10% above what Rust 1.95 gives.
-const BUDGETS: [(&str, f64); 7] = [
+const BUDGETS: [(&str, f64); 14] = [
     ("sigmoid", 13.7),
     ("squared-error", 3.3),
     ("hinge", 6.0),
@@ -18,6 +18,13 @@ const BUDGETS: [(&str, f64); 7] = [
     ("softmax-1000", 5.6),
     ("probabilities-12", 14.2),
     ("weighted-sum", 1.6),
+    ("smoothed-1000", 999.0),
+    ("dense-1000", 999.0),
+    ("int8-1000", 999.0),
+    ("channels-first-21", 999.0),
+    ("one-row-12", 999.0),
+    ("one-kernel-12", 999.0),
+    ("top-k-all", 999.0),
 ];
 
 /// The instructions of a process that makes the named call `repeats` times.
@@ -36,7 +43,7 @@ fn count(name: &str, repeats: usize) -> Result<f64, Box<dyn Error>> {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (inputs, mut out) = (Inputs::new(65_536), vec![0.0; 65_536]);
-    let paths = inputs.hot_paths(1);
+    let paths: Vec<_> = inputs.hot_paths(1).into_iter().chain(inputs.side_paths()).collect();
     let find = |name: &str| paths.iter().find(|path| path.0 == name).ok_or(format!("no workload {name}"));
     if let [_, name, repeats] = &std::env::args().collect::<Vec<_>>()[..] {
         let (call, repeats) = (&find(name)?.2, repeats.parse()?);

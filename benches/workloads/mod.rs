@@ -4,7 +4,7 @@
 mod support;
 
 use losskit::loss::{Hinge, SigmoidCrossEntropy, SoftmaxCrossEntropy, SquaredError};
-use losskit::{Grad, Labels, Loss, View, Weights, kernel};
+use losskit::{Grad, Labels, Logits, Loss, View, Weights, kernel};
 use std::hint::black_box;
 use support::{narrow, uniform};
 
@@ -76,8 +76,65 @@ impl Inputs {
             ("weighted-sum", len, Box::new(weighted_sum)),
         ]
     }
+
+    /// The softmax loss with other options, layouts and types, and a full ranking.
+    #[allow(dead_code, reason = "not every bench runs them")]
+    pub(crate) fn side_paths(&self) -> [(&'static str, usize, Call<'_>); 7] {
+        let plain = SoftmaxCrossEntropy::new();
+        let ids = |rows: usize, classes: usize| {
+            &*(0..rows).map(|row| row * 389 % classes).collect::<Vec<_>>().leak()
+        };
+        let bytes = self.logits[..64_000].iter().map(|logit| (logit * 16.0) as i8).collect::<Vec<_>>().leak();
+        let (long, long_ids) =
+            (Logits::from(view(&self.logits, &[64, 1000])), Labels::classes(ids(64, 1000)));
+        let int8 = Logits::int8(view(bytes, &[64, 1000]), 1.0 / 16.0, 0).unwrap();
+        let (image, pixels) =
+            (view(&self.logits, &[2, 21, 1500]), Labels::classes(view(ids(3000, 21), &[2, 1500])));
+        let (row, row_id) = (view(&self.logits, &[1, 12]), Labels::classes(ids(1, 12)));
+        let dense = Labels::dense(view(&self.labels, &[64, 1000]));
+        let ranks = std::sync::Mutex::new(vec![0; 10_000]);
+        let rank_all = move |_: &mut [f32]| {
+            black_box(kernel::top_k(&self.logits[..10_000], &mut ranks.lock().unwrap()).unwrap());
+        };
+        [
+            with_gradient("smoothed-1000", plain.label_smoothing(0.1), long, long_ids, 64_000, 1),
+            with_gradient("dense-1000", plain, long, dense, 64_000, 1),
+            with_gradient("int8-1000", plain, int8, long_ids, 64_000, 1),
+            with_gradient("channels-first-21", plain.axis(1), image.into(), pixels, 63_000, 1),
+            with_gradient("one-row-12", plain, row.into(), row_id, 12, 1000),
+            (
+                "one-kernel-12",
+                12_000,
+                Box::new(move |out| {
+                    for _ in 0..1000 {
+                        let (row, grad) = (black_box(row.as_slice()), Grad::overwrite(&mut out[..12]));
+                        black_box(kernel::sparse_softmax_cross_entropy_fused(row, 0, grad).unwrap());
+                    }
+                }),
+            ),
+            ("top-k-all", 10_000, Box::new(rank_all)),
+        ]
+    }
 }
 
-fn view<'a>(values: &'a [f32], shape: &[usize]) -> View<'a, f32> {
+/// `calls` calls, each of `len` logits.
+fn with_gradient<'a>(
+    name: &'static str,
+    loss: SoftmaxCrossEntropy<'a, f32>,
+    logits: Logits<'a, f32>,
+    labels: Labels<'a, f32>,
+    len: usize,
+    calls: usize,
+) -> (&'static str, usize, Call<'a>) {
+    let call = move |out: &mut [f32]| {
+        for _ in 0..calls {
+            let grad = Grad::overwrite(&mut out[..len]);
+            black_box(loss.forward_backward(black_box(logits), labels, Weights::ONE, grad).unwrap());
+        }
+    };
+    (name, len * calls, Box::new(call))
+}
+
+fn view<'a, E>(values: &'a [E], shape: &[usize]) -> View<'a, E> {
     View::new(&values[..shape.iter().product()], shape).unwrap()
 }
