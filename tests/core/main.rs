@@ -12,6 +12,7 @@ mod kernels;
 mod no_allocation;
 mod repeatable;
 mod softmax_loss;
+mod stack;
 
 /// Runs `check::<f32>(..)` and `check::<f64>(..)` on every backend.
 macro_rules! everywhere {
