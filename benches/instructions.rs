@@ -18,13 +18,13 @@ const BUDGETS: [(&str, f64); 14] = [
     ("softmax-1000", 5.6),
     ("probabilities-12", 14.2),
     ("weighted-sum", 1.6),
-    ("smoothed-1000", 999.0),
-    ("dense-1000", 999.0),
-    ("int8-1000", 999.0),
-    ("channels-first-21", 999.0),
-    ("one-row-12", 999.0),
-    ("one-kernel-12", 999.0),
-    ("top-k-all", 999.0),
+    ("smoothed-1000", 6.8),
+    ("dense-1000", 10.7),
+    ("int8-1000", 6.8),
+    ("channels-first-21", 13.5),
+    ("one-row-12", 135.0),
+    ("one-kernel-12", 31.6),
+    ("top-k-all", 158.0),
 ];
 
 /// The instructions of a process that makes the named call `repeats` times.

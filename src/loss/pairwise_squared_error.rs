@@ -127,13 +127,13 @@ impl<T: Real> Terms<T> for Examples<'_, T> {
 
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
         let this = AssertUnwindSafe(self);
-        let mask = |start: usize, out: &mut [T]| (*this).presence.copy_to(start, out);
+        let mask = |start: usize, out: &mut [T]| this.presence.copy_to(start, out);
         // An example's own element is its first that counts. Without one, its loss is not finite,
         // which leaves it out of the gradient of its zero weight.
         let first = |start: usize, out: &mut [i64]| {
-            let none = if (*this).geometry.classes == 0 { 0 } else { -1 };
+            let none = if this.geometry.classes == 0 { 0 } else { -1 };
             (start..).zip(out).for_each(|(example, id)| {
-                *id = (*this).first_present(example).map_or(none, |first| first as i64)
+                *id = this.first_present(example).map_or(none, |first| first as i64)
             });
         };
         let is_whole = self.presence.is_flat() && self.presence.layout.inner_kept;

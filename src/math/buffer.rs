@@ -33,7 +33,7 @@ impl<E: Copy + Default, const N: usize, const FEW: usize> Buffer<E, N, FEW> {
 
     /// As [`Scratch::take`].
     #[inline(always)]
-    #[expect(clippy::unnecessary_lazy_evaluations, reason = "clearing an array must wait until it is needed")]
+    // Clearing an array must wait until it is needed.
     pub(crate) fn take(&mut self, len: usize) -> &mut [E] {
         if FEW > 0 && len <= FEW && self.all.is_none() {
             return self.few.get_or_insert_with(|| [E::default(); FEW]).part_mut(0..len);

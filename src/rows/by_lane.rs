@@ -215,9 +215,13 @@ impl<T: Real, V: Step<T>> ByLane<'_, '_, '_, '_, T, V> {
                 Some(page) if self.inputs >= Inputs::Targets => page.take(len).part(0..logits.len()),
                 _ => &[],
             };
-            for class in 0..logits.len() / V::LANES {
-                let place = Place::step(zero, class);
-                let target = if self.inputs >= Inputs::Targets { place.load(targets) } else { zero };
+            for (class, logits) in logits.chunks_exact_mut(V::LANES).enumerate() {
+                let place = Place::step(zero, 0);
+                let target = if self.inputs >= Inputs::Targets {
+                    Place::step(zero, class).load(targets)
+                } else {
+                    zero
+                };
                 let value =
                     visit(state, Column { logit: place.load(logits), target, class: counter, own, kept });
                 if stores {
@@ -349,8 +353,8 @@ impl<T: Real, V: Step<T>> Row<T> for ByLane<'_, '_, '_, '_, T, V> {
                     #[inline(always)]
                     |sums, class| {
                         let (value, terms) = step(class);
-                        for k in 0..N {
-                            sums.run[k] = sums.run[k] + terms[k];
+                        for (sum, term) in sums.run.iter_mut().zip(&terms) {
+                            *sum = *sum + *term;
                         }
                         value
                     },

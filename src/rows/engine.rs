@@ -28,6 +28,33 @@ pub(crate) fn run_one<T: Real, F: RowFormula<T>>(formula: &F, row: &mut Slices<'
     scalar::run_one(formula, row.reborrow())
 }
 
+/// [`run_one`] for a row that overwrites `out`, which is as long. A short one is then spared every
+/// test of how to read and store it.
+#[cfg(simd)]
+#[inline(always)]
+pub(crate) fn run_into<T: Real, F: RowFormula<T>>(formula: &F, logits: &[T], out: &mut [T]) {
+    use crate::operand::Sink;
+    use crate::simd::{Step, dispatch};
+
+    #[inline(always)]
+    fn lanes<T: Real, V: Step<T>, F: RowFormula<T>>(zero: V, formula: &F, logits: &[T], out: &mut [T]) {
+        let len = logits.len();
+        if const { V::LANES > 1 } && (V::MIN_LEN..=V::LANES).contains(&len) && out.len() == len {
+            super::one_step::run_one(zero, formula, Slices::new(logits, Some(Sink::overwrite(out))));
+        } else {
+            any(formula, logits, out);
+        }
+    }
+
+    #[inline(never)]
+    fn any<T: Real, F: RowFormula<T>>(formula: &F, logits: &[T], out: &mut [T]) {
+        if !logits.is_empty() {
+            run_one(formula, &mut Slices::new(logits, Some(Sink::overwrite(out))));
+        }
+    }
+    dispatch!(T, logits.len(), registers = 2, lanes(formula, logits, out));
+}
+
 /// Whether [`run`] gives these rows the bits that [`run_one`] would.
 #[inline(always)]
 pub(crate) fn runs_one_by_one(geometry: &crate::operand::Geometry) -> bool {

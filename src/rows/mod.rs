@@ -50,4 +50,7 @@ pub(crate) use formula::{Class, Inputs, Row, RowFormula, Scaling};
 pub(crate) use slices::Slices;
 pub(crate) use staged::{LONGEST_STAGED, each_staged};
 #[cfg(simd)]
-pub(crate) use {by_lane::run as run_by_lane, engine::runs_by_lane};
+pub(crate) use {
+    by_lane::run as run_by_lane,
+    engine::{run_into, runs_by_lane},
+};

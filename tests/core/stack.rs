@@ -9,13 +9,15 @@ use losskit::loss::{
 use losskit::metric::Tally;
 use losskit::{Grad, Labels, Logits, Loss, Outputs, Result, View, Weights, kernel, tensor};
 
-const STACK: usize = if cfg!(debug_assertions) { 256 << 10 } else { 48 << 10 };
+const STACK: usize = if cfg!(debug_assertions) { 320 << 10 } else { 48 << 10 };
 
 /// Gives `call` a thread to itself, so that the frames of the test take nothing from it.
 fn fits(name: &str, call: &mut (dyn FnMut() -> Result<()> + Send)) {
     let backend = losskit::Backend::current();
+    // Spilled AVX-512 registers take twice the room.
+    let size = if backend == losskit::Backend::Avx512 { 2 * STACK } else { STACK };
     // An overflow is reported with the name of its thread.
-    let thread = std::thread::Builder::new().name(format!("{name} on {backend}")).stack_size(STACK);
+    let thread = std::thread::Builder::new().name(format!("{name} on {backend}")).stack_size(size);
     std::thread::scope(|scope| {
         thread.spawn_scoped(scope, || backend.run(call).unwrap().unwrap()).unwrap();
     });

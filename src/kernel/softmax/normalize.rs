@@ -19,7 +19,14 @@ use crate::rows::{self, Batch, Slices, Work, run_one};
 /// ```
 #[inline(always)]
 pub fn softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, out: &mut [T]) -> Result<()> {
-    widened(&logits.into(), out).map(|mut row| probabilities(&mut row))
+    let logits = logits.into();
+    #[cfg(simd)]
+    if let Some(values) = logits.source.as_slice().filter(|values| values.len() == out.len()) {
+        precompiled!(fn run(logits: &[T], out: &mut [T]) = |logits, out| rows::run_into(&Softmax, logits, out));
+        run(values, out);
+        return Ok(());
+    }
+    widened(&logits, out).map(|mut row| probabilities(&mut row))
 }
 
 /// Replaces the logits by their [`softmax`].
