@@ -3,10 +3,10 @@
 use super::minimax::Verdict;
 use super::scores::{check_both, run_formula};
 use super::{Adversarial, ReducedPair, Scores};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::kernel::{Formula, Identity};
 use crate::loss::{Outputs, Reduced};
-use crate::operand::{Given, Labels, Real, Reduction, Source};
+use crate::operand::{Real, Reduction, Source};
 use crate::simd::Lanes;
 
 /// With `H` the sigmoid cross-entropy, the discriminator minimises `H(r - mean(g), 1)` plus
@@ -47,55 +47,43 @@ impl<T: Real> Relativistic<T> {
         [on_real, on_generated]: [Verdict<T>; 2],
     ) -> Result<ReducedPair<T>> {
         check_both(real, generated)?;
-        let on_real = on_real.relative_to(mean(generated, &mut Outputs::new())?);
-        let on_generated = on_generated.relative_to(mean(real, &mut Outputs::new())?);
+        self.reduction.check()?;
+        // Nothing fails from here on, which spares a small stack the room for errors.
+        let (on_real, on_generated) =
+            (on_real.relative_to(mean(generated)), on_generated.relative_to(mean(real)));
+        // Each side's gradients also get what flows from the other term, through the mean.
+        let into_real = real.has_outputs().then(|| -self.total_slope(generated, on_generated));
+        let into_generated = generated.has_outputs().then(|| -self.total_slope(real, on_real));
         Ok(ReducedPair::new(
-            self.side(real, on_real, generated, on_generated)?,
-            self.side(generated, on_generated, real, on_real)?,
+            self.side(real, on_real, into_real),
+            self.side(generated, on_generated, into_generated),
         ))
     }
 
-    /// The term over `own`. Its gradients also get what flows from the other term, through the mean.
-    fn side(
-        &self,
-        own: &mut Scores<'_, T>,
-        formula: Verdict<T>,
-        other: &Scores<'_, T>,
-        other_formula: Verdict<T>,
-    ) -> Result<Reduced<T>> {
-        let Scores { logits, weights, outputs } = own;
-        let reduced = run_formula(
-            formula,
-            (logits, weights),
-            &Labels::constant(T::ZERO).given,
-            self.reduction,
-            outputs,
-        )?;
-        if own.has_outputs() {
-            let slope = -self.total_slope(other, other_formula)?;
-            // The upstream gradient stays, for the other side to read.
-            let (grad, weight_grad) = (own.outputs.grad.take(), own.outputs.weight_grad.take());
-            let mut outputs = Outputs { grad, weight_grad, ..Outputs::new() };
-            outputs.grads().for_each(|grad| (grad.scale, grad.accumulate) = (grad.scale * slope, true));
-            mean(own, &mut outputs)?;
+    /// The term over `scores`, whose gradients also get `slope` times those of their mean.
+    #[inline(never)]
+    fn side(&self, scores: &mut Scores<'_, T>, formula: Verdict<T>, slope: Option<T>) -> Reduced<T> {
+        let term = scores.run(formula, self.reduction).ok().assured_or(Reduced::empty(self.reduction));
+        if let Some(slope) = slope {
+            (scores.outputs.losses, scores.outputs.upstream) = (None, None);
+            scores
+                .outputs
+                .grads()
+                .for_each(|grad| (grad.scale, grad.accumulate) = (grad.scale * slope, true));
+            value(scores.run(Identity, Reduction::MeanByWeight));
         }
-        Ok(reduced)
+        term
     }
 
     /// The derivative of a term in a shift of all its scores.
-    fn total_slope(&self, scores: &Scores<'_, T>, formula: Verdict<T>) -> Result<T> {
+    #[inline(never)]
+    fn total_slope(&self, scores: &Scores<'_, T>, formula: Verdict<T>) -> T {
         let (upstream, reduction) = match scores.outputs.upstream {
             Some(upstream) => (Source::native(upstream), Reduction::Sum),
             None => (Source::constant(T::ONE), self.reduction),
         };
-        Ok(run_formula(
-            Slope(formula),
-            (&scores.logits, &scores.weights),
-            &Given::Dense(upstream),
-            reduction,
-            &mut Outputs::new(),
-        )?
-        .value())
+        let operands = (&scores.logits, &scores.weights);
+        value(run_formula(Slope(formula), operands, upstream, reduction, &mut Outputs::new()))
     }
 }
 
@@ -124,15 +112,16 @@ impl<T: Real> Adversarial<T> for Relativistic<T> {
     }
 }
 
-fn mean<T: Real>(scores: &Scores<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<T> {
-    Ok(run_formula(
-        Identity,
-        (&scores.logits, &scores.weights),
-        &Labels::constant(T::ZERO).given,
-        Reduction::MeanByWeight,
-        outputs,
-    )?
-    .value())
+#[inline(never)]
+fn mean<T: Real>(scores: &Scores<'_, T>) -> T {
+    let (operands, zero) = ((&scores.logits, &scores.weights), Source::constant(T::ZERO));
+    value(run_formula(Identity, operands, zero, Reduction::MeanByWeight, &mut Outputs::new()))
+}
+
+/// For a call whose operands have been checked.
+#[inline(always)]
+fn value<T: Real>(loss: Result<Reduced<T>>) -> T {
+    loss.as_ref().ok().map(Reduced::value).assured_or(T::NAN)
 }
 
 /// A formula's derivative times the label, as a value to sum. Its own derivative is never used.

@@ -4,7 +4,7 @@ use super::ReducedPair;
 use crate::error::{Error, Result};
 use crate::kernel::Formula;
 use crate::loss::{Call, Loss, Outputs, Reduced};
-use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Weights, check_option};
+use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Source, Weights, check_option};
 
 /// What a discriminator made of one batch, real or generated, with its weights and the outputs
 /// wanted for it.
@@ -104,14 +104,10 @@ impl<'a, T: Real> Scores<'a, T> {
         self.run(formula, reduction).map(ReducedPair::generated_only).map_err(of_generated)
     }
 
-    fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
-        run_formula(
-            formula,
-            (&self.logits, &self.weights),
-            &Labels::constant(T::ZERO).given,
-            reduction,
-            &mut self.outputs,
-        )
+    #[inline(never)]
+    pub(super) fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
+        let (operands, zero) = ((&self.logits, &self.weights), Source::constant(T::ZERO));
+        run_formula(formula, operands, zero, reduction, &mut self.outputs)
     }
 }
 
@@ -122,16 +118,20 @@ impl<T: Real> core::fmt::Debug for Scores<'_, T> {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 pub(super) fn run_formula<T: Real>(
     formula: impl Formula<T>,
     (logits, weights): (&Logits<'_, T>, &Weights<'_, T>),
-    labels: &Given<'_, T>,
+    labels: Source<'_, T>,
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
-    Call { labels, label_shape: &logits.shape, ..Call::new(logits, &Labels::NONE, weights) }
-        .run_elementwise(formula, reduction, outputs)
+    Call {
+        labels: &Given::Dense(labels),
+        label_shape: &logits.shape,
+        ..Call::new(logits, &Labels::NONE, weights)
+    }
+    .run_elementwise(formula, reduction, outputs)
 }
 
 /// Checks the operands of two elementwise terms, so that neither can fail after the other wrote.

@@ -1,7 +1,7 @@
 //! The categorical distribution.
 
 use crate::error::Result;
-use crate::loss::{Call, Compute, Outputs, SoftmaxCrossEntropy};
+use crate::loss::{Call, Compute, Nested, Outputs, SoftmaxCrossEntropy};
 use crate::operand::{Grad, LAST_AXIS, Labels, Logits, Real, Weights};
 
 /// One distribution per row, over the classes of one [axis](Self::axis): `log p(k) = log softmax(logits)ₖ`.
@@ -50,10 +50,10 @@ impl<'a, T: Real> Categorical<'a, T> {
         self.compute(&values, &mut Outputs::new().upstream(upstream).grad(grad))
     }
 
+    #[inline(always)]
     fn compute(&self, labels: &Labels<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<()> {
         let weights = Weights::scalar(-T::ONE);
-        SoftmaxCrossEntropy::new()
-            .axis(self.axis)
+        Nested(SoftmaxCrossEntropy::new().axis(self.axis))
             .run(&Call::new(&self.logits, labels, &weights), outputs)
             .map(drop)
     }

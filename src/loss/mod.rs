@@ -87,6 +87,7 @@ pub use squared_error::SquaredError;
 pub(crate) use driver::Call;
 pub(crate) use interface::Compute;
 pub(crate) use reduced::weighted_mean;
+pub(crate) use softmax_cross_entropy::Nested;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/losses.md")]

@@ -82,7 +82,7 @@ impl<T: Real> NPairs<T> {
         weights: Weights<'_, T>,
         scratch: &mut [T],
     ) -> Result<Reduced<T>> {
-        self.compute(embeddings, labels, weights, Outputs::new(), None, scratch)
+        self.run(&embeddings, &labels, &weights, &mut Outputs::new(), None, scratch)
     }
 
     /// The reduced loss and its gradients for `[anchors, positives]`.
@@ -94,17 +94,11 @@ impl<T: Real> NPairs<T> {
         embeddings: [View<'_, T>; 2],
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
-        [anchor_grad, positive_grad]: [Grad<'_, T>; 2],
+        [anchor_grad, mut positive_grad]: [Grad<'_, T>; 2],
         scratch: &mut [T],
     ) -> Result<Reduced<T>> {
-        self.compute(
-            embeddings,
-            labels,
-            weights,
-            Outputs::new().grad(anchor_grad),
-            Some(positive_grad),
-            scratch,
-        )
+        let outputs = &mut Outputs::new().grad(anchor_grad);
+        self.run(&embeddings, &labels, &weights, outputs, Some(&mut positive_grad), scratch)
     }
 
     /// As [`Loss::compute`](super::Loss::compute), where [`Outputs::grad`] is that of the anchors. The
@@ -114,13 +108,26 @@ impl<T: Real> NPairs<T> {
     /// If a shape, length or option is wrong. Only `scratch` may then have been written.
     pub fn compute(
         &self,
-        [anchors, positives]: [View<'_, T>; 2],
+        embeddings: [View<'_, T>; 2],
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
         mut outputs: Outputs<'_, T>,
         mut positive_grad: Option<Grad<'_, T>>,
         scratch: &mut [T],
     ) -> Result<Reduced<T>> {
+        self.run(&embeddings, &labels, &weights, &mut outputs, positive_grad.as_mut(), scratch)
+    }
+
+    /// Finds the errors in the shapes and lengths. Returns the ids, the number of pairs and the width.
+    #[inline(never)]
+    fn check<'l>(
+        &self,
+        [anchors, positives]: &[View<'_, T>; 2],
+        labels: &'l Labels<'_, T>,
+        weights: &Weights<'_, T>,
+        outputs: &Outputs<'_, T>,
+        positive_grad: Option<&Grad<'_, T>>,
+    ) -> Result<(&'l Ids<'l>, usize, usize)> {
         check_factors("regularization", self.regularization.as_slice())?;
         let &[pairs, width] = anchors.shape() else {
             return Err(Error::shape("anchors", anchors.shape(), "two axes: pairs and width", None));
@@ -143,9 +150,25 @@ impl<T: Real> NPairs<T> {
             ));
         }
         outputs.check(pairs, anchors.data.len(), weights.shape.count())?;
-        for (name, grad) in [("grad", &outputs.grad), ("positive_grad", &positive_grad)] {
-            grad.as_ref().map_or(Ok(()), |grad| grad.check_plain(name, anchors.data.len()))?;
+        for (name, grad) in [("grad", outputs.grad.as_ref()), ("positive_grad", positive_grad)] {
+            grad.map_or(Ok(()), |grad| grad.check_plain(name, anchors.data.len()))?;
         }
+        Ok((ids, pairs, width))
+    }
+
+    #[inline(never)]
+    fn run(
+        &self,
+        embeddings: &[View<'_, T>; 2],
+        labels: &Labels<'_, T>,
+        weights: &Weights<'_, T>,
+        outputs: &mut Outputs<'_, T>,
+        positive_grad: Option<&mut Grad<'_, T>>,
+        scratch: &mut [T],
+    ) -> Result<Reduced<T>> {
+        let (ids, pairs, width) =
+            self.check(embeddings, labels, weights, outputs, positive_grad.as_deref())?;
+        let [anchors, positives] = embeddings;
         let needed = Self::scratch_len(pairs);
         Error::check_length("scratch", scratch.len().min(needed), needed)?;
         let mut rest = scratch;
@@ -155,17 +178,18 @@ impl<T: Real> NPairs<T> {
 
         // The derivative of the result in each loss does not depend on the losses. Knowing it first
         // lets one visit of each row of similarities serve both the loss and the gradients.
-        let mut chain =
-            Outputs { upstream: outputs.upstream, ..Outputs::new().grad(Grad::overwrite(factors)) };
-        self.reduce(given, &weights, &mut chain)?;
+        {
+            let mut chain = Outputs::new();
+            (chain.upstream, chain.grad) = (outputs.upstream, Some(Grad::overwrite(factors)));
+            self.reduce(given, weights, &mut chain)?;
+        }
 
         let lambda = self.regularization.unwrap_or(T::nearest(0.002));
         let batch = Batch { embeddings: [anchors.data, positives.data], ids, width, given, factors, lambda };
-        let mut grads =
-            [outputs.grad.as_mut().and_then(Grad::sink), positive_grad.as_mut().and_then(Grad::sink)];
+        let mut grads = [outputs.grad.as_mut().and_then(Grad::sink), positive_grad.and_then(Grad::sink)];
         batch.evaluate(losses, similarities, targets, &mut grads);
         outputs.grad = None;
-        self.reduce(losses, &weights, &mut outputs)
+        self.reduce(losses, weights, outputs)
     }
 
     #[inline(never)]

@@ -1,6 +1,6 @@
 //! A loss of the user's own.
 
-use super::driver::{Plan, Takes, Terms, drive, planned, weigh_rows};
+use super::driver::{Plan, Takes, Terms, drive, planned, weigh_classes};
 use super::{Call, Compute, Loss, Outputs, Reduced};
 use crate::error::{Assured, Error, Result};
 use crate::math::Total;
@@ -118,6 +118,6 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for
             });
             (self.function)(row.logits.get().assured(), labels, grad)
         };
-        weigh_rows(plan, logits, work, |batch, work| each_staged(batch, work, &loss))
+        weigh_classes(plan, logits, work, |batch, work| each_staged(batch, work, &loss))
     }
 }

@@ -1,7 +1,7 @@
 //! Softmax cross-entropy.
 
-use super::driver::{Plan, Takes, Terms, drive, planned, weigh_rows};
-use super::{Call, Compute, Outputs, Reduced};
+use super::driver::{Plan, Takes, Terms, drive, planned, weigh_classes};
+use super::{Call, Compute, Loss, Outputs, Reduced};
 use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::kernel::softmax::formula::{ClassEntropy, DenseEntropy, Smoothing};
 use crate::kernel::total;
@@ -82,6 +82,19 @@ impl<T: Real> Compute<T> for SoftmaxCrossEntropy<'_, T> {
                 SoftmaxCrossEntropy::check_and_run
         );
         run(self, call, outputs)
+    }
+}
+
+/// The loss as a part of something else. A microcontroller then has no stack for the short course
+/// over a matrix, whose results are the same.
+pub(crate) struct Nested<'a, T>(pub(crate) SoftmaxCrossEntropy<'a, T>);
+
+impl<T: Real> Loss<T> for Nested<'_, T> {}
+
+impl<T: Real> Compute<T> for Nested<'_, T> {
+    #[inline(always)]
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+        if const { cfg!(hosted) } { self.0.run(call, outputs) } else { self.0.run_any(call, outputs) }
     }
 }
 
@@ -176,7 +189,7 @@ impl<T: Real> Terms<T> for SoftmaxCrossEntropy<'_, T> {
 
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
         let smoothing = Smoothing::new(self.smoothing, plan.geometry.classes);
-        weigh_rows(plan, logits, work, |batch, work| match batch.ids {
+        weigh_classes(plan, logits, work, |batch, work| match batch.ids {
             Some(_) => rows::run(&ClassEntropy(smoothing), batch, work),
             None => rows::run(&DenseEntropy(smoothing), batch, work),
         })

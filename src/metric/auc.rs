@@ -222,7 +222,8 @@ plain_metric!(Auc);
 impl<T: Real> Auc<T> {
     /// No examples yet.
     pub const fn new() -> Self {
-        Self { ignored: None, tallies: [Tally::ZERO; TALLIES] }
+        // Without `const`, the array would be built on the stack and then moved.
+        Self { ignored: None, tallies: const { [Tally::ZERO; TALLIES] } }
     }
 
     ignore_label_builder!();

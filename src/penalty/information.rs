@@ -2,9 +2,9 @@
 
 use crate::density::{Categorical, Normal, Part};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loss::{Call, Compute, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
+use crate::loss::{Call, Compute, Nested, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
 use crate::math::Values;
-use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Shape, Sink, View, Weights};
+use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Shape, Sink, Source, View, Weights};
 
 const MAX_CODES: usize = 32;
 
@@ -85,7 +85,7 @@ impl<'a, T: Real> Code<'a, T> {
             let Some(grad) = grad else { continue };
             match &self.kind {
                 Kind::Categorical(Categorical { logits, axis }, code) => {
-                    cross_entropy(logits, *axis, code, factor, Some(grad.reborrow()))?;
+                    cross_entropy(logits, *axis, code, factor, Some(grad))?;
                 }
                 Kind::Normal(normal, code) => {
                     grad.sink().map_or(Ok(()), |out| normal_mean(normal, code, part, factor, out))?
@@ -102,14 +102,14 @@ fn cross_entropy<T: Real>(
     axis: isize,
     labels: &Labels<'_, T>,
     weight: T,
-    grad: Option<Grad<'_, T>>,
+    grad: Option<&mut Grad<'_, T>>,
 ) -> Result<T> {
     let weights = Weights::scalar(weight);
     let call = Call::new(logits, labels, &weights);
-    SoftmaxCrossEntropy::new()
-        .axis(axis)
-        .run(&call, &mut Outputs { grad, ..Outputs::new() })
-        .map(|loss| loss.value())
+    let mut outputs = Outputs::new();
+    outputs.grad = grad.map(Grad::reborrow);
+    let loss = Nested(SoftmaxCrossEntropy::new().axis(axis)).run(&call, &mut outputs);
+    loss.as_ref().map(Reduced::value).map_err(|error| *error)
 }
 
 /// `-factor` times the mean of `part` over the code.
@@ -162,35 +162,45 @@ pub fn mutual_information_penalty<T: Real>(
             "is asked for on each Code, not in the outputs",
         ));
     }
-    let (mut means, mut factors) = ([T::ZERO; MAX_CODES], [T::ZERO; MAX_CODES]);
-    let (Some(means), Some(factors)) = (means.get_mut(..codes.len()), factors.get_mut(..codes.len())) else {
+    let mut numbers = [T::ZERO; MAX_CODES];
+    let Some(numbers) = numbers.get_mut(..codes.len()) else {
         return Err(Error::integer(ErrorKind::Length, "the number of codes", codes.len(), "at most 32"));
     };
-    weights.expand(&Shape::vector(codes.len()))?.copy_to(0, factors);
-    for ((code, mean), weight) in codes.iter().zip(&mut *means).zip(&*factors) {
-        *mean = match code.forward() {
-            Err(error) if weight.is_zero() && error.kind() == ErrorKind::Label && code.has_class_ids() => {
+    // Each code's number is first its weight, then its mean, and last the derivative in that.
+    copy_weights(&weights, numbers)?;
+    for (code, number) in codes.iter().zip(&mut *numbers) {
+        *number = match code.forward() {
+            Ok(mean) => mean,
+            Err(ref error)
+                if number.is_zero() && error.kind() == ErrorKind::Label && code.has_class_ids() =>
+            {
                 T::NAN
             }
-            other => other?,
+            Err(error) => return Err(error),
         };
     }
-    let reduced = combine(means, &weights, reduction, &mut outputs, factors)?;
-    codes.iter_mut().zip(factors).try_for_each(|(code, factor)| code.backward(*factor))?;
+    let reduced = combine(numbers, &weights, reduction, &mut outputs)?;
+    for (code, factor) in codes.iter_mut().zip(numbers) {
+        code.backward(*factor)?;
+    }
     Ok(reduced)
 }
 
-/// Reduces the codes' means, and writes the derivative in each to `factors`.
+#[inline(never)]
+fn copy_weights<T: Real>(weights: &Weights<'_, T>, out: &mut [T]) -> Result<()> {
+    weights.expand(&Shape::vector(out.len())).map(|weights| weights.copy_to(0, out))
+}
+
+/// Reduces the codes' means, and replaces each by the derivative in it.
 #[inline(never)]
 fn combine<T: Real>(
-    means: &[T],
+    means: &mut [T],
     weights: &Weights<'_, T>,
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
-    factors: &mut [T],
 ) -> Result<Reduced<T>> {
-    let outputs = &mut Outputs { grad: Some(Grad::overwrite(factors)), ..core::mem::take(outputs) };
-    let (means, labels) = (means.into(), Labels::NONE);
-    let call = Call::new(&means, &labels, weights);
-    Precomputed::new().reduction(reduction).run(&call, outputs)
+    let logits = Logits { source: Source::IN_GRAD, shape: Shape::vector(means.len()) };
+    let mut outputs = outputs.reborrow();
+    outputs.grad = Some(Grad::overwrite(means));
+    Precomputed::new().reduction(reduction).run(&Call::new(&logits, &Labels::NONE, weights), &mut outputs)
 }

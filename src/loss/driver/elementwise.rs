@@ -134,18 +134,20 @@ fn evaluate_span<T: Real>(
 }
 
 /// Sums the losses again in a way that tells an overflow of the sum from an infinite term.
-#[cold]
-#[inline(never)]
+#[cfg_attr(hosted, cold, inline(never))]
+#[cfg_attr(not(hosted), inline(always))]
 fn sum_with_care<T: Real>(
     logits: &[T],
     all: &Elements<'_, T>,
     buffer: &mut Buffer<T>,
     run: Loop<'_, T>,
 ) -> Total<T> {
-    spans(0..all.len, BLOCK).fold(Total::ZERO, |sum, span| {
+    let mut sum = Total::ZERO;
+    for span in spans(0..all.len, BLOCK) {
         let (logits, losses) = (Input::apart(logits.part(span.clone())), buffer.take(span.len()));
         let (labels, extra) = (all.labels.slice(span.clone()), all.extra.slice(span.clone()));
         run(&Elements { len: span.len(), logits, labels, extra, weights: Values::ONE }, Some(losses), None);
-        sum.merge(total(losses, all.weights.slice(span)))
-    })
+        sum = sum.merge(total(losses, all.weights.slice(span)));
+    }
+    sum
 }

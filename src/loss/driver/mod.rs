@@ -17,6 +17,6 @@ mod weight_grad;
 pub(crate) use call::Call;
 pub(crate) use job::Terms;
 pub(crate) use plan::{Plan, Takes, Targets, check_class_ids, check_empty_rows, planned};
-pub(crate) use rows::weigh_rows;
+pub(crate) use rows::{weigh_classes, weigh_rows};
 pub(crate) use run::drive;
 pub(crate) use weight_grad::WeightGrad;

@@ -40,17 +40,28 @@ pub(crate) fn weigh_rows<T: Real>(
     work: &mut Work<'_, '_, T>,
     run: impl FnOnce(&Batch<'_, T>, &mut Work<'_, '_, T>),
 ) -> Total<T> {
+    weigh_classes(plan, logits, work, |batch, work| {
+        let (mut batch, nothing) = (*batch, Source::constant(T::ZERO));
+        if batch.geometry.classes == 0 {
+            // Of the losses that take empty rows, each gives them the loss of a single 0.
+            (batch.geometry.classes, batch.logits, batch.targets, work.out) =
+                (1, &nothing, Some(&nothing), None);
+        }
+        run(&batch, work);
+    })
+}
+
+/// As [`weigh_rows`], for rows that are never empty.
+#[inline(always)]
+pub(crate) fn weigh_classes<T: Real>(
+    plan: &Plan<'_, T>,
+    logits: &Source<'_, T>,
+    work: &mut Work<'_, '_, T>,
+    run: impl FnOnce(&Batch<'_, T>, &mut Work<'_, '_, T>),
+) -> Total<T> {
     let mut buffer = Buffer::<T>::new();
-    let losses = buffer.take(work.rows.len());
-    let mut batch = Batch { targets: plan.dense(), ids: plan.ids(), ..Batch::new(plan.geometry, logits) };
-    let mut out = work.out.as_deref_mut();
-    let nothing;
-    if batch.geometry.classes == 0 {
-        // Of the losses that take empty rows, each gives them the loss of a single 0.
-        nothing = Source::constant(T::ZERO);
-        let zero = &nothing;
-        (batch.geometry.classes, batch.logits, batch.targets, out) = (1, zero, Some(zero), None);
-    }
+    let (losses, out) = (buffer.take(work.rows.len()), work.out.as_deref_mut());
+    let batch = Batch { targets: plan.dense(), ids: plan.ids(), ..Batch::new(plan.geometry, logits) };
     run(&batch, &mut Work { rows: work.rows.clone(), results: Some(losses), out, ..*work });
     if let Some(results) = &mut work.results {
         for (offset, (slot, &loss)) in results.iter_mut().zip(&*losses).enumerate() {

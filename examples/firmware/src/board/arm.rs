@@ -41,7 +41,7 @@ pub fn stack_pointer() -> *mut u32 {
 /// The lowest stack address that `task` writes to, within 6 KB, found by painting the stack.
 #[inline(never)]
 pub fn stack_floor(task: &mut dyn FnMut()) -> usize {
-    const WORDS: usize = 1536;
+    const WORDS: usize = 3072;
     const PAINT: u32 = 0xC5AC_CE55;
     let (top, mut depth) = (stack_pointer(), 0);
     // SAFETY: no interrupt is enabled, so the memory below the stack pointer is free. The loops
@@ -55,6 +55,7 @@ pub fn stack_floor(task: &mut dyn FnMut()) -> usize {
         while depth > 0 && top.sub(depth).read_volatile() == PAINT {
             depth -= 1;
         }
-        top.sub(depth).addr()
+        // A task that went past the paint may have gone any distance.
+        if depth == WORDS { 0 } else { top.sub(depth).addr() }
     }
 }
