@@ -31,15 +31,15 @@ type T = f64;
 fn main() -> losskit::Result<bool> {
     // With the most stack that a call may take.
     let parts: &[(_, _, Calls)] = &[
-        ("operands", 1024, operands::call_all),
-        ("kernel", 1024, kernels::call_all),
-        ("model", 1024, model::call_all),
+        ("operands", 640, operands::call_all),
+        ("kernel", 512, kernels::call_all),
+        ("model", 512, model::call_all),
         ("tensor", 1024, tensor::call_all),
-        ("density", 1664, density::call_all),
+        ("density", 1632, density::call_all),
         ("metric", 1664, metrics::call_all),
-        ("loss, penalty", 2112, losses::call_all),
-        ("adversarial", 1984, adversarial::call_all),
-        ("head", 3456, heads::call_all),
+        ("loss, penalty", 1980, losses::call_all),
+        ("adversarial", 1868, adversarial::call_all),
+        ("head", 2752, heads::call_all),
     ];
     let (mut meter, mut within) = (Meter::default(), true);
     for &(title, ceiling, call_all) in black_box(parts) {
