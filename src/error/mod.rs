@@ -210,10 +210,9 @@ struct Dims {
 
 impl Dims {
     fn new(shape: &[usize]) -> Self {
-        let mut sizes = [0; MAX_RANK];
-        for (slot, &size) in sizes.iter_mut().zip(shape) {
-            *slot = size.try_into().unwrap_or(Size::MAX);
-        }
+        let size = |axis| shape.get(axis).map_or(0, |&size: &usize| size.try_into().unwrap_or(Size::MAX));
+        // An array that a loop fills is then moved, for which firmware would link an unaligned `memcpy`.
+        let sizes = [size(0), size(1), size(2), size(3), size(4), size(5)];
         Self { sizes, rank: shape.len().min(MAX_RANK) as u8 }
     }
 }
