@@ -40,10 +40,10 @@ int main(void) {
   MEASURE(TARGET, losskit_weighted_sum, x, x, 12, &loss);
   MEASURE(TARGET, losskit_sparse_softmax_cross_entropy, x, label, 12, &loss, grad);
   MEASURE(TARGET, losskit_softmax_to_int8, &batch.logits, out, 12);
-  MEASURE(2976, losskit_loss_softmax_cross_entropy, &batch, NULL, &outputs);
+  MEASURE(2560, losskit_loss_softmax_cross_entropy, &batch, NULL, &outputs);
   MEASURE(TARGET, losskit_optimizer_update, &adam, x, grad, 12, moments, 26);
-  MEASURE(3520, losskit_head_evaluate, &head, &batch, state, 8, &loss);
-  MEASURE(2976, losskit_loss_softmax_cross_entropy_ex, &batch, NULL, -1, NULL, &outputs);
-  MEASURE(3584, losskit_head_evaluate_ex, &head, &batch, NULL, -1, state, 8, &loss);
+  MEASURE(2816, losskit_head_evaluate, &head, &batch, state, 8, &loss);
+  MEASURE(2560, losskit_loss_softmax_cross_entropy_ex, &batch, NULL, -1, NULL, &outputs);
+  MEASURE(2880, losskit_head_evaluate_ex, &head, &batch, NULL, -1, state, 8, &loss);
   return grown;
 }
