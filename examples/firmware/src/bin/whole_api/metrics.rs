@@ -23,10 +23,10 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
 fn along_an_axis(meter: &mut Meter) -> Result<()> {
     let ((logits, ids, _), weights) = (channels_first()?, Weights::mask(&[true, false]));
     let (top_k, cells) = (TopKAccuracy::new(2)?, [Tally::<T>::ZERO; CLASSES * CLASSES]);
-    each!(meter, TopKAccuracy<T>: axis(top_k.clone(), 1), ignore_label(top_k.clone(), 2));
+    each!(meter, TopKAccuracy<T>: axis(top_k, 1), ignore_label(top_k, 2));
     call!(meter, TopKAccuracy::update(&mut top_k.axis(1).ignore_label(2), logits, ids, weights));
     let confusion = ConfusionMatrix::new(cells)?;
-    each!(meter, ConfusionMatrix<T, _>: axis(confusion.clone(), 1), ignore_label(confusion.clone(), 2));
+    each!(meter, ConfusionMatrix<T, _>: axis(confusion, 1), ignore_label(confusion, 2));
     call!(meter, ConfusionMatrix::update(&mut confusion.axis(1).ignore_label(2), logits, ids, weights));
     let mut perplexity = build!(meter, Perplexity<T>: new().axis(1).ignore_label(2));
     call!(meter, Perplexity::update(&mut perplexity, logits, ids, weights));
@@ -76,7 +76,7 @@ fn over_classes(meter: &mut Meter) -> Result<()> {
 
     let (mut seen, other) = (ClassDistribution::new(counts, 1.0)?, ClassDistribution::new(counts, 1.0)?);
     call!(meter, ClassDistribution::new(&counts[..], 1.0));
-    call!(meter, Ok ClassDistribution::ignore_label(seen.clone(), 2));
+    call!(meter, Ok ClassDistribution::ignore_label(seen, 2));
     call!(meter, ClassDistribution::update(&mut seen, &IDS[..], weights));
     call!(meter, ClassDistribution::merge(&mut seen, &other));
     call!(meter, Ok ClassDistribution::count(&seen, 1));
@@ -107,7 +107,7 @@ fn binary(meter: &mut Meter) -> Result<()> {
 
     let (mut counts, other) = (PrecisionRecall::new(0.5)?, PrecisionRecall::new(0.5)?);
     call!(meter, PrecisionRecall::new(0.5 as T));
-    call!(meter, Ok PrecisionRecall::ignore_label(counts.clone(), 255));
+    call!(meter, Ok PrecisionRecall::ignore_label(counts, 255));
     call!(meter, PrecisionRecall::update(&mut counts, scores, labels, weights));
     call!(meter, PrecisionRecall::merge(&mut counts, &other));
     call!(meter, Ok PrecisionRecall::precision(&counts));
