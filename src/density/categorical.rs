@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::loss::{Call, Compute, Nested, Outputs, SoftmaxCrossEntropy};
-use crate::operand::{Grad, LAST_AXIS, Labels, Logits, Real, Weights};
+use crate::operand::{Grad, LAST_AXIS, Labels, Logits, Real, Shape, Source, Weights};
 
 /// One distribution per row, over the classes of one [axis](Self::axis): `log p(k) = log softmax(logits)ₖ`.
 ///
@@ -52,9 +52,9 @@ impl<'a, T: Real> Categorical<'a, T> {
 
     #[inline(always)]
     fn compute(&self, labels: &Labels<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<()> {
-        let weights = Weights::scalar(-T::ONE);
-        Nested(SoftmaxCrossEntropy::new().axis(self.axis))
-            .run(&Call::new(&self.logits, labels, &weights), outputs)
-            .map(drop)
+        // `Weights::scalar` would put its shape on the stack too.
+        let (one, weights) = (&Weights::ONE, &Source::constant(-T::ONE));
+        let call = Call { weights, weight_shape: &Shape::SCALAR, ..Call::new(&self.logits, labels, one) };
+        Nested(SoftmaxCrossEntropy::new().axis(self.axis)).run(&call, outputs).map(drop)
     }
 }

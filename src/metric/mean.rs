@@ -4,7 +4,7 @@ use super::{Tally, ratio};
 use crate::error::Result;
 use crate::kernel::{sum_and_count, total};
 use crate::loss::driver::{Plan, Takes, planned};
-use crate::loss::{Call, Loss, Nested, Reduced, SoftmaxCrossEntropy};
+use crate::loss::{Call, Compute, Nested, Outputs, Reduced, SoftmaxCrossEntropy};
 use crate::math::{Total, Values, exp};
 use crate::operand::{LAST_AXIS, Labels, Logits, Real, Weights};
 
@@ -122,11 +122,8 @@ impl<T: Real> Perplexity<T> {
     ) -> Result<()> {
         let loss = SoftmaxCrossEntropy::new().axis(self.axis);
         let loss = self.ignored.map_or(loss, |label| loss.ignore_label(label));
-        Nested(loss)
-            .forward(logits, labels, weights)
-            .as_ref()
-            .map(|loss| self.add(loss))
-            .map_err(|error| *error)
+        let result = Nested(loss).run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new());
+        result.as_ref().map(|loss| self.add(loss)).map_err(|error| *error)
     }
 
     /// Folds in a cross-entropy that you already have, such as the loss of a training step. Its
