@@ -94,7 +94,7 @@ impl Inputs {
         let dense = Labels::dense(view(&self.labels, &[64, 1000]));
         let ranks = std::sync::Mutex::new(vec![0; 10_000]);
         let rank_all = move |_: &mut [f32]| {
-            black_box(kernel::top_k(&self.logits[..10_000], &mut ranks.lock().unwrap()).unwrap());
+            kernel::top_k(&self.logits[..10_000], black_box(&mut ranks.lock().unwrap())).unwrap();
         };
         [
             with_gradient("smoothed-1000", plain.label_smoothing(0.1), long, long_ids, 64_000, 1),
