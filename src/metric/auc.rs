@@ -92,11 +92,11 @@ mod staging {
     use crate::simd::{Step, dispatch};
 
     /// Fewer examples than this do not pay for clearing and flushing the tables.
-    pub(super) const WORTHWHILE: usize = SPAN / 2;
+    pub(super) const WORTHWHILE: usize = SPAN;
     /// Neighbours go to different tables, so that a run in one bucket does not wait on itself.
     const TABLES: usize = 4;
     /// Blocks between flushes, which bounds the rounding of plain sums.
-    const PATIENCE: u32 = 32;
+    const PATIENCE: u32 = 64;
     /// No sum of `PATIENCE` blocks of weights up to this overflows.
     const LARGEST: f64 = f64::MAX / (1 << 20) as f64;
 

@@ -9,7 +9,7 @@ use crate::operand::{Expanded, Labels, Logits, Real, Weights};
 use core::ops::Range;
 
 /// The longest block: with vectors, enough to hide the several sums that end each one.
-pub(crate) const SPAN: usize = if cfg!(simd) { 4 * BLOCK } else { BLOCK };
+pub(crate) const SPAN: usize = if cfg!(simd) { 2 * BLOCK } else { BLOCK };
 
 /// Consecutive examples.
 #[derive(Clone, Copy)]

@@ -11,11 +11,15 @@ use losskit::{Grad, Labels, Logits, Loss, Outputs, Result, View, Weights, kernel
 
 const STACK: usize = if cfg!(debug_assertions) { 320 << 10 } else { 48 << 10 };
 
+/// An evaluation may also hold the histograms of an AUC.
+const EVALUATION_STACK: usize = if cfg!(debug_assertions) { STACK } else { 96 << 10 };
+
 /// Gives `call` a thread to itself, so that the frames of the test take nothing from it.
 fn fits(name: &str, call: &mut (dyn FnMut() -> Result<()> + Send)) {
     let backend = losskit::Backend::current();
+    let size = if name.starts_with("evaluating") { EVALUATION_STACK } else { STACK };
     // Spilled AVX-512 registers take twice the room.
-    let size = if backend == losskit::Backend::Avx512 { 2 * STACK } else { STACK };
+    let size = if backend == losskit::Backend::Avx512 { 2 * size } else { size };
     // An overflow is reported with the name of its thread.
     let thread = std::thread::Builder::new().name(format!("{name} on {backend}")).stack_size(size);
     std::thread::scope(|scope| {
