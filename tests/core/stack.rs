@@ -9,10 +9,10 @@ use losskit::loss::{
 use losskit::metric::Tally;
 use losskit::{Grad, Labels, Logits, Loss, Outputs, Result, View, Weights, kernel, tensor};
 
-const STACK: usize = if cfg!(debug_assertions) { 320 << 10 } else { 48 << 10 };
+const STACK: usize = if cfg!(debug_assertions) { 320 << 10 } else { 56 << 10 };
 
 /// An evaluation may also hold the histograms of an AUC.
-const EVALUATION_STACK: usize = if cfg!(debug_assertions) { STACK } else { 96 << 10 };
+const EVALUATION_STACK: usize = if cfg!(debug_assertions) { STACK } else { 64 << 10 };
 
 /// Gives `call` a thread to itself, so that the frames of the test take nothing from it.
 fn fits(name: &str, call: &mut (dyn FnMut() -> Result<()> + Send)) {

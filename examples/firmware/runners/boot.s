@@ -7,14 +7,14 @@
     mov $2, %al                 # address line 20
     out %al, $0x92
 
-    mov $0x1000, %di            # page tables that map the first 16 MiB to themselves
+    mov $0x1000, %di            # page tables that map the first 32 MiB to themselves
     mov $0x3000, %cx
     xor %al, %al
     cld
     rep stosb
     movl $0x2003, 0x1000
     movl $0x3003, 0x2000
-.irp page, 0, 1, 2, 3, 4, 5, 6, 7
+.irp page, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
     movl $(\page * 0x200000 + 0x83), 0x3000 + \page * 8
 .endr
     mov $0x1000, %eax
@@ -38,7 +38,7 @@ long_mode:
     mov $0xe7, %eax
     xsetbv
 
-    mov $0x100000, %edi         # the first 8 MiB of the hard disk, a sector at a time
+    mov $0x100000, %edi         # the first 16 MiB of the hard disk, a sector at a time
     xor %ebx, %ebx
 next_sector:
     mov %ebx, %eax              # ATA registers: count 1, the sector, the drive, "read"
@@ -61,10 +61,10 @@ busy:
     mov $256, %ecx
     rep insw
     inc %ebx
-    cmp $16384, %ebx
+    cmp $32768, %ebx
     jne next_sector
 
-    mov $0x1000000, %esp
+    mov $0x2000000, %esp
     mov $0x100000, %eax
     jmp *%rax
 
