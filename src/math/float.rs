@@ -91,7 +91,7 @@ macro_rules! float {
                 fn wide(count: u64) -> $t {
                     count as $t
                 }
-                u32::try_from(count).map_or_else(|_| wide(count), |count| count as $t)
+                if count >> 32 == 0 { count as u32 as $t } else { wide(count) }
             }
             #[inline(always)]
             fn from_len(len: usize) -> $t {
