@@ -1,4 +1,4 @@
-//! RV32IMAC on QEMU's `virt` board.
+//! RV32IMC on QEMU's `virt` board.
 
 use core::arch::{asm, global_asm};
 
