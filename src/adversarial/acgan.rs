@@ -3,7 +3,7 @@
 use super::scores::of_generated;
 use super::{Adversarial, ReducedPair, Scores};
 use crate::error::Result;
-use crate::loss::{Nested, SoftmaxCrossEntropy};
+use crate::loss::SoftmaxCrossEntropy;
 use crate::operand::{Labels, Real, Reduction, check_fraction};
 
 /// Softmax cross-entropy of the discriminator's class logits, `[.., classes]`, with one loss and
@@ -49,18 +49,15 @@ impl<'a, T: Real> Acgan<'a, T> {
 
 impl<T: Real> Adversarial<T> for Acgan<'_, T> {
     fn discriminator(&self, mut real: Scores<'_, T>, mut generated: Scores<'_, T>) -> Result<ReducedPair<T>> {
-        let smoothed = Nested(self.loss.label_smoothing(self.smoothing));
+        let smoothed = self.loss.label_smoothing(self.smoothing);
         ReducedPair::of_losses(
             (&mut real, &smoothed, &self.labels),
-            (&mut generated, &Nested(self.loss), &self.labels),
+            (&mut generated, &self.loss, &self.labels),
         )
     }
 
     fn generator(&self, _: Option<Scores<'_, T>>, mut generated: Scores<'_, T>) -> Result<ReducedPair<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
-        generated
-            .run_loss(&Nested(self.loss), &self.labels)
-            .map(ReducedPair::generated_only)
-            .map_err(of_generated)
+        generated.run_loss(&self.loss, &self.labels).map(ReducedPair::generated_only).map_err(of_generated)
     }
 }

@@ -5,7 +5,7 @@ use super::scores::{check_both, run_formula};
 use super::{Adversarial, ReducedPair, Scores};
 use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::kernel::{Formula, Identity};
-use crate::loss::{Outputs, Reduced};
+use crate::loss::{Reduced, Writes};
 use crate::operand::{Real, Reduction, Source};
 use crate::simd::Lanes;
 
@@ -68,6 +68,7 @@ impl<T: Real> Relativistic<T> {
             (scores.outputs.losses, scores.outputs.upstream) = (None, None);
             scores
                 .outputs
+                .lend()
                 .grads()
                 .for_each(|grad| (grad.scale, grad.accumulate) = (grad.scale * slope, true));
             value(scores.run(Identity, Reduction::MeanByWeight));
@@ -83,7 +84,7 @@ impl<T: Real> Relativistic<T> {
             None => (Source::constant(T::ONE), self.reduction),
         };
         let operands = (&scores.logits, &scores.weights);
-        value(run_formula(Slope(formula), operands, upstream, reduction, &mut Outputs::new()))
+        value(run_formula(Slope(formula), operands, upstream, reduction, &mut Writes::none()))
     }
 }
 
@@ -115,7 +116,7 @@ impl<T: Real> Adversarial<T> for Relativistic<T> {
 #[inline(never)]
 fn mean<T: Real>(scores: &Scores<'_, T>) -> T {
     let (operands, zero) = ((&scores.logits, &scores.weights), Source::constant(T::ZERO));
-    value(run_formula(Identity, operands, zero, Reduction::MeanByWeight, &mut Outputs::new()))
+    value(run_formula(Identity, operands, zero, Reduction::MeanByWeight, &mut Writes::none()))
 }
 
 /// For a call whose operands have been checked.

@@ -3,7 +3,7 @@
 use super::ReducedPair;
 use crate::error::{Error, Result};
 use crate::kernel::Formula;
-use crate::loss::{Call, Loss, Outputs, Reduced};
+use crate::loss::{Call, Loss, Outputs, Reduced, Writes};
 use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Source, Weights, check_option};
 
 /// What a discriminator made of one batch, real or generated, with its weights and the outputs
@@ -72,14 +72,14 @@ impl<'a, T: Real> Scores<'a, T> {
     }
 
     pub(super) fn run_loss(&mut self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<Reduced<T>> {
-        loss.run(&Call::new(&self.logits, labels, &self.weights), &mut self.outputs)
+        loss.run(&Call::new(&self.logits, labels, &self.weights), &mut self.outputs.lend())
     }
 
     /// Finds every error of `run_loss`, and writes nothing.
     #[inline(never)]
     pub(super) fn rehearse(&self, loss: &dyn Loss<T>, labels: &Labels<'_, T>) -> Result<()> {
         let call = Call { only_checks: true, ..Call::new(&self.logits, labels, &self.weights) };
-        let reduced = loss.run(&call, &mut Outputs::new())?;
+        let reduced = loss.run(&call, &mut Writes::none())?;
         self.check_outputs(reduced.count() as usize)
     }
 
@@ -107,7 +107,7 @@ impl<'a, T: Real> Scores<'a, T> {
     #[inline(never)]
     pub(super) fn run(&mut self, formula: impl Formula<T>, reduction: Reduction<T>) -> Result<Reduced<T>> {
         let (operands, zero) = ((&self.logits, &self.weights), Source::constant(T::ZERO));
-        run_formula(formula, operands, zero, reduction, &mut self.outputs)
+        run_formula(formula, operands, zero, reduction, &mut self.outputs.lend())
     }
 }
 
@@ -124,14 +124,10 @@ pub(super) fn run_formula<T: Real>(
     (logits, weights): (&Logits<'_, T>, &Weights<'_, T>),
     labels: Source<'_, T>,
     reduction: Reduction<T>,
-    outputs: &mut Outputs<'_, T>,
+    outputs: &mut Writes<'_, '_, T>,
 ) -> Result<Reduced<T>> {
-    Call {
-        labels: &Given::Dense(labels),
-        label_shape: &logits.shape,
-        ..Call::new(logits, &Labels::NONE, weights)
-    }
-    .run_elementwise(formula, reduction, outputs)
+    Call { labels: &Given::Dense(labels), label_shape: &logits.shape, ..Call::unlabelled(logits, weights) }
+        .run_elementwise(formula, reduction, outputs)
 }
 
 /// Checks the operands of two elementwise terms, so that neither can fail after the other wrote.

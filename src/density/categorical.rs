@@ -1,8 +1,8 @@
 //! The categorical distribution.
 
 use crate::error::Result;
-use crate::loss::{Call, Compute, Nested, Outputs, SoftmaxCrossEntropy};
-use crate::operand::{Grad, LAST_AXIS, Labels, Logits, Real, Shape, Source, Weights};
+use crate::loss::{Call, Compute, SoftmaxCrossEntropy, Writes};
+use crate::operand::{Grad, LAST_AXIS, Labels, Logits, Real, Source};
 
 /// One distribution per row, over the classes of one [axis](Self::axis): `log p(k) = log softmax(logits)ₖ`.
 ///
@@ -39,22 +39,21 @@ impl<'a, T: Real> Categorical<'a, T> {
     /// # Errors
     /// If a shape or length is wrong, or an id is out of range.
     pub fn log_prob(&self, values: Labels<'_, T>, out: &mut [T]) -> Result<()> {
-        self.compute(&values, &mut Outputs::new().losses(out))
+        self.compute(&values, &mut Writes { losses: Some(out), ..Writes::none() })
     }
 
     /// The gradient with respect to the logits: `upstream · (one_hot - softmax(logits))`.
     ///
     /// # Errors
     /// If a shape or length is wrong, or an id is out of range.
-    pub fn logits_grad(&self, values: Labels<'_, T>, upstream: &[T], grad: Grad<'_, T>) -> Result<()> {
-        self.compute(&values, &mut Outputs::new().upstream(upstream).grad(grad))
+    pub fn logits_grad(&self, values: Labels<'_, T>, upstream: &[T], mut grad: Grad<'_, T>) -> Result<()> {
+        self.compute(&values, &mut Writes { upstream: Some(upstream), ..Writes::only(Some(&mut grad)) })
     }
 
     #[inline(always)]
-    fn compute(&self, labels: &Labels<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<()> {
-        // `Weights::scalar` would put its shape on the stack too.
-        let (one, weights) = (&Weights::ONE, &Source::constant(-T::ONE));
-        let call = Call { weights, weight_shape: &Shape::SCALAR, ..Call::new(&self.logits, labels, one) };
-        Nested(SoftmaxCrossEntropy::new().axis(self.axis)).run(&call, outputs).map(drop)
+    fn compute(&self, labels: &Labels<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<()> {
+        let weight = &Source::constant(-T::ONE);
+        let call = &Call::uniform(&self.logits, weight).labelled(labels);
+        SoftmaxCrossEntropy::new().axis(self.axis).run(call, outputs).map(drop)
     }
 }

@@ -12,7 +12,7 @@ use super::single::{self, Single};
 use super::{BinaryPredictions, ClassPredictions, Metric};
 use crate::error::Result;
 use crate::loss::driver::Plan;
-use crate::loss::{Call, Compute, Outputs, Reduced, SigmoidCrossEntropy};
+use crate::loss::{Call, Compute, Reduced, SigmoidCrossEntropy, Writes};
 use crate::metric::{Tally, mean, threshold};
 use crate::operand::{Logits, Real};
 
@@ -76,7 +76,7 @@ impl<T: Real> Default for Binary<'_, T> {
 }
 
 impl<T: Real> Compute<T> for Binary<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         single::run(self, call, outputs)
     }
 }
@@ -95,7 +95,7 @@ impl<T: Real> Single<T> for Binary<'_, T> {
     }
 
     #[inline(always)]
-    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         SigmoidCrossEntropy::run_plain(plan, self.options.reduction, outputs)
     }
 

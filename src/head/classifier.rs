@@ -6,7 +6,7 @@ use super::options::{head_options, vocabulary_options};
 use super::signature::Signature;
 use super::{Binary, ClassPredictions, Head, MultiClass};
 use crate::error::Result;
-use crate::loss::{Call, Compute, Outputs, Reduced};
+use crate::loss::{Call, Compute, Reduced, Writes};
 use crate::metric::Tally;
 use crate::operand::{Logits, Real};
 
@@ -74,7 +74,7 @@ impl<'a, T: Real> Classifier<'a, T> {
 }
 
 impl<T: Real> Compute<T> for Classifier<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         self.chosen().run(call, outputs)
     }
 }

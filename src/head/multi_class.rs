@@ -12,7 +12,7 @@ use super::single::{self, Single};
 use super::{ClassPredictions, Metric};
 use crate::error::{Error, ErrorKind, Result};
 use crate::loss::driver::Plan;
-use crate::loss::{Call, Compute, Outputs, Reduced, SoftmaxCrossEntropy};
+use crate::loss::{Call, Compute, Reduced, SoftmaxCrossEntropy, Writes};
 use crate::metric::{ConfusionMatrix, Tally, mean};
 use crate::operand::{Logits, Real};
 
@@ -106,7 +106,7 @@ impl<'a, T: Real> MultiClass<'a, T> {
 }
 
 impl<T: Real> Compute<T> for MultiClass<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         single::run(self, call, outputs)
     }
 }
@@ -132,7 +132,7 @@ impl<T: Real> Single<T> for MultiClass<'_, T> {
     }
 
     #[inline(always)]
-    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         const { SoftmaxCrossEntropy::new() }.run_planned(plan, outputs)
     }
 

@@ -9,7 +9,7 @@ use super::single::shaped;
 use super::{Head, Metric};
 use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::kernel::sum_and_count;
-use crate::loss::{Call, Compute, Loss, Outputs, Reduced};
+use crate::loss::{Call, Compute, Loss, Outputs, Reduced, Writes, value_of};
 use crate::math::{Total, Values};
 use crate::metric::{Tally, mean};
 use crate::operand::{
@@ -94,12 +94,7 @@ fn part_len<T: Real>(member: &dyn Head<T>) -> usize {
 fn add_part<T: Real>(member: &dyn Head<T>, call: &Call<'_, T>, body: &mut &mut [Tally<T>]) -> Result<T> {
     let mut part = body.split_off_mut(..part_len(member)).ok_or(SHORT)?;
     let losses = next_mut(&mut part)?;
-    value(member.add_batch(call, part)).inspect(|&loss| mean::add_one(losses, loss, T::ONE))
-}
-
-#[inline(always)]
-fn value<T: Real>(loss: Result<Reduced<T>>) -> Result<T> {
-    loss.as_ref().map(Reduced::value).map_err(|error| *error)
+    value_of(member.add_batch(call, part)).inspect(|&loss| mean::add_one(losses, loss, T::ONE))
 }
 
 /// The member's loss, with its gradients multiplied by `weight`. Zero hides even a NaN.
@@ -108,14 +103,14 @@ fn run_weighted<T: Real>(
     member: &dyn Head<T>,
     call: &Call<'_, T>,
     weight: T,
-    outputs: &mut Outputs<'_, T>,
+    outputs: &mut Writes<'_, '_, T>,
 ) -> Result<T> {
     if weight.is_zero() && !call.only_checks {
         outputs.grad.take_if(|grad| grad.accumulate);
         outputs.weight_grad.take_if(|weights| weights.grad.accumulate);
     }
     outputs.grads().for_each(|grad| grad.scale = grad.scale * weight);
-    let loss = value(member.run(call, outputs));
+    let loss = value_of(member.run(call, outputs));
     if weight.is_zero() && !call.only_checks {
         outputs.grads().for_each(|grad| grad.zero(0, 1, grad.len));
     }
@@ -155,7 +150,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
         let mut total = Total::ZERO;
         for (index, (&member, batch)) in self.members.iter().zip(batches).enumerate() {
             let outputs = &mut outputs.get_mut(index).map_or(Outputs::new(), Outputs::reborrow);
-            let loss = run_weighted(member, &batch.call(self.axis), self.weight(index), outputs)?;
+            let loss = run_weighted(member, &batch.call(self.axis), self.weight(index), &mut outputs.lend())?;
             self.add_term(&mut total, index, loss);
         }
         Ok(self.reduced(total))
@@ -232,7 +227,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
         }
         for (index, (member, batch)) in self.members.iter().zip(batches).enumerate() {
             let call = &Call { only_checks: true, ..batch.call(self.axis) };
-            value(member.run(call, outputs.get_mut(index).unwrap_or(&mut Outputs::new())))?;
+            value_of(member.run(call, &mut outputs.get_mut(index).map_or(Writes::none(), Outputs::lend)))?;
         }
         Ok(())
     }
@@ -305,16 +300,15 @@ impl<'a, T: Real> MultiHead<'a, T> {
         &self,
         call: &Call<'_, T>,
         mut grad: Option<&mut Grad<'_, T>>,
-        mut visit: impl FnMut(usize, &dyn Head<T>, &Call<'_, T>, &mut Outputs<'_, T>) -> Result<T>,
+        mut visit: impl FnMut(usize, &dyn Head<T>, &Call<'_, T>, &mut Writes<'_, '_, T>) -> Result<T>,
     ) -> Result<Reduced<T>> {
         let checked = self.check_joined(call);
         let &(ref joined, axis, labels) = checked.as_ref().map_err(|error| *error)?;
         let (mut total, mut only_checks) = (Total::ZERO, true);
         loop {
             for (index, ((member, columns), (labels, weights))) in self.columns().zip(labels).enumerate() {
-                let (mut logits, mut outputs) = (*call.logits, Outputs::new());
-                outputs.grad = grad.as_deref_mut().map(Grad::reborrow);
-                let shape = &narrow(&mut logits, outputs.grad.as_mut(), joined, axis, columns)?;
+                let (mut logits, mut grad) = (*call.logits, grad.as_deref_mut().map(Grad::reborrow));
+                let shape = &narrow(&mut logits, grad.as_mut(), joined, axis, columns)?;
                 let mut own = Call {
                     logits: &logits,
                     shape,
@@ -328,7 +322,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
                 if let Some(weights) = weights {
                     (own.weights, own.weight_shape) = (&weights.source, &weights.shape);
                 }
-                let loss = visit(index, member, &own, &mut outputs)?;
+                let loss = visit(index, member, &own, &mut Writes::only(grad.as_mut()))?;
                 if !only_checks {
                     self.add_term(&mut total, index, loss);
                 }
@@ -362,13 +356,13 @@ const NO_MEMBER: Error = Error::new(ErrorKind::InvalidOption, "name", "is not th
 impl<T: Real> Loss<T> for MultiHead<'_, T> {}
 
 impl<T: Real> Compute<T> for MultiHead<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        if outputs.losses.is_some() || outputs.upstream.is_some() || outputs.weight_grad.is_some() {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
+        if !outputs.is_only_grad() {
             let problem = "can be only the gradient for joined logits; use `compute_each`";
             return Err(Error::new(ErrorKind::Unsupported, "outputs", problem));
         }
         outputs.grad.as_ref().map_or(Ok(()), |grad| grad.check_length(call.shape.count()))?;
-        self.each_joined(call, outputs.grad.as_mut(), |index, member, call, outputs| {
+        self.each_joined(call, outputs.grad.as_deref_mut(), |index, member, call, outputs| {
             run_weighted(member, call, self.weight(index), outputs)
         })
     }
@@ -412,7 +406,7 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
     fn add_batch(&self, call: &Call<'_, T>, mut body: &mut [Tally<T>]) -> Result<Reduced<T>> {
         self.each_joined(call, None, |_, member, call, outputs| {
             if call.only_checks {
-                value(member.run(call, outputs))
+                value_of(member.run(call, outputs))
             } else {
                 add_part(member, call, &mut body)
             }

@@ -15,7 +15,7 @@ use super::{LabelPredictions, Metric};
 use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::loss::driver::drive;
 use crate::loss::driver::{Plan, Takes, Targets, planned};
-use crate::loss::{Call, Compute, Outputs, Reduced};
+use crate::loss::{Call, Compute, Reduced, Writes};
 use crate::metric::{Tally, auc, mean};
 use crate::operand::{Geometry, Logits, Real, Source};
 use core::ops::Range;
@@ -121,7 +121,7 @@ fn add_class<T: Real>(
 }
 
 impl<T: Real> Compute<T> for MultiLabel<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         single::run(self, call, outputs)
     }
 }
@@ -149,7 +149,7 @@ impl<T: Real> Single<T> for MultiLabel<'_, T> {
     }
 
     #[inline(always)]
-    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         self.check_labels(plan)?;
         drive(plan, &MeanOverClasses, self.options.reduction, outputs)
     }

@@ -13,7 +13,7 @@ use super::{Metric, RegressionPredictions};
 use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::kernel::{exp, sigmoid};
 use crate::loss::driver::Plan;
-use crate::loss::{Call, Compute, LogPoisson, Outputs, Reduced, SigmoidCrossEntropy, SquaredError};
+use crate::loss::{Call, Compute, LogPoisson, Reduced, SigmoidCrossEntropy, SquaredError, Writes};
 use crate::metric::{Block, SPAN, Tally, mean};
 use crate::operand::{Buffer, Logits, Real};
 
@@ -137,7 +137,7 @@ impl<'a, T: Real> Regression<'a, T> {
 }
 
 impl<T: Real> Compute<T> for Regression<'_, T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         single::run(self, call, outputs)
     }
 }
@@ -158,7 +158,7 @@ impl<T: Real> Single<T> for Regression<'_, T> {
     }
 
     #[inline(always)]
-    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         let (reduction, full) = (self.options.reduction, self.full_loss.unwrap_or(true));
         match self.link.family {
             Family::Normal => plan.run_elements(SquaredError::new(), None, reduction, outputs),

@@ -4,7 +4,7 @@ use super::labels::{Labelling, with_numbers};
 use super::options::Options;
 use crate::error::{Error, Result};
 use crate::loss::driver::{Plan, Takes, planned};
-use crate::loss::{Call, Loss, Outputs, Reduced};
+use crate::loss::{Call, Loss, Reduced, Writes};
 use crate::metric::Tally;
 use crate::operand::{Given, LAST_AXIS, Real, Shape};
 
@@ -21,7 +21,7 @@ pub(super) trait Single<T: Real> {
     }
 
     /// Its own loss, which refuses bad labels.
-    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>>;
+    fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>>;
 
     /// Refuses the labels that the standard loss would, ahead of a custom one.
     fn check_labels(&self, plan: &Plan<'_, T>) -> Result<()>;
@@ -35,7 +35,7 @@ pub(super) trait Single<T: Real> {
 pub(super) fn run<T: Real, H: Single<T>>(
     head: &H,
     call: &Call<'_, T>,
-    outputs: &mut Outputs<'_, T>,
+    outputs: &mut Writes<'_, '_, T>,
 ) -> Result<Reduced<T>> {
     with_plan(head, call, &mut |plan| loss(head, plan, outputs))
 }
@@ -60,14 +60,14 @@ pub(super) fn add_batch<T: Real, H: Single<T>>(
 
 #[inline(never)]
 fn loss_alone<T: Real>(head: &impl Single<T>, plan: &Plan<'_, T>) -> Result<Reduced<T>> {
-    loss(head, plan, &mut Outputs::new())
+    loss(head, plan, &mut Writes::none())
 }
 
 #[inline(always)]
 fn loss<T: Real, H: Single<T>>(
     head: &H,
     plan: &Plan<'_, T>,
-    outputs: &mut Outputs<'_, T>,
+    outputs: &mut Writes<'_, '_, T>,
 ) -> Result<Reduced<T>> {
     match head.common().custom {
         None => head.standard_loss(plan, outputs),
@@ -80,7 +80,7 @@ fn custom_loss<T: Real>(
     head: &impl Single<T>,
     custom: &dyn Loss<T>,
     plan: &Plan<'_, T>,
-    outputs: &mut Outputs<'_, T>,
+    outputs: &mut Writes<'_, '_, T>,
 ) -> Result<Reduced<T>> {
     head.check_labels(plan)?;
     // A loss over rows would take integer labels for class ids.

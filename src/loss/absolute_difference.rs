@@ -1,6 +1,6 @@
 //! Absolute difference.
 
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
@@ -42,7 +42,7 @@ impl<T: Real> Formula<T> for AbsoluteDifference<T> {
 }
 
 impl<T: Real> Compute<T> for AbsoluteDifference<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         call.run_elementwise(*self, self.reduction, outputs)
     }
 }

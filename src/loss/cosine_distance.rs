@@ -1,7 +1,7 @@
 //! Cosine distance along any axis.
 
 use super::driver::{Plan, Takes, check_empty_rows, planned};
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::operand::{Geometry, LAST_AXIS, Real, Reduction, no_such_axis};
 use crate::rows::{Class, Inputs, Row, RowFormula, inlined};
@@ -66,7 +66,7 @@ impl<T: Real> RowFormula<T> for CosineDistance<T> {
 }
 
 impl<T: Real> Compute<T> for CosineDistance<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         planned(self.plan(call), |plan| plan.run_rows(self, self.reduction, outputs))
     }
 }

@@ -1,6 +1,6 @@
 //! The binary hinge loss.
 
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
@@ -46,7 +46,7 @@ impl<T: Real> Formula<T> for Hinge<T> {
 }
 
 impl<T: Real> Compute<T> for Hinge<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         call.run_elementwise(*self, self.reduction, outputs)
     }
 }

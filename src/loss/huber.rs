@@ -1,6 +1,6 @@
 //! The Huber loss.
 
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::operand::{Real, Reduction, check_option};
@@ -51,7 +51,7 @@ impl<T: Real> Formula<T> for Huber<T> {
 }
 
 impl<T: Real> Compute<T> for Huber<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         check_option(
             "delta",
             self.delta,

@@ -1,14 +1,24 @@
 //! The trait that every loss is used through.
 
 use super::driver::Call;
-use super::outputs::Outputs;
+use super::outputs::{Outputs, Writes};
 use super::reduced::Reduced;
 use crate::error::{Error, ErrorKind, Result};
 use crate::operand::{Grad, Labels, Logits, Real, Shape, Source, Weights};
 
 /// What a loss implements: check the options, then hand a formula to the driver.
 pub(crate) trait Compute<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>>;
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>>;
+
+    /// [`run`](Self::run) where it is inlined into the caller, whose compiler may see how the operands
+    /// were made. Only there can a short course spare firmware the general one.
+    #[inline(always)]
+    fn run_in_sight(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>>
+    where
+        Self: Sized,
+    {
+        self.run(call, outputs)
+    }
 }
 
 /// A loss with its gradient. Sealed; `dyn Loss` works through [`compute`](Self::compute), or
@@ -43,7 +53,7 @@ pub trait Loss<T: Real>: Compute<T> {
         weights: Weights<'_, T>,
         mut outputs: Outputs<'_, T>,
     ) -> Result<Reduced<T>> {
-        self.run(&Call::new(&logits, &labels, &weights), &mut outputs)
+        self.run(&Call::new(&logits, &labels, &weights), &mut outputs.lend())
     }
 
     /// As [`compute`](Self::compute), where the buffer of [`Outputs::grad`] holds the logits, which have
@@ -76,7 +86,7 @@ pub trait Loss<T: Real>: Compute<T> {
             ));
         }
         let logits = Logits { source: Source::IN_GRAD, shape: Shape::new(shape)? };
-        self.run(&Call::new(&logits, &labels, &weights), &mut outputs)
+        self.run(&Call::new(&logits, &labels, &weights), &mut outputs.lend())
     }
 
     /// The reduced loss.
@@ -93,7 +103,7 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new())
+        self.run_in_sight(&Call::new(&logits.into(), &labels, &weights), &mut Writes::none())
     }
 
     /// The reduced loss and, fused with it, its gradient with respect to the logits.
@@ -106,12 +116,12 @@ pub trait Loss<T: Real>: Compute<T> {
         logits: impl Into<Logits<'a, T>>,
         labels: Labels<'_, T>,
         weights: Weights<'_, T>,
-        grad: Grad<'_, T>,
+        mut grad: Grad<'_, T>,
     ) -> Result<Reduced<T>>
     where
         Self: Sized,
     {
-        self.run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new().grad(grad))
+        self.run_in_sight(&Call::new(&logits.into(), &labels, &weights), &mut Writes::only(Some(&mut grad)))
     }
 
     /// Writes each weighted loss `wᵢ·lᵢ` to `losses`: TensorFlow's reduction `NONE`. The reduced
@@ -130,13 +140,16 @@ pub trait Loss<T: Real>: Compute<T> {
     where
         Self: Sized,
     {
-        self.run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new().losses(losses))
+        self.run(
+            &Call::new(&logits.into(), &labels, &weights),
+            &mut Writes { losses: Some(losses), ..Writes::none() },
+        )
     }
 }
 
 #[cfg(feature = "std")]
 impl<T: Real, L: Loss<T> + ?Sized> Compute<T> for std::boxed::Box<L> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         L::run(self, call, outputs)
     }
 }

@@ -5,7 +5,7 @@
 //! never negative and have a series for small `u`.
 
 use super::driver::{Plan, Takes, planned};
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::softmax::top::{gap, shift};
 use crate::math::{exp_nonpositive, log, log1p, two_sum};
@@ -55,7 +55,7 @@ impl<T: Real> KlDivergence<T> {
 }
 
 impl<T: Real> Compute<T> for KlDivergence<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         let valid = self.temperature >= T::MIN_POSITIVE && self.temperature.is_finite();
         check_option("temperature", self.temperature, valid, "a positive, normal number")?;
         planned(Plan::classes(call, self.axis, Takes::Dense), |plan| {

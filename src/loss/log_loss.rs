@@ -1,6 +1,6 @@
 //! Binary cross-entropy from probabilities.
 
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::math::{log, two_sum};
@@ -60,7 +60,7 @@ impl<T: Real> Formula<T> for LogLoss<T> {
 }
 
 impl<T: Real> Compute<T> for LogLoss<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         check_factors("epsilon", self.epsilon.as_slice())?;
         call.run_elementwise(*self, self.reduction, outputs)
     }

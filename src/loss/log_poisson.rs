@@ -1,6 +1,6 @@
 //! The Poisson loss from log rates.
 
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::math::{exp, log, log1p};
@@ -64,7 +64,7 @@ impl<T: Real> Formula<T> for LogPoisson<T> {
 }
 
 impl<T: Real> Compute<T> for LogPoisson<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         call.run_elementwise(*self, self.reduction, outputs)
     }
 }

@@ -86,8 +86,8 @@ pub use squared_error::SquaredError;
 
 pub(crate) use driver::Call;
 pub(crate) use interface::Compute;
-pub(crate) use reduced::weighted_mean;
-pub(crate) use softmax_cross_entropy::Nested;
+pub(crate) use outputs::Writes;
+pub(crate) use reduced::{value_of, weighted_mean};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/losses.md")]

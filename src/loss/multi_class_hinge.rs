@@ -1,7 +1,7 @@
 //! The multiclass hinge loss.
 
 use super::driver::{Plan, Takes, planned};
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::math::two_sum;
 use crate::operand::{LAST_AXIS, Real, Reduction};
@@ -63,7 +63,7 @@ impl<T: Real> RowFormula<T> for MultiClassHinge<T> {
 }
 
 impl<T: Real> Compute<T> for MultiClassHinge<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         planned(Plan::classes(call, self.axis, Takes::Ids), |plan| {
             plan.run_rows(self, self.reduction, outputs)
         })

@@ -199,7 +199,7 @@ impl<T: Real> NPairs<T> {
         weights: &Weights<'_, T>,
         outputs: &mut Outputs<'_, T>,
     ) -> Result<Reduced<T>> {
-        self.mean.run(&Call::new(&losses.into(), &Labels::NONE, weights), outputs)
+        self.mean.run(&Call::unlabelled(&losses.into(), weights), &mut outputs.lend())
     }
 }
 

@@ -61,6 +61,16 @@ impl<'a, T: Real> Outputs<'a, T> {
         self
     }
 
+    #[inline(always)]
+    pub(crate) fn lend(&mut self) -> Writes<'_, 'a, T> {
+        Writes {
+            losses: self.losses.as_deref_mut(),
+            grad: self.grad.as_mut(),
+            weight_grad: self.weight_grad.as_mut(),
+            upstream: self.upstream,
+        }
+    }
+
     /// The same buffers, for a caller that changes how they are written.
     pub(crate) fn reborrow(&mut self) -> Outputs<'_, T> {
         Outputs {
@@ -71,21 +81,67 @@ impl<'a, T: Real> Outputs<'a, T> {
         }
     }
 
+    /// As [`Writes::check`].
+    #[inline]
+    pub(crate) fn check(&self, losses: usize, logits: usize, weights: usize) -> Result<()> {
+        let (each, grads) =
+            ([self.losses.as_deref(), self.upstream], (self.grad.as_ref(), self.weight_grad.as_ref()));
+        check_lengths(each, grads, [losses, logits, weights])
+    }
+}
+
+/// Borrowed [`Outputs`], in a fifth of their stack.
+pub(crate) struct Writes<'a, 'g, T> {
+    pub(crate) losses: Option<&'a mut [T]>,
+    pub(crate) grad: Option<&'a mut Grad<'g, T>>,
+    pub(crate) weight_grad: Option<&'a mut WeightGrad<'g, T>>,
+    pub(crate) upstream: Option<&'a [T]>,
+}
+
+impl<'a, 'g, T: Real> Writes<'a, 'g, T> {
+    #[inline(always)]
+    pub(crate) fn none() -> Self {
+        Self::only(None)
+    }
+
+    #[inline(always)]
+    pub(crate) fn only(grad: Option<&'a mut Grad<'g, T>>) -> Self {
+        Self { losses: None, grad, weight_grad: None, upstream: None }
+    }
+
+    /// Whether nothing but the gradient of the logits is asked for.
+    #[inline(always)]
+    pub(crate) fn is_only_grad(&self) -> bool {
+        self.losses.is_none() && self.upstream.is_none() && self.weight_grad.is_none()
+    }
+
     /// The gradients that are asked for.
-    pub(crate) fn grads(&mut self) -> impl Iterator<Item = &mut Grad<'a, T>> {
-        self.grad.iter_mut().chain(self.weight_grad.iter_mut().map(|weights| &mut weights.grad))
+    pub(crate) fn grads(&mut self) -> impl Iterator<Item = &mut Grad<'g, T>> {
+        let of_weights = self.weight_grad.as_deref_mut().map(|weights| &mut weights.grad);
+        self.grad.as_deref_mut().into_iter().chain(of_weights)
     }
 
     /// Refuses buffers that do not fit these numbers of elements.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, losses: usize, logits: usize, weights: usize) -> Result<()> {
-        let (name, found, expected) = match self {
-            Self { losses: Some(own), .. } if own.len() != losses => ("losses", own.len(), losses),
-            Self { upstream: Some(own), .. } if own.len() != losses => ("upstream", own.len(), losses),
-            Self { grad: Some(own), .. } if own.len != logits => ("grad", own.len, logits),
-            Self { weight_grad: Some(own), .. } => return own.grad.check_plain("weight_grad", weights),
-            _ => return Ok(()),
-        };
-        Error::check_length(name, found, expected)
+        let (each, grads) =
+            ([self.losses.as_deref(), self.upstream], (self.grad.as_deref(), self.weight_grad.as_deref()));
+        check_lengths(each, grads, [losses, logits, weights])
     }
+}
+
+#[inline(always)]
+fn check_lengths<T: Real>(
+    each: [Option<&[T]>; 2],
+    grads: (Option<&Grad<'_, T>>, Option<&WeightGrad<'_, T>>),
+    [losses, logits, weights]: [usize; 3],
+) -> Result<()> {
+    let (name, found, expected) = match (each, grads) {
+        ([Some(own), _], _) if own.len() != losses => ("losses", own.len(), losses),
+        ([_, Some(own)], _) if own.len() != losses => ("upstream", own.len(), losses),
+        (_, (Some(own), _)) if own.len != logits => ("grad", own.len, logits),
+        (_, (_, Some(own))) => return own.grad.check_plain("weight_grad", weights),
+        _ => return Ok(()),
+    };
+    Error::check_length(name, found, expected)
 }

@@ -1,7 +1,7 @@
 //! The mean pairwise squared error.
 
 use super::driver::{Plan, Takes, Terms, check_empty_rows, drive, planned, weigh_rows};
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::{BLOCK, Buffer, Total, spans, two_sum};
 use crate::operand::{Broadcast, Expanded, Geometry, Real, Reduction, Shape, Source};
@@ -41,7 +41,7 @@ impl<T: Real> PairwiseSquaredError<T> {
 }
 
 impl<T: Real> Compute<T> for PairwiseSquaredError<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         let terms = Examples::new(call, outputs)?;
         // The losses are weighed by what a mask makes of ones, or else by the weights as a vector.
         let (weights, weight_shape) = match terms.masked {
@@ -63,7 +63,7 @@ struct Examples<'a, T> {
 
 impl<'a, T: Real> Examples<'a, T> {
     #[inline(never)]
-    fn new(call: &Call<'a, T>, outputs: &Outputs<'_, T>) -> Result<Self> {
+    fn new(call: &Call<'a, T>, outputs: &Writes<'_, '_, T>) -> Result<Self> {
         let Some((&examples, rest @ [_, ..])) = call.shape.sizes().split_first() else {
             return Err(Error::shape(
                 "logits",

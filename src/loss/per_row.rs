@@ -1,7 +1,7 @@
 //! A loss of the user's own.
 
 use super::driver::{Plan, Takes, Terms, drive, planned, weigh_classes};
-use super::{Call, Compute, Loss, Outputs, Reduced};
+use super::{Call, Compute, Loss, Reduced, Writes};
 use crate::error::{Assured, Error, Result};
 use crate::math::Total;
 use crate::operand::{Given, LAST_AXIS, Real, Reduction, Source};
@@ -77,7 +77,7 @@ impl<T: fmt::Debug, F> fmt::Debug for PerRow<T, F> {
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Loss<T> for PerRow<T, F> {}
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> for PerRow<T, F> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         let takes = if matches!(call.labels, Given::Nothing) { Takes::Nothing } else { Takes::IdsOrDense };
         planned(Plan::classes(call, self.axis, takes), |plan| {
             check_width(plan, outputs)?;
@@ -88,7 +88,7 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> f
 
 /// Refuses rows that need a copy and are too long for one. All rows lie as the first does.
 #[inline(never)]
-fn check_width<T: Real>(plan: &Plan<'_, T>, outputs: &Outputs<'_, T>) -> Result<()> {
+fn check_width<T: Real>(plan: &Plan<'_, T>, outputs: &Writes<'_, '_, T>) -> Result<()> {
     let (geometry, first) = (&plan.geometry, 0..plan.geometry.classes);
     let is_plain =
         |source: &Source<'_, T>| geometry.step() == 1 && source.contiguous(first.clone()).is_some();

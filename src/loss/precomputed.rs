@@ -1,6 +1,6 @@
 //! Weights and a reduction around losses that the caller has computed.
 
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::Identity;
 use crate::operand::{Real, Reduction};
@@ -30,7 +30,7 @@ impl<T: Real> Precomputed<T> {
 }
 
 impl<T: Real> Compute<T> for Precomputed<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         call.run_unlabelled(Identity, self.reduction, outputs)
     }
 }

@@ -97,6 +97,12 @@ impl<T: Real> Reduced<T> {
     }
 }
 
+/// The value of a loss, read where the result lies. `?` would keep a second copy on the stack.
+#[inline(always)]
+pub(crate) fn value_of<T: Real>(result: Result<Reduced<T>>) -> Result<T> {
+    result.as_ref().map(Reduced::value).map_err(|error| *error)
+}
+
 /// `sum / weight`. Rounding the products can lift a mean of the largest numbers just past them,
 /// so an overflow by no more than that is undone.
 pub(crate) fn weighted_mean<T: Real>(sum: Total<T>, weight: Total<T>) -> T {

@@ -1,7 +1,7 @@
 //! Sigmoid cross-entropy.
 
 use super::driver::{Plan, Takes, planned};
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::{Assured, Error, Result};
 use crate::kernel::{Logistic, PlainLogistic};
 use crate::operand::{
@@ -84,9 +84,9 @@ impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
 
 impl<T: Real> Compute<T> for SigmoidCrossEntropy<'_, T> {
     #[inline(always)]
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         precompiled!(
-            fn run(loss: &SigmoidCrossEntropy<'_, T>, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+            fn run(loss: &SigmoidCrossEntropy<'_, T>, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> =
                 SigmoidCrossEntropy::check_and_run
         );
         run(self, call, outputs)
@@ -95,7 +95,7 @@ impl<T: Real> Compute<T> for SigmoidCrossEntropy<'_, T> {
 
 impl<T: Real> SigmoidCrossEntropy<'_, T> {
     #[inline(always)]
-    fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         let (values, layout) = self.positive_weights_over(call)?;
         planned(Plan::elements(call, Takes::Numbers), |plan| {
             plan.ignored = self.ignored;
@@ -132,10 +132,10 @@ impl<T: Real> SigmoidCrossEntropy<'_, T> {
     pub(crate) fn run_plain(
         plan: &Plan<'_, T>,
         reduction: Reduction<T>,
-        outputs: &mut Outputs<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
     ) -> Result<Reduced<T>> {
         precompiled!(
-            fn run(plan: &Plan<'_, T>, reduction: Reduction<T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+            fn run(plan: &Plan<'_, T>, reduction: Reduction<T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> =
                 |plan: &Plan<'_, T>, reduction, outputs| plan.run_elements(PlainLogistic, None, reduction, outputs)
         );
         run(plan, reduction, outputs)

@@ -1,7 +1,7 @@
 //! The sigmoid focal loss.
 
 use super::driver::{Plan, Takes, planned};
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::{Formula, PlainLogistic};
 use crate::math::{exp_nonpositive, log};
@@ -93,7 +93,7 @@ impl<T: Real> Formula<T> for SigmoidFocal<T> {
 }
 
 impl<T: Real> Compute<T> for SigmoidFocal<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         check_fraction("alpha", self.alpha.unwrap_or(T::ZERO))?;
         check_factors("gamma", self.gamma.as_slice())?;
         planned(Plan::elements(call, Takes::Numbers), |plan| {

@@ -1,7 +1,7 @@
 //! Softmax cross-entropy.
 
 use super::driver::{Plan, Takes, Terms, drive, planned, weigh_classes};
-use super::{Call, Compute, Loss, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::kernel::softmax::formula::{ClassEntropy, DenseEntropy, Smoothing};
 use crate::kernel::total;
@@ -76,31 +76,23 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
 
 impl<T: Real> Compute<T> for SoftmaxCrossEntropy<'_, T> {
     #[inline(always)]
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         precompiled!(
-            fn run(loss: &SoftmaxCrossEntropy<'_, T>, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+            fn run(loss: &SoftmaxCrossEntropy<'_, T>, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> =
                 SoftmaxCrossEntropy::check_and_run
         );
-        run(self, call, outputs)
+        if const { cfg!(hosted) } { run(self, call, outputs) } else { self.run_any(call, outputs) }
     }
-}
 
-/// The loss as a part of something else. A microcontroller then has no stack for the short course
-/// over a matrix, whose results are the same.
-pub(crate) struct Nested<'a, T>(pub(crate) SoftmaxCrossEntropy<'a, T>);
-
-impl<T: Real> Loss<T> for Nested<'_, T> {}
-
-impl<T: Real> Compute<T> for Nested<'_, T> {
     #[inline(always)]
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
-        if const { cfg!(hosted) } { self.0.run(call, outputs) } else { self.0.run_any(call, outputs) }
+    fn run_in_sight(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
+        if const { cfg!(hosted) } { self.run(call, outputs) } else { self.check_and_run(call, outputs) }
     }
 }
 
 impl<T: Real> SoftmaxCrossEntropy<'_, T> {
     #[inline(always)]
-    fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         let has_options = self.class_weights.is_some() || self.ignored.is_some() || self.axis != LAST_AXIS;
         if has_options || !call.is_plain_matrix(outputs) {
             self.run_any(call, outputs)
@@ -115,16 +107,16 @@ impl<T: Real> SoftmaxCrossEntropy<'_, T> {
     fn run_matrix<F: RowFormula<T>>(
         &self,
         call: &Call<'_, T>,
-        outputs: &mut Outputs<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
         formula: impl Fn(Option<Smoothing<T>>) -> F,
     ) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
         let formula = formula(Smoothing::new(self.smoothing, call.shape.size(1)));
-        call.run_matrix(self.reduction, outputs.grad.as_mut(), &|row| run_one(&formula, row))
+        call.run_matrix(self.reduction, outputs.grad.as_deref_mut(), &|row| run_one(&formula, row))
     }
 
     #[inline(never)]
-    fn run_any(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run_any(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
         planned(Plan::classes(call, self.axis, Takes::IdsOrDense), |plan| {
             if let Some(weights) = self.class_weights {
@@ -145,9 +137,13 @@ impl<T: Real> SoftmaxCrossEntropy<'_, T> {
 
     /// For a plan that fits the options.
     #[inline(always)]
-    pub(crate) fn run_planned(&self, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    pub(crate) fn run_planned(
+        &self,
+        plan: &Plan<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
+    ) -> Result<Reduced<T>> {
         precompiled!(
-            fn run(loss: &SoftmaxCrossEntropy<'_, T>, plan: &Plan<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> =
+            fn run(loss: &SoftmaxCrossEntropy<'_, T>, plan: &Plan<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> =
                 |loss: &SoftmaxCrossEntropy<'_, T>, plan, outputs| drive(plan, loss, loss.reduction, outputs)
         );
         run(self, plan, outputs)

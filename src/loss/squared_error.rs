@@ -1,6 +1,6 @@
 //! Squared error.
 
-use super::{Call, Compute, Outputs, Reduced};
+use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
@@ -40,7 +40,7 @@ impl<T: Real> Formula<T> for SquaredError<T> {
 }
 
 impl<T: Real> Compute<T> for SquaredError<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         call.run_elementwise(*self, self.reduction, outputs)
     }
 }

@@ -4,7 +4,7 @@ use super::{Tally, ratio};
 use crate::error::Result;
 use crate::kernel::{sum_and_count, total};
 use crate::loss::driver::{Plan, Takes, planned};
-use crate::loss::{Call, Compute, Nested, Outputs, Reduced, SoftmaxCrossEntropy};
+use crate::loss::{Call, Compute, Reduced, SoftmaxCrossEntropy, Writes};
 use crate::math::{Total, Values, exp};
 use crate::operand::{LAST_AXIS, Labels, Logits, Real, Weights};
 
@@ -59,7 +59,7 @@ impl<T: Real> Mean<T> {
     /// # Errors
     /// If the weights do not fit.
     pub fn update<'a>(&mut self, values: impl Into<Logits<'a, T>>, weights: Weights<'_, T>) -> Result<()> {
-        planned(Plan::elements(&Call::new(&values.into(), &Labels::NONE, &weights), Takes::Nothing), |plan| {
+        planned(Plan::elements(&Call::unlabelled(&values.into(), &weights), Takes::Nothing), |plan| {
             plan.for_each(&mut |block| add(&mut self.tallies, block.scores, block.weights));
             Ok(())
         })
@@ -122,7 +122,7 @@ impl<T: Real> Perplexity<T> {
     ) -> Result<()> {
         let loss = SoftmaxCrossEntropy::new().axis(self.axis);
         let loss = self.ignored.map_or(loss, |label| loss.ignore_label(label));
-        let result = Nested(loss).run(&Call::new(&logits.into(), &labels, &weights), &mut Outputs::new());
+        let result = loss.run(&Call::new(&logits.into(), &labels, &weights), &mut Writes::none());
         result.as_ref().map(|loss| self.add(loss)).map_err(|error| *error)
     }
 

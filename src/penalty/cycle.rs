@@ -1,8 +1,8 @@
 //! CycleGAN's cycle consistency.
 
 use crate::error::{Error, Result};
-use crate::loss::{AbsoluteDifference, Call, Compute, Outputs};
-use crate::operand::{Grad, Labels, Logits, Real, View, Weights};
+use crate::loss::{AbsoluteDifference, Call, Compute, Writes, value_of};
+use crate::operand::{Given, Grad, Logits, Real, Source, View};
 
 /// Data that went through both generators, beside the original. See [`cycle_consistency_loss`].
 #[derive(Debug)]
@@ -25,6 +25,7 @@ impl<'a, T: Real> Reconstruction<'a, T> {
         self
     }
 
+    #[inline(never)]
     fn check(&self, name: &'static str) -> Result<()> {
         if self.reconstructed.shape != self.original.shape {
             return Err(Error::shape(
@@ -37,11 +38,13 @@ impl<'a, T: Real> Reconstruction<'a, T> {
         self.grad.as_ref().map_or(Ok(()), |grad| grad.check_length(self.original.data.len()))
     }
 
+    #[inline(always)]
     fn half_loss(&mut self) -> Result<T> {
-        let outputs = &mut Outputs { grad: self.grad.take(), ..Outputs::new() };
-        let (labels, weights) = (&Labels::dense(self.original), &Weights::scalar(T::from(0.5)));
-        let call = Call::new(&self.reconstructed, labels, weights);
-        AbsoluteDifference::new().run(&call, outputs).map(|loss| loss.value())
+        let (labels, weight) =
+            (&Given::Dense(Source::native(self.original.data)), &Source::constant(T::from(0.5)));
+        let call =
+            Call { labels, label_shape: &self.original.shape, ..Call::uniform(&self.reconstructed, weight) };
+        value_of(AbsoluteDifference::new().run(&call, &mut Writes::only(self.grad.as_mut())))
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::density::HALF_LOG_TAU;
 use crate::error::Result;
 use crate::kernel::Formula;
-use crate::loss::{Call, Compute, Outputs, Reduced, loss_options};
+use crate::loss::{Call, Compute, Reduced, Writes, loss_options};
 use crate::math::log;
 use crate::operand::{Real, Reduction, check_option};
 use crate::simd::Lanes;
@@ -57,7 +57,7 @@ impl<T: Real> Formula<T> for Bell<T> {
 }
 
 impl<T: Real> Compute<T> for GaussianNll<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         let scale = self.scale;
         check_option("scale", scale, scale > T::ZERO && scale.is_finite(), "a positive, finite number")?;
         let log_normalizer = log(scale) + T::nearest(HALF_LOG_TAU);

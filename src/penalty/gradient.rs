@@ -3,7 +3,7 @@
 use super::norm::rescaling;
 use crate::error::{Error, Result};
 use crate::loss::driver::{Plan, Takes, check_empty_rows, planned};
-use crate::loss::{Call, Compute, Outputs, Reduced, loss_options};
+use crate::loss::{Call, Compute, Reduced, Writes, loss_options};
 use crate::operand::{Geometry, Real, Reduction, Shape, check_factors, check_option};
 use crate::rows::{Class, Row, RowFormula, inlined};
 use crate::simd::Lanes;
@@ -61,7 +61,7 @@ impl<T: Real> GradientPenalty<T> {
 }
 
 impl<T: Real> Compute<T> for GradientPenalty<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         planned(self.plan(call), |plan| plan.run_rows(self, self.reduction, outputs))
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::density::{Categorical, Normal, Part};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loss::{Call, Compute, Nested, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy};
+use crate::loss::driver::WeightGrad;
+use crate::loss::{Call, Compute, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy, Writes, value_of};
 use crate::math::Values;
 use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Shape, Sink, Source, View, Weights};
 
@@ -104,12 +105,9 @@ fn cross_entropy<T: Real>(
     weight: T,
     grad: Option<&mut Grad<'_, T>>,
 ) -> Result<T> {
-    let weights = Weights::scalar(weight);
-    let call = Call::new(logits, labels, &weights);
-    let mut outputs = Outputs::new();
-    outputs.grad = grad.map(Grad::reborrow);
-    let loss = Nested(SoftmaxCrossEntropy::new().axis(axis)).run(&call, &mut outputs);
-    loss.as_ref().map(Reduced::value).map_err(|error| *error)
+    let weight = &Source::constant(weight);
+    let call = &Call::uniform(logits, weight).labelled(labels);
+    value_of(SoftmaxCrossEntropy::new().axis(axis).run(call, &mut Writes::only(grad)))
 }
 
 /// `-factor` times the mean of `part` over the code.
@@ -200,7 +198,12 @@ fn combine<T: Real>(
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
     let logits = Logits { source: Source::IN_GRAD, shape: Shape::vector(means.len()) };
-    let mut outputs = outputs.reborrow();
-    outputs.grad = Some(Grad::overwrite(means));
-    Precomputed::new().reduction(reduction).run(&Call::new(&logits, &Labels::NONE, weights), &mut outputs)
+    let mut weight_grad = outputs.weight_grad.as_mut().map(WeightGrad::reborrow);
+    let outputs = &mut Writes {
+        losses: outputs.losses.as_deref_mut(),
+        grad: Some(&mut Grad::overwrite(means)),
+        weight_grad: weight_grad.as_mut(),
+        upstream: outputs.upstream,
+    };
+    Precomputed::new().reduction(reduction).run(&Call::unlabelled(&logits, weights), outputs)
 }

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::kernel::Formula;
-use crate::loss::{Call, Compute, Outputs, Reduced, loss_options};
+use crate::loss::{Call, Compute, Reduced, Writes, loss_options};
 use crate::operand::{Real, Reduction, check_factors};
 use crate::simd::Lanes;
 
@@ -58,7 +58,7 @@ impl<T: Real> Formula<T> for L1L2<T> {
 }
 
 impl<T: Real> Compute<T> for L1L2<T> {
-    fn run(&self, call: &Call<'_, T>, outputs: &mut Outputs<'_, T>) -> Result<Reduced<T>> {
+    fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         check_factors("l1", &[self.l1])?;
         check_factors("l2", &[self.l2])?;
         call.run_unlabelled(*self, self.reduction, outputs)

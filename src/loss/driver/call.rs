@@ -31,19 +31,39 @@ impl<'a, T: Real> Call<'a, T> {
         labels: &'a Labels<'a, T>,
         weights: &'a Weights<'a, T>,
     ) -> Self {
+        Self::unlabelled(logits, weights).labelled(labels)
+    }
+
+    #[inline(always)]
+    pub(crate) fn unlabelled(logits: &'a Logits<'a, T>, weights: &'a Weights<'a, T>) -> Self {
+        Self {
+            weight_shape: &weights.shape,
+            leading_weights: weights.leading,
+            ..Self::uniform(logits, &weights.source)
+        }
+    }
+
+    /// Without labels, and with a constant `weight`.
+    #[inline(always)]
+    pub(crate) fn uniform(logits: &'a Logits<'a, T>, weight: &'a Source<'a, T>) -> Self {
         Self {
             logits: &logits.source,
             shape: &logits.shape,
-            labels: &labels.given,
-            label_shape: &labels.shape,
-            weights: &weights.source,
-            weight_shape: &weights.shape,
-            leading_weights: weights.leading,
+            labels: &Given::Nothing,
+            label_shape: &Shape::SCALAR,
+            weights: weight,
+            weight_shape: &Shape::SCALAR,
+            leading_weights: false,
             axis: LAST_AXIS,
             reduction: None,
             labels_were_lists: false,
             only_checks: false,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn labelled(self, labels: &'a Labels<'a, T>) -> Self {
+        Self { labels: &labels.given, label_shape: &labels.shape, ..self }
     }
 
     /// The class axis of a loss whose own option is `axis`.

@@ -6,7 +6,7 @@ use super::plan::{Plan, Takes, planned};
 use super::run::drive;
 use crate::error::{InRange, Result};
 use crate::kernel::{Elements, Formula, total, weighted_terms};
-use crate::loss::outputs::Outputs;
+use crate::loss::outputs::Writes;
 use crate::loss::reduced::Reduced;
 use crate::math::{BLOCK, Buffer, Input, Total, UNLIMITED, Values, spans};
 use crate::operand::{Expanded, Real, Reduction, Sink, Source, precompiled};
@@ -20,7 +20,7 @@ impl<T: Real> Call<'_, T> {
         &self,
         formula: impl Formula<T>,
         reduction: Reduction<T>,
-        outputs: &mut Outputs<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
     ) -> Result<Reduced<T>> {
         planned(Plan::elements(self, Takes::Numbers), |plan| {
             plan.run_elements(formula, None, reduction, outputs)
@@ -33,7 +33,7 @@ impl<T: Real> Call<'_, T> {
         &self,
         formula: impl Formula<T>,
         reduction: Reduction<T>,
-        outputs: &mut Outputs<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
     ) -> Result<Reduced<T>> {
         planned(Plan::elements(self, Takes::Nothing), |plan| {
             plan.run_elements(formula, None, reduction, outputs)
@@ -49,7 +49,7 @@ impl<T: Real> Plan<'_, T> {
         formula: impl Formula<T>,
         extra: Option<&Expanded<'_, T>>,
         reduction: Reduction<T>,
-        outputs: &mut Outputs<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
     ) -> Result<Reduced<T>> {
         drive(self, &ElementTerms { formula, extra }, reduction, outputs)
     }

@@ -8,7 +8,7 @@ use super::call::Call;
 use super::plan::{check_decoded_ids, misshapen_dense, misshapen_ids};
 use crate::error::{Assured, InRange, Result};
 use crate::kernel::{sum_and_count, total};
-use crate::loss::outputs::Outputs;
+use crate::loss::outputs::Writes;
 use crate::loss::reduced::Reduced;
 use crate::math::{BLOCK, Buffer, Total, Values, spans};
 use crate::operand::{Geometry, Given, Grad, Ids, LAST_AXIS, Real, Reduction, Shape, Sink};
@@ -17,18 +17,16 @@ use crate::rows::{Slices, runs_one_by_one};
 impl<T: Real> Call<'_, T> {
     /// Whether [`run_matrix`](Self::run_matrix) takes it, for a loss over the last axis.
     #[inline(always)]
-    pub(crate) fn is_plain_matrix(&self, outputs: &Outputs<'_, T>) -> bool {
+    pub(crate) fn is_plain_matrix(&self, outputs: &Writes<'_, '_, T>) -> bool {
         let labels_are_plain = match self.labels {
             Given::Integers(ids, _) => ids.is_packed_integers() && self.label_shape.rank() == 1,
             Given::Dense(values) => values.as_slice().is_some() && self.label_shape.rank() == 2,
             _ => false,
         };
-        let only_grad =
-            outputs.losses.is_none() && outputs.upstream.is_none() && outputs.weight_grad.is_none();
         (self.shape.rank() == 2 && self.logits.as_slice().is_some() && labels_are_plain)
             && (self.weights.as_constant().is_some()
                 || self.weights.as_slice().is_some() && self.weight_shape.rank() == 1)
-            && (only_grad && outputs.grad.as_ref().is_none_or(Grad::is_plain))
+            && (outputs.is_only_grad() && outputs.grad.as_deref().is_none_or(Grad::is_plain))
             && (self.axis == LAST_AXIS && self.reduction.is_none() && !self.only_checks)
             && runs_one_by_one(&Geometry::matrix(self.shape.size(0), self.shape.size(1)))
     }

@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::run::drive;
 use crate::error::Result;
 use crate::kernel::total;
-use crate::loss::outputs::Outputs;
+use crate::loss::outputs::Writes;
 use crate::loss::reduced::Reduced;
 use crate::math::{Buffer, Total};
 use crate::operand::{Real, Reduction, Source};
@@ -18,7 +18,7 @@ impl<T: Real> Plan<'_, T> {
         &self,
         formula: &impl RowFormula<T>,
         reduction: Reduction<T>,
-        outputs: &mut Outputs<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
     ) -> Result<Reduced<T>> {
         drive(self, &RowTerms(formula), reduction, outputs)
     }

@@ -3,7 +3,7 @@
 use super::job::{Chain, Job, Terms};
 use super::plan::Plan;
 use crate::error::Result;
-use crate::loss::outputs::Outputs;
+use crate::loss::outputs::Writes;
 use crate::loss::reduced::Reduced;
 use crate::operand::{Real, Reduction, precompiled};
 use crate::rows::Work;
@@ -14,7 +14,7 @@ precompiled!(
         plan: &Plan<'_, T>,
         terms: &dyn Terms<T>,
         reduction: Reduction<T>,
-        outputs: &mut Outputs<'_, T>,
+        outputs: &mut Writes<'_, '_, T>,
     ) -> Result<Reduced<T>> = run
 );
 
@@ -24,7 +24,7 @@ fn run<T: Real>(
     plan: &Plan<'_, T>,
     terms: &dyn Terms<T>,
     reduction: Reduction<T>,
-    outputs: &mut Outputs<'_, T>,
+    outputs: &mut Writes<'_, '_, T>,
 ) -> Result<Reduced<T>> {
     // The stages are functions of their own so that no two are on a small stack at once.
     let job = Job::new(plan, terms);
@@ -40,7 +40,7 @@ fn run<T: Real>(
 fn prepare<T: Real>(
     job: &Job<'_, T>,
     reduction: Reduction<T>,
-    outputs: &mut Outputs<'_, T>,
+    outputs: &mut Writes<'_, '_, T>,
 ) -> Result<Reduced<T>> {
     reduction.check()?;
     let Plan { geometry, call, .. } = job.plan;
@@ -51,8 +51,8 @@ fn prepare<T: Real>(
 
 /// Completes `reduced`, and writes every output.
 #[inline(always)]
-fn write<T: Real>(job: &Job<'_, T>, reduced: &mut Reduced<T>, outputs: &mut Outputs<'_, T>) {
-    let Outputs { losses, grad, weight_grad, upstream } = outputs;
+fn write<T: Real>(job: &Job<'_, T>, reduced: &mut Reduced<T>, outputs: &mut Writes<'_, '_, T>) {
+    let Writes { losses, grad, weight_grad, upstream } = outputs;
     let (&Plan { ref geometry, logits: source, .. }, divisor) = (job.plan, reduced.divisor_total());
     let one_scale =
         grad.as_ref().and_then(|grad| divisor.normal_quotient(grad.scale)).filter(|_| upstream.is_none());
@@ -60,7 +60,7 @@ fn write<T: Real>(job: &Job<'_, T>, reduced: &mut Reduced<T>, outputs: &mut Outp
     // not overwrite logits that the gradient of the weights has yet to read.
     let (is_fused, scale) =
         (one_scale.is_some() && !(source.is_in_grad() && weight_grad.is_some()), one_scale.unwrap_or(T::ONE));
-    let (fused, later) = if is_fused { (grad.as_mut(), None) } else { (None, grad.as_mut()) };
+    let (fused, later) = if is_fused { (grad.as_deref_mut(), None) } else { (None, grad.as_deref_mut()) };
 
     let held = later.as_deref().filter(|_| source.is_in_grad()).map(|grad| grad.contents());
     let logits = held.as_ref().unwrap_or(source);
