@@ -1,15 +1,18 @@
 //! A fully connected layer on the caller's memory.
 
-use crate::error::{Assured, Error, ErrorKind, Result};
+use super::matrix::{RUN, rows, rows_mut, widths};
+use super::scalar_product;
+use crate::error::{Assured, Error, Result};
 use crate::math::{Values, sweep};
 use crate::operand::{Grad, Real, Sink};
-use crate::simd::{Step, dispatch};
+use crate::simd::{Engine, Step, dispatch};
 use core::num::NonZeroUsize;
 
 /// A fully connected layer, `y = x·K + b`. It is only a shape: the caller owns every buffer.
 ///
 /// The parameters are one slice: the kernel `K`, row-major `[inputs, outputs]` as in TensorFlow,
 /// then the bias `b`. Their gradient has the same layout. `x` and `y` hold any number of rows.
+/// PyTorch and TFLite store weights as `[outputs, inputs]`, which is [`Linear`](super::Linear).
 ///
 /// ```
 /// use losskit::model::{Dense, Optimizer};
@@ -29,7 +32,7 @@ use core::num::NonZeroUsize;
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[doc(alias = "Linear", alias = "fully_connected")]
+#[doc(alias = "fully_connected")]
 pub struct Dense {
     inputs: usize,
     outputs: usize,
@@ -62,7 +65,7 @@ impl Dense {
     /// If a length does not fit the layer.
     pub fn forward<T: Real>(&self, parameters: &[T], x: &[T], y: &mut [T]) -> Result<()> {
         Error::check_length("parameters", parameters.len(), self.parameter_count())?;
-        let (inputs, outputs) = self.widths(("x", x.len()), ("y", y.len()))?;
+        let (inputs, outputs) = widths([self.inputs, self.outputs], ("x", x.len()), ("y", y.len()))?;
         let (kernel, bias) = self.split(parameters);
         for (x, y) in rows(x, inputs).zip(rows_mut(y, outputs)) {
             Values::each(bias).copy_to(y);
@@ -86,16 +89,10 @@ impl Dense {
     /// If a length does not fit the layer.
     pub fn backward<T: Real>(&self, x: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
         let Sink { out, scale, accumulate } = grad.into_sink("grad", self.parameter_count())?;
-        let (inputs, outputs) = self.widths(("x", x.len()), ("dy", dy.len()))?;
-        for (index, out) in rows_mut(out, outputs).enumerate() {
-            // The bias is the kernel row of an input that is always 1.
-            let column = if index < inputs.get() {
-                Values::each(x).slice(index..x.len())
-            } else {
-                Values::all(T::ONE)
-            };
-            combine_rows(dy, column, inputs.get(), Sink { out, scale, accumulate });
-        }
+        let (inputs, outputs) = widths([self.inputs, self.outputs], ("x", x.len()), ("dy", dy.len()))?;
+        let (kernel, bias) = out.split_at_mut_checked(self.inputs.wrapping_mul(self.outputs)).assured();
+        sum_outer_products((x, inputs), (dy, outputs), Sink { out: kernel, scale, accumulate });
+        combine_rows(dy, Values::ONE, 1, Sink { out: bias, scale, accumulate });
         Ok(())
     }
 
@@ -113,7 +110,7 @@ impl Dense {
     /// If a length does not fit the layer.
     pub fn backward_input<T: Real>(&self, parameters: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
         Error::check_length("parameters", parameters.len(), self.parameter_count())?;
-        let (inputs, outputs) = self.widths(("grad", grad.len), ("dy", dy.len()))?;
+        let (inputs, outputs) = widths([self.inputs, self.outputs], ("grad", grad.len), ("dy", dy.len()))?;
         let len = grad.len;
         let (Sink { out, scale, accumulate }, (kernel, _)) =
             (grad.into_sink("grad", len)?, self.split(parameters));
@@ -132,41 +129,23 @@ impl Dense {
     fn split<'a, T>(&self, parameters: &'a [T]) -> (&'a [T], &'a [T]) {
         parameters.split_at_checked(self.inputs.wrapping_mul(self.outputs)).assured()
     }
+}
 
-    /// Checks that buffers of these names and lengths hold equally many input and output rows.
-    fn widths(
-        &self,
-        input: (&'static str, usize),
-        output: (&'static str, usize),
-    ) -> Result<(NonZeroUsize, NonZeroUsize)> {
-        let widths = NonZeroUsize::new(self.inputs).zip(NonZeroUsize::new(self.outputs));
-        let (inputs, outputs) =
-            widths.ok_or(Error::new(ErrorKind::InvalidOption, "layer", "has no inputs or no outputs"))?;
-        if input.1 % inputs != 0 {
-            let needs = "a length that is a multiple of the layer's inputs";
-            return Err(Error::integer(ErrorKind::Length, input.0, input.1, needs));
-        }
-        Error::check_length(output.0, output.1, (input.1 / inputs).saturating_mul(outputs.get()))?;
-        Ok((inputs, outputs))
+/// `leftᵀ·right`, from two matrices of equally many rows, each with its width.
+#[inline(always)]
+pub(super) fn sum_outer_products<T: Real>(
+    (left, left_width): (&[T], NonZeroUsize),
+    (right, right_width): (&[T], NonZeroUsize),
+    Sink { out, scale, accumulate }: Sink<'_, T>,
+) {
+    if left.len() == left_width.get() && matches!(Engine::fitting::<T>(right.len()), Engine::Scalar) {
+        return scalar_product::outer(left, right, Sink { out, scale, accumulate });
+    }
+    for (index, out) in rows_mut(out, right_width).enumerate() {
+        let column = Values::each(left).slice(index..left.len());
+        combine_rows(right, column, left_width.get(), Sink { out, scale, accumulate });
     }
 }
-
-// Unlike `chunks_exact`, these neither divide nor hold a panic path in a build for size.
-#[inline(always)]
-fn rows<T>(mut matrix: &[T], width: NonZeroUsize) -> impl Iterator<Item = &[T]> {
-    core::iter::from_fn(
-        #[inline(always)]
-        move || matrix.split_off(..width.get()),
-    )
-}
-
-#[inline(always)]
-fn rows_mut<T>(mut matrix: &mut [T], width: NonZeroUsize) -> impl Iterator<Item = &mut [T]> {
-    core::iter::from_fn(move || matrix.split_off_mut(..width.get()))
-}
-
-/// Rows that are summed apart, as a blocked product does, to curb the drift of a large batch.
-const RUN: usize = 256;
 
 /// `Σᵢ factors[i · stride] · matrix[i]`, over rows as long as the result.
 #[inline(never)]
@@ -186,6 +165,9 @@ fn combine_rows_lanes<T: Real, V: Step<T>>(
     stride: usize,
     Sink { out, scale, accumulate }: Sink<'_, T>,
 ) {
+    if const { V::LANES == 1 } {
+        return scalar_product::combine_rows(matrix, factors, stride, Sink { out, scale, accumulate });
+    }
     let Some(width) = NonZeroUsize::new(out.len()) else { return };
     sweep(
         zero,
@@ -215,6 +197,9 @@ pub(super) fn dot_rows<T: Real>(matrix: &[T], vector: &[T], grad: Sink<'_, T>) {
 
 #[inline(always)]
 fn dot_rows_lanes<T: Real, V: Step<T>>(zero: V, matrix: &[T], vector: &[T], grad: Sink<'_, T>) {
+    if const { V::LANES == 1 } {
+        return scalar_product::dot_rows(matrix, vector, grad);
+    }
     let Some(width) = NonZeroUsize::new(vector.len()) else { return };
     for (row, slot) in rows(matrix, width).zip(grad.out) {
         let [dot] = sweep(

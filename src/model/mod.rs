@@ -1,10 +1,13 @@
 //! Layers, optimizers and networks.
 //!
-//! [`Dense`] and [`Optimizer`] work on the caller's memory, so firmware can fine-tune a last layer.
+//! [`Dense`], [`Linear`] and [`Optimizer`] work on the caller's memory, so firmware can fine-tune a last layer.
 //! With `std`, `Network` is what GAN training asks of a model; with `train`, `Mlp` is one.
 
+mod bits;
 mod clip;
 mod dense;
+mod linear;
+mod matrix;
 #[cfg(feature = "std")]
 pub(crate) mod memory;
 #[cfg(feature = "train")]
@@ -16,6 +19,7 @@ mod optimizer;
 #[cfg(feature = "std")]
 mod random;
 mod rule;
+mod scalar_product;
 mod squares;
 #[cfg(feature = "std")]
 mod state;
@@ -23,6 +27,7 @@ mod survey;
 
 pub use clip::clip_by_global_norm;
 pub use dense::Dense;
+pub use linear::Linear;
 #[cfg(feature = "train")]
 pub use mlp::{Activation, Mlp, MlpBuilder};
 #[cfg(feature = "std")]

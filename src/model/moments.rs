@@ -1,5 +1,6 @@
 //! The layout of an optimizer's state, and which states a run can reach.
 
+use super::bits::all_below;
 use super::rule::Rule;
 use super::squares::plain_roots;
 use crate::error::{Assured, Error, ErrorKind, Result};
@@ -63,14 +64,26 @@ impl<T: Real> Moments<&[T]> {
         Ok(())
     }
 
+    /// Whether this is Adam's state before its first step.
+    #[inline(never)]
+    pub(super) fn is_fresh(&self) -> bool {
+        let is_zero = |values: &[T]| match size_of::<T>() {
+            4 => all_below(values, f32::from_bits(1)),
+            _ => values.iter().all(|&value| value == T::ZERO),
+        };
+        !self.corrections.is_empty()
+            && is_zero(self.corrections)
+            && is_zero(self.squares)
+            && is_zero(self.means)
+    }
+
     /// The corrections come last, so a torn first save leaves moments without them.
     #[inline(never)]
     pub(super) fn check_corrections(&self, operand: &'static str) -> Result<()> {
-        let parts @ [means, squares, corrections] = [self.means, self.squares, self.corrections];
         let is_reachable = |value: T| value >= T::from(0.5) / T::INTEGERS && value <= T::ONE;
-        match corrections.iter().enumerate().find(|&(_, &value)| !is_reachable(value)) {
-            Some((index, &value)) if parts.iter().any(|part| part.iter().any(|&value| value != T::ZERO)) => {
-                Err(unreachable(operand, means.len() + squares.len() + index, value))
+        match self.corrections.iter().enumerate().find(|&(_, &value)| !is_reachable(value)) {
+            Some((index, &value)) if !self.is_fresh() => {
+                Err(unreachable(operand, self.means.len() + self.squares.len() + index, value))
             }
             _ => Ok(()),
         }

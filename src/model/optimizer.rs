@@ -165,12 +165,15 @@ impl<T: Real> Optimizer<T> {
         let mut update =
             Update { rule, rate: self.rate, clipping: self.clipping(gradient)?, bounds, gradient };
         let moments = rule.split(state, parameters.len());
-        let is_ordinary = update.is_ordinary(&moments);
+        let is_fresh = moments.is_fresh();
+        let is_ordinary = update.is_ordinary(&moments, is_fresh);
         if !is_ordinary {
             check_finite("gradient", gradient)?;
             moments.check_pairs("state")?;
         }
-        moments.check_corrections("state")?;
+        if !is_fresh {
+            moments.check_corrections("state")?;
+        }
         update.apply(parameters, state, is_ordinary);
         if let Some(project) = self.constraint {
             project(parameters);

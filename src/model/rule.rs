@@ -2,7 +2,7 @@
 
 use super::clip::Factor;
 use super::moments::Moments;
-use super::squares::{Squares, plain_roots, root_of_any, root_with};
+use super::squares::{Squares, plain_root, plain_roots, root_of_any, root_with};
 use crate::math::{Output, Place};
 use crate::operand::Real;
 use crate::simd::{Lanes, Step, dispatch};
@@ -67,7 +67,51 @@ fn next_correction<T: Real>(correction: T, beta: T) -> T {
 
 #[inline(always)]
 fn ordinary_lanes<T: Real, V: Step<T>>(zero: V, update: &Update<'_, T>, slices: [&mut [T]; 3]) {
+    if const { V::LANES == 1 } {
+        return apply_scalar(update, slices);
+    }
     apply_lanes::<T, V, false>(zero, update, slices);
+}
+
+/// An ordinary update without vectors, with the bits of [`advance`]. A choice costs as much as an
+/// operation there, so each rule has a loop, and the bounds have one that is usually left out.
+#[inline(always)]
+fn apply_scalar<T: Real>(update: &Update<'_, T>, [parameters, means, squares]: [&mut [T]; 3]) {
+    let &Update { rule, rate, clipping, bounds: [low, high], gradient } = update;
+    let factor = clipping.single().unwrap_or(T::ONE);
+    let pairs = parameters.iter_mut().zip(gradient);
+    match (rule, rule.squares()) {
+        (Rule::Momentum { momentum, nesterov }, _) => {
+            for ((parameter, &g), mean) in pairs.zip(means) {
+                let g = g * factor;
+                *mean = settled::<T, T, false>(*mean * momentum + g);
+                *parameter = *parameter - rate * if nesterov { *mean * momentum + g } else { *mean };
+            }
+        }
+        (Rule::Adagrad { initial }, Some(sums)) => {
+            let initial = initial.at_least(T::MIN_POSITIVE);
+            for ((parameter, &g), square) in pairs.zip(squares) {
+                let g = g * factor;
+                *square = sums.next_plain(*square, g);
+                *parameter = *parameter - rate * (g / plain_root(*square + initial));
+            }
+        }
+        (Rule::Adam { betas: [beta1, _], epsilon }, Some(sums)) => {
+            let (gain, epsilon) = (T::ONE - beta1, epsilon.at_least(T::MIN_POSITIVE));
+            for (((parameter, &g), mean), square) in pairs.zip(means).zip(squares) {
+                let g = g * factor;
+                let next = [settled::<T, T, false>(*mean * beta1 + g * gain), sums.next_plain(*square, g)];
+                [*mean, *square] = next;
+                *parameter = *parameter - rate * (next[0] / (plain_root(next[1]) + epsilon));
+            }
+        }
+        // Without an FPU, multiplying by 1 would be a third of this loop.
+        _ if factor == T::ONE => pairs.for_each(|(parameter, &g)| *parameter = *parameter - rate * g),
+        _ => pairs.for_each(|(parameter, &g)| *parameter = *parameter - rate * (g * factor)),
+    }
+    if low > -T::INFINITY || high < T::INFINITY {
+        parameters.iter_mut().for_each(|parameter| *parameter = parameter.at_least(low).at_most(high));
+    }
 }
 
 #[inline(always)]

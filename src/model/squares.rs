@@ -64,17 +64,40 @@ impl<T: Real> Squares<T> {
     }
 }
 
+/// The root of a normal number. That of 0 may be any number below [`plain_roots`].
+///
+/// Safe code without `std` cannot reach the square root of an Arm FPU, and `libm`'s takes 60
+/// instructions in integers.
+#[inline(always)]
+pub(super) fn plain_root<T: Real, V: Lanes<T>>(square: V) -> V {
+    let lacks_the_instruction = cfg!(all(target_arch = "arm", target_abi = "eabihf"));
+    match square.as_scalar() {
+        Some(square_alone) if lacks_the_instruction && size_of::<T>() == size_of::<f32>() => {
+            square.splat(T::from(heron_root(square_alone.to_single())))
+        }
+        _ => square.sqrt(),
+    }
+}
+
+/// Halving the bit pattern gives a root within 3.5%, and two of Heron's steps one within 3e-7.
+#[inline(always)]
+fn heron_root(square: f32) -> f32 {
+    let guess = f32::from_bits((square.to_bits() >> 1) + 0x1FBB_4F2E);
+    let doubled = guess + square / guess;
+    0.25 * doubled + square / doubled
+}
+
 /// `√sum`.
 #[inline(always)]
 pub(super) fn root_of_any<T: Real, V: Lanes<T>>(stored: V) -> V {
-    V::select(stored.less(stored.constant(0.0)), -stored, stored.abs().sqrt())
+    V::select(stored.less(stored.constant(0.0)), -stored, plain_root(stored.abs()).zero_if(stored.is_zero()))
 }
 
 /// `√(sum + initial)`.
 #[inline(always)]
 pub(super) fn root_with<T: Real, V: Lanes<T>>(stored: V, initial: T) -> V {
     let (initial, is_root) = (stored.splat(initial), stored.less(stored.constant(0.0)));
-    let plain = (stored.abs() + initial).sqrt();
+    let plain = plain_root(stored.abs() + initial);
     if !V::any(is_root) {
         return plain;
     }
@@ -90,4 +113,20 @@ fn hypotenuse<T: Real, V: Lanes<T>>((a, p): (V, T), (b, q): (V, T)) -> V {
     let (a, b) = (a * scale, b * scale);
     let root = (a * a).mul_add(a.splat(p), b * a.splat(q) * b).sqrt() / scale;
     root.at_least(a.splat(T::MIN_POSITIVE)).at_most(a.splat(T::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The error repeats with each factor of 4.
+    #[test]
+    fn herons_root_is_within_its_bound() {
+        let period = (1.0_f32.to_bits()..4.0_f32.to_bits()).step_by(97).map(f32::from_bits);
+        for square in period.chain([f32::MIN_POSITIVE, f32::MAX]) {
+            let ratio = f64::from(heron_root(square)) / libm::sqrt(square.into());
+            assert!((ratio - 1.0).abs() < 3e-7, "{square}");
+        }
+        assert!(heron_root(0.0) < plain_roots::<f32>()[0]);
+    }
 }

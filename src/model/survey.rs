@@ -1,23 +1,37 @@
 //! One cheap pass that tells the common update from one that needs checks and care.
 
+use super::bits::{all_below, all_between};
 use super::moments::Moments;
 use super::rule::Update;
 use super::squares::plain_roots;
 use crate::math::sweep;
 use crate::operand::Real;
-use crate::simd::{Step, dispatch};
+use crate::simd::{Engine, Step, dispatch};
 
 impl<T: Real> Update<'_, T> {
     /// True only if the gradient is finite, the means and squares can be reached, and the plain
-    /// formulas stay in range. False says nothing.
+    /// formulas stay in range. False says nothing. `is_fresh` says that the moments are all zeros.
     #[inline(never)]
-    pub(super) fn is_ordinary(&self, moments: &Moments<&[T]>) -> bool {
+    pub(super) fn is_ordinary(&self, moments: &Moments<&[T]>, is_fresh: bool) -> bool {
         let Some(factor) = self.clipping.single() else { return false };
         let [low, high] = plain_roots::<T>();
         let limits = match self.rule.squares() {
             Some(sums) if !sums.small_is_negligible => [low * low / sums.decay, low * T::INTEGERS / factor],
             _ => [T::MIN_POSITIVE, T::ZERO],
         };
+        // Without vectors, these tests are cheaper, and pass nearly every update that the sum does.
+        if size_of::<T>() == size_of::<f32>()
+            && matches!(Engine::fitting::<T>(self.gradient.len()), Engine::Scalar)
+        {
+            let (high, [least_square, least_gradient]) = (high.to_single() / 4.0, limits);
+            let is_typical = if is_fresh {
+                least_gradient == T::ZERO
+            } else {
+                all_between(moments.squares, least_square.to_single(), high * high)
+                    && all_below(moments.means, high)
+            };
+            return is_typical && all_below(self.gradient, high);
+        }
         let size = dispatch!(T, self.gradient.len(), size_lanes(self.gradient, moments, limits));
         size + size < high * high
     }

@@ -1,6 +1,12 @@
 use crate::support::{Number, Tolerance, narrow, on_every_backend, uniform};
 use losskit::Grad;
-use losskit::model::Dense;
+use losskit::model::{Dense, Linear};
+
+/// The `[outputs, inputs]` weights and the bias, from the parameters of a `Dense`.
+fn turned<N: Copy>(parameters: &[N], inputs: usize, outputs: usize) -> (Vec<N>, Vec<N>) {
+    let weights = (0..inputs * outputs).map(|at| parameters[at % inputs * outputs + at / inputs]);
+    (weights.collect(), parameters[inputs * outputs..].to_vec())
+}
 
 fn matches_plain_sums<T: Number>(rows: usize, inputs: usize, outputs: usize) {
     let layer = Dense::new(inputs, outputs);
@@ -38,12 +44,26 @@ fn matches_plain_sums<T: Number>(rows: usize, inputs: usize, outputs: usize) {
     };
     check(&gradient, &|grad| layer.backward(&x, &dy, grad).unwrap());
     check(&dx, &|grad| layer.backward_input(&parameters, &dy, grad).unwrap());
+
+    let (layer, (weights, bias)) = (Linear::new(inputs, outputs), turned(&parameters, inputs, outputs));
+    found.fill(T::of(f64::NAN));
+    layer.forward(&weights, Some(&bias), &x, &mut found).unwrap();
+    close.check_all(&what, &found, &y);
+    layer.forward(&weights, None, &x, &mut found).unwrap();
+    found.iter_mut().zip(bias.iter().cycle()).for_each(|(value, &bias)| *value = *value + bias);
+    close.check_all(&what, &found, &y);
+    let (weight_grad, bias_grad) = turned(&gradient, inputs, outputs);
+    check(&weight_grad, &|grad| layer.backward(&x, &dy, grad, None).unwrap());
+    check(&bias_grad, &|grad| {
+        layer.backward(&x, &dy, Grad::overwrite(&mut weights.clone()), Some(grad)).unwrap()
+    });
+    check(&dx, &|grad| layer.backward_input(&weights, &dy, grad).unwrap());
 }
 
 #[test]
 fn matches_plain_sums_around_every_register_width() {
     on_every_backend(|| {
-        for (rows, inputs) in [(0, 2), (1, 1), (19, 1), (3, 5), (2, 37)] {
+        for (rows, inputs) in [(0, 2), (1, 1), (1, 14), (19, 1), (3, 5), (2, 37)] {
             for outputs in [1, 2, 3, 4, 7, 8, 10, 16, 17, 32, 33, 70] {
                 matches_plain_sums::<f32>(rows, inputs, outputs);
                 matches_plain_sums::<f64>(rows, inputs, outputs);
@@ -62,6 +82,15 @@ fn wrong_lengths_are_named_and_write_nothing() {
         layer.backward(&[0.0; 4], &[0.0], Grad::overwrite(&mut out)),
         layer.backward_input(&[0.0; 3], &[0.0], Grad::overwrite(&mut out)),
         Dense::new(0, 3).forward(&[0.0; 3], &[], &mut out),
+        Linear::new(2, 3).forward(&[0.0; 9], None, &[0.0; 2], &mut out),
+        Linear::new(2, 3).forward(&[0.0; 6], Some(&[0.0; 2]), &[0.0; 2], &mut out),
+        Linear::new(3, 1).backward(
+            &[0.0; 3],
+            &[0.0],
+            Grad::overwrite(&mut out),
+            Some(Grad::overwrite(&mut [])),
+        ),
+        Linear::new(3, 2).backward_input(&[0.0; 6], &[0.0], Grad::overwrite(&mut out)),
     ];
     assert_eq!(
         errors.map(|result| result.unwrap_err().to_string()),
@@ -72,6 +101,10 @@ fn wrong_lengths_are_named_and_write_nothing() {
             "dy: length is 1, expected 2",
             "grad: is 3, expected a length that is a multiple of the layer's inputs",
             "layer: has no inputs or no outputs",
+            "weights: length is 9, expected 6",
+            "bias: length is 2, expected 3",
+            "bias_grad: length is 0, expected 1",
+            "dy: length is 1, expected 2",
         ]
     );
     assert!(Dense::new(usize::MAX, usize::MAX).forward(&[0.0], &[], &mut out).is_err());
@@ -81,7 +114,12 @@ fn wrong_lengths_are_named_and_write_nothing() {
 /// One plain sum would be off by 5e-4.
 #[test]
 fn the_gradient_of_a_large_batch_keeps_its_digits() {
-    let (rows, mut found) = (100_001, [0.0_f32; 8]);
-    Dense::new(1, 4).backward(&vec![1.0; rows], &vec![0.7; 4 * rows], Grad::overwrite(&mut found)).unwrap();
-    Tolerance::mixed(1e-5).check_all("gradient", &found, &[f64::from(0.7_f32) * rows as f64; 8]);
+    on_every_backend(|| {
+        let (rows, mut found) = (100_001, [0.0_f32; 10]);
+        let (x, dy) = (vec![1.0; rows], vec![0.7; 5 * rows]);
+        Dense::new(1, 5).backward(&x, &dy, Grad::overwrite(&mut found)).unwrap();
+        Tolerance::mixed(1e-5).check_all("gradient", &found, &[f64::from(0.7_f32) * rows as f64; 10]);
+        Linear::new(rows, 5).forward(&dy, None, &x, &mut found[..5]).unwrap();
+        Tolerance::mixed(1e-5).check_all("y", &found[..5], &[f64::from(0.7_f32) * rows as f64; 5]);
+    });
 }

@@ -1,13 +1,13 @@
-//! A dense layer and optimizers, for fine-tuning.
+//! Dense layers and optimizers, for fine-tuning.
 
 use crate::loss_options::With;
 use crate::memory::{Growable, Memory, call};
 use crate::status::*;
-use losskit::model::{self, Dense};
+use losskit::model::{self, Dense, Linear};
 
 /// `y = x K + b` for `rows` rows. `parameters` has `(inputs + 1) * outputs` elements: the kernel
 /// `K`, row-major `[inputs, outputs]`, then the bias `b`. `x` is `[rows, inputs]` and `y` is
-/// `[rows, outputs]`.
+/// `[rows, outputs]`. Weights from PyTorch or TFLite go to `losskit_linear_forward` instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_dense_forward(
     rows: usize,
@@ -70,6 +70,81 @@ pub unsafe extern "C" fn losskit_dense_backward_input(
             let dy = memory.input(&"dy", dy, rows.saturating_mul(outputs))?;
             let dx = memory.gradient(&"dx", dx, rows.saturating_mul(inputs), accumulate)?;
             Ok(layer.backward_input(parameters, dy, dx)?)
+        })
+    }
+}
+
+/// `y = x W' + b` for `rows` rows, with `weights` as PyTorch and TFLite store them: row-major
+/// `[outputs, inputs]`. `bias` has `outputs` elements and is optional. `x` is `[rows, inputs]` and
+/// `y` is `[rows, outputs]`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_linear_forward(
+    rows: usize,
+    inputs: usize,
+    outputs: usize,
+    weights: *const f32,
+    bias: *const f32,
+    x: *const f32,
+    y: *mut f32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let weights = memory.input(&"weights", weights, outputs.saturating_mul(inputs))?;
+            let bias = memory.optional_input(&"bias", bias, outputs)?;
+            let x = memory.input(&"x", x, rows.saturating_mul(inputs))?;
+            let y = memory.output(&"y", y, rows.saturating_mul(outputs))?;
+            Ok(Linear::new(inputs, outputs).forward(weights, bias, x, y)?)
+        })
+    }
+}
+
+/// The gradients of the weights, `[outputs, inputs]`, and of the bias, from the gradient `dy` of `y`.
+/// `bias_grad` is optional. If `accumulate` is 1 they are added to what the two hold.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_linear_backward(
+    rows: usize,
+    inputs: usize,
+    outputs: usize,
+    x: *const f32,
+    dy: *const f32,
+    weight_grad: *mut f32,
+    bias_grad: *mut f32,
+    accumulate: u32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let x = memory.input(&"x", x, rows.saturating_mul(inputs))?;
+            let dy = memory.input(&"dy", dy, rows.saturating_mul(outputs))?;
+            let len = outputs.saturating_mul(inputs);
+            let weight_grad = memory.gradient(&"weight_grad", weight_grad, len, accumulate)?;
+            let bias_grad = (!bias_grad.is_null())
+                .then(|| memory.gradient(&"bias_grad", bias_grad, outputs, accumulate))
+                .transpose()?;
+            Ok(Linear::new(inputs, outputs).backward(x, dy, weight_grad, bias_grad)?)
+        })
+    }
+}
+
+/// The gradient `dx` of `x`, for a layer below this one. If `accumulate` is 1 it is added to `dx`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_linear_backward_input(
+    rows: usize,
+    inputs: usize,
+    outputs: usize,
+    weights: *const f32,
+    dy: *const f32,
+    dx: *mut f32,
+    accumulate: u32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let weights = memory.input(&"weights", weights, outputs.saturating_mul(inputs))?;
+            let dy = memory.input(&"dy", dy, rows.saturating_mul(outputs))?;
+            let dx = memory.gradient(&"dx", dx, rows.saturating_mul(inputs), accumulate)?;
+            Ok(Linear::new(inputs, outputs).backward_input(weights, dy, dx)?)
         })
     }
 }

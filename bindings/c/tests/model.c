@@ -1,4 +1,4 @@
-/* The dense layer and the optimizers, against results worked out from their formulas. */
+/* The layers and the optimizers, against results worked out from their formulas. */
 #include "expect.h"
 
 static void dense(void) {
@@ -16,6 +16,27 @@ static void dense(void) {
   REFUSED(OVERFLOW, "parameters", losskit_dense_forward(1, SIZE_MAX, 3, parameters, x, y, &error));
   REFUSED(OVERLAP, "y: overlaps x", losskit_dense_forward(2, 2, 3, parameters, y, y, &error));
   REFUSED(OPTION, "accumulate: is 2", losskit_dense_backward(2, 2, 3, x, dy, grad, 2, &error));
+}
+
+/* The same layer with a row for each output. */
+static void linear(void) {
+  const float weights[] = {1, 4, 2, 5, 3, 6}, bias[] = {10, 20, 30};
+  const float x[] = {1, -1, 2, 0}, dy[] = {1, 0, 2, 0, 3, 1};
+  float y[6], grad[9], dx[4];
+  OK(losskit_linear_forward(2, 2, 3, weights, bias, x, y, &error));
+  EXPECT(!memcmp(y, FLOATS(7, 17, 27, 12, 24, 36), sizeof y));
+  OK(losskit_linear_forward(2, 2, 3, weights, NULL, x, y, &error));
+  EXPECT(!memcmp(y, FLOATS(-3, -3, -3, 2, 4, 6), sizeof y));
+  for (uint32_t accumulate = 0; accumulate <= 1; accumulate++) {
+    OK(losskit_linear_backward(2, 2, 3, x, dy, grad, grad + 6, accumulate, &error));
+    for (int i = 0; i < 9; i++) NEAR(grad[i], (1 + accumulate) * FLOATS(1, -1, 6, 0, 4, -2, 1, 3, 3)[i]);
+    OK(losskit_linear_backward_input(2, 2, 3, weights, dy, dx, accumulate, &error));
+    for (int i = 0; i < 4; i++) NEAR(dx[i], (1 + accumulate) * FLOATS(7, 16, 9, 21)[i]);
+  }
+  OK(losskit_linear_backward(1, 2, 3, x, dy, grad, NULL, 0, &error));
+  for (int i = 0; i < 9; i++) NEAR(grad[i], FLOATS(1, -1, 0, 0, 2, -2, 2, 6, 6)[i]);
+  REFUSED(OVERLAP, "bias_grad: overlaps weight_grad",
+          losskit_linear_backward(2, 2, 3, x, dy, grad, grad + 5, 0, &error));
 }
 
 /* A parameter of 1 after two steps with gradients 2 and then 1, at a learning rate of 1/8. */
@@ -88,6 +109,7 @@ static void torn_state(void) {
 
 void test_model(void) {
   dense();
+  linear();
   optimizers();
   extreme_gradients();
   torn_state();

@@ -1,4 +1,4 @@
-//! The dense layer and the optimizers.
+//! The layers and the optimizers.
 
 use crate::arena::{Arena, Role};
 use crate::operands::{floats, single};
@@ -23,6 +23,12 @@ impl Dense {
         let [grad, dx, y] = lens.map(|len| arena.output(len));
         let ([n, i, o], add) =
             ([rows, inputs, outputs].map(|size| arena.len(size)), arena.code(self.accumulate.into()));
+        let weight_count = inputs * outputs;
+        let turned: Vec<_> =
+            (0..weight_count).map(|at| values[0][at % inputs * outputs + at / inputs]).collect();
+        let (weights, bias) = (arena.input(&turned), arena.input(&values[0][weight_count..]));
+        let [weight_grad, bias_grad, linear_y] =
+            [weight_count, outputs, lens[2]].map(|len| arena.output(len));
         // SAFETY, of every call in this file: the arena keeps the contract.
         let statuses = [
             arena.call(|error| unsafe { losskit_dense_forward(n, i, o, parameters, x, y, error) }),
@@ -30,11 +36,17 @@ impl Dense {
             arena.call(|error| unsafe {
                 losskit_dense_backward_input(n, i, o, parameters, dy, dx, add, error)
             }),
+            arena.call(|error| unsafe { losskit_linear_forward(n, i, o, weights, bias, x, linear_y, error) }),
+            arena.call(|error| unsafe {
+                losskit_linear_backward(n, i, o, x, dy, weight_grad, bias_grad, add, error)
+            }),
+            arena
+                .call(|error| unsafe { losskit_linear_backward_input(n, i, o, weights, dy, dx, add, error) }),
         ];
         if !arena.is_sound() || inputs * outputs == 0 {
             return;
         }
-        assert_eq!(statuses, [LOSSKIT_OK; 3]);
+        assert_eq!(statuses, [LOSSKIT_OK; 6]);
         let output = |index: usize| {
             let (row, column) = (&values[1][index / outputs * inputs..][..inputs], index % outputs);
             let term = |(input, &x): (usize, &f32)| {
@@ -42,7 +54,9 @@ impl Dense {
             };
             Bound::sum(&row.iter().chain(&[1.0]).enumerate().map(term).collect::<Vec<_>>(), inputs as f64)
         };
-        check_all("y", &arena.read(y, lens[2]), &(0..lens[2]).map(output).collect::<Vec<_>>());
+        for y in [y, linear_y] {
+            check_all("y", &arena.read(y, lens[2]), &(0..lens[2]).map(output).collect::<Vec<_>>());
+        }
     }
 }
 

@@ -18,6 +18,14 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     call!(meter, Dense::forward(&layer, &*parameters, x, &mut *out));
     call!(meter, Dense::backward_input(&layer, &*parameters, x, Grad::overwrite(out)));
     call!(meter, Dense::backward(&layer, x, x, Grad::overwrite(parameters)));
+    let (layer, (weights, bias)) = (
+        Linear::new(CLASSES, CLASSES),
+        (&mut [0.5 as T; CLASSES * CLASSES][..], &mut [0.5 as T; CLASSES][..]),
+    );
+    call!(meter, Ok Linear::new(CLASSES, CLASSES));
+    call!(meter, Linear::forward(&layer, &*weights, Some(&*bias), x, &mut *out));
+    call!(meter, Linear::backward_input(&layer, &*weights, x, Grad::overwrite(out)));
+    call!(meter, Linear::backward(&layer, x, x, Grad::overwrite(weights), Some(Grad::overwrite(bias))));
     call!(meter, clip_by_global_norm(&mut [&mut *out][..], 0.1));
 
     let constraint: fn(&mut [T]) = |_| {};
