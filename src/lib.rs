@@ -41,6 +41,8 @@ pub mod model;
 
 pub mod head;
 
+pub mod saved;
+
 #[cfg(feature = "std")]
 pub mod gan;
 

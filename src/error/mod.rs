@@ -58,6 +58,12 @@ pub enum ErrorKind {
     Overflow,
     /// The operands are valid, but this operation cannot work on them.
     Unsupported,
+    /// No slot holds an intact copy: they are erased, torn or damaged.
+    NotSaved,
+    /// The saved copy is intact, but has another version, tag or parts.
+    Mismatch,
+    /// The storage failed, or did not keep what was written.
+    Storage,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,6 +4,7 @@ use super::Head;
 use super::signature::{FOREIGN, Signature, join};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::sum;
+use crate::metric::state::{Kind, State, StateMut};
 use crate::metric::{Tally, mean, merge};
 use crate::operand::Real;
 use core::marker::PhantomData;
@@ -60,7 +61,7 @@ fn signature_for<T: Real>(head: &(impl Head<T> + ?Sized), state: &[Tally<T>]) ->
     join(*state.first().ok_or(FOREIGN)?, options.into_options(layout))
 }
 
-/// The state of a [`Head`]'s evaluation, to merge, clear or, with the `serde` feature, save.
+/// The state of a [`Head`]'s evaluation, to merge, clear, [save](crate::saved) or serialize.
 ///
 /// `S` is its memory: an array, slice or `Vec` of [`state_len`](Head::state_len) tallies. It
 /// dereferences to them. It remembers which kind of head, with which options, has filled it.
@@ -142,8 +143,23 @@ impl<T, S: AsRef<[Tally<T>]> + AsMut<[Tally<T>]>> DerefMut for Evaluation<T, S> 
     }
 }
 
+impl<T: Real, S: AsRef<[Tally<T>]>> State for Evaluation<T, S> {
+    type Number = T;
+    const KIND: Kind = Kind::Head;
+
+    fn tallies(&self) -> &[Tally<T>] {
+        self
+    }
+}
+
+impl<T: Real, S: AsRef<[Tally<T>]> + AsMut<[Tally<T>]>> StateMut for Evaluation<T, S> {
+    fn tallies_mut(&mut self) -> &mut [Tally<T>] {
+        self
+    }
+}
+
 #[cfg(feature = "serde")]
-crate::metric::saved::travels!(Evaluation<S>, Head, |_| None, |_: crate::metric::Setting<T>, tallies: S| {
+crate::metric::saved::travels!(Evaluation<S>, |_: crate::metric::Setting<T>, tallies: S| {
     let Some(([signature, ..], body)) = tallies.as_ref().split_first_chunk::<HEADER>() else {
         return Err(too_short(tallies.as_ref().len()));
     };

@@ -1,8 +1,9 @@
 //! Streaming metrics: weighted, of fixed memory, and exact far past 2²⁴ examples.
 //!
 //! `update` folds in a batch, or refuses it and changes nothing. `merge` combines what devices or
-//! workers have gathered, and with the `serde` feature the state travels. A result is `None` while
-//! it is undefined. A zero weight leaves its example out; under any other, NaN propagates.
+//! workers have gathered, and the state can be [saved](crate::saved) or, with the `serde` feature,
+//! serialized. A result is `None` while it is undefined. A zero weight leaves its example out; under
+//! any other, NaN propagates.
 //!
 //! The options `axis` and `ignore_label` say how `update` reads a batch, and are saved with the state.
 //! A `merge` that returns a `Result` refuses another `ignore_label`. Any other difference in these two
@@ -68,6 +69,7 @@ macro_rules! ignore_label_builder {
 
 mod accuracy;
 pub(crate) mod auc;
+pub(crate) mod case;
 mod confusion;
 mod curve;
 mod distribution;
@@ -78,6 +80,7 @@ pub(crate) mod mean;
 #[cfg(feature = "serde")]
 pub(crate) mod saved;
 mod setting;
+pub(crate) mod state;
 mod tally;
 pub(crate) mod threshold;
 

@@ -10,7 +10,7 @@ const SLACK: f32 = 4.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setting<T> {
-    pub(super) value: T,
+    pub(crate) value: T,
     /// Whether it came from the text of format version 1, whose reader may have changed its last bits.
     pub(super) rounded: bool,
 }

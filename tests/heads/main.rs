@@ -5,6 +5,7 @@ mod allocations;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod copies;
 mod layouts;
 mod lists;
 mod merging;

@@ -35,8 +35,9 @@ mod head;
 mod loss;
 mod metric;
 mod model;
+mod saved;
 
 pub use {
     batch::*, head::*, kernel::*, layout::*, loss::*, loss_options::*, memory::StateCell, message::*,
-    metric::*, model::*, rows::*, status::*, tensor::*,
+    metric::*, model::*, rows::*, saved::*, status::*, tensor::*,
 };

@@ -22,7 +22,7 @@ macro_rules! plain {
     ($($t:ty),*) => { $(unsafe impl Plain for $t {})* };
 }
 
-// SAFETY: numbers, and `repr(C)` structs of numbers and raw pointers.
+// SAFETY: numbers, and `repr(C)` structs of numbers, raw pointers and optional functions.
 plain!(u8, i8, u16, i16, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2]);
 plain!(
     crate::Tensor,
@@ -31,6 +31,8 @@ plain!(
     crate::LossOptions,
     crate::LossOutputs,
     crate::Optimizer,
+    crate::Part,
+    crate::Storage,
     crate::HeadOptions
 );
 
@@ -61,7 +63,7 @@ pub struct StateCell {
 impl StateCell {
     /// The first cell of a used state. Not all bits are a `Tally`, so the rest is trusted only
     /// behind this mark, or when it is zero.
-    fn mark(len: usize) -> Self {
+    pub(crate) fn mark(len: usize) -> Self {
         Self { opaque: [u32::from_le_bytes(*b"lk-s"), u32::from_le_bytes(*b"tate"), len as u32] }
     }
 }
@@ -331,6 +333,19 @@ impl Memory {
             state.write(StateCell::mark(len));
         }
         Ok(())
+    }
+
+    /// The first cell, which the caller marks once it has written the tallies, and those.
+    #[expect(clippy::mut_from_ref, reason = "claims are disjoint")]
+    pub(crate) fn tallies_mut(
+        &self,
+        name: Name,
+        state: *mut StateCell,
+        len: usize,
+    ) -> Result<(&mut StateCell, &mut [Tally<f32>])> {
+        let state = self.claim_state(name, state, len, Write)?;
+        // SAFETY: as for `tallies`, and claimed for writing.
+        Ok(unsafe { (&mut *state, slice::from_raw_parts_mut(state.add(1).cast(), len - 1)) })
     }
 
     #[inline(never)]

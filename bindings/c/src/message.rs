@@ -30,6 +30,9 @@ pub extern "C" fn losskit_status_message(status: Status) -> *const c_char {
         LOSSKIT_ERROR_UNSUPPORTED => c"this function or version cannot work on these arguments",
         LOSSKIT_ERROR_STATE => c"state was not initialized for this use",
         LOSSKIT_ERROR_UNDEFINED => c"the metric is undefined for the examples so far",
+        LOSSKIT_ERROR_NOT_SAVED => c"no slot holds an intact copy",
+        LOSSKIT_ERROR_MISMATCH => c"the saved copy has another version, tag or parts",
+        LOSSKIT_ERROR_STORAGE => c"the storage failed",
         _ => c"unknown status",
     };
     message.as_ptr()

@@ -30,6 +30,12 @@ pub const LOSSKIT_ERROR_UNSUPPORTED: Status = 9;
 pub const LOSSKIT_ERROR_STATE: Status = 10;
 /// A metric has no value yet, such as the AUC of one class.
 pub const LOSSKIT_ERROR_UNDEFINED: Status = 11;
+/// No slot holds an intact copy: they are erased, torn or damaged.
+pub const LOSSKIT_ERROR_NOT_SAVED: Status = 12;
+/// The saved copy is intact, but has another version, tag or parts.
+pub const LOSSKIT_ERROR_MISMATCH: Status = 13;
+/// The storage failed, or did not keep what was written.
+pub const LOSSKIT_ERROR_STORAGE: Status = 14;
 
 /// The particulars of a refusal, for `losskit_error_message`. Written only by a refused call.
 #[repr(C)]
@@ -68,6 +74,9 @@ impl Fault {
                 ErrorKind::Label => LOSSKIT_ERROR_LABEL,
                 ErrorKind::InvalidOption => LOSSKIT_ERROR_OPTION,
                 ErrorKind::Overflow => LOSSKIT_ERROR_OVERFLOW,
+                ErrorKind::NotSaved => LOSSKIT_ERROR_NOT_SAVED,
+                ErrorKind::Mismatch => LOSSKIT_ERROR_MISMATCH,
+                ErrorKind::Storage => LOSSKIT_ERROR_STORAGE,
                 _ => LOSSKIT_ERROR_UNSUPPORTED,
             },
             Self::Text { status, .. } | Self::Integer { status, .. } => status,

@@ -37,6 +37,7 @@ void test_model(void);
 void test_heads(void);
 void test_layouts(void);
 void test_refusals(void);
+void test_saved(void);
 
 static inline double softplus(double x) { return log1p(exp(x)); }
 static inline double sigmoid(double x) { return 1 / (1 + exp(-x)); }

@@ -50,6 +50,7 @@ int main(void) {
   test_heads();
   test_layouts();
   test_refusals();
+  test_saved();
   printf("%d checks, %d failed\n", checks, failures);
   return failures != 0;
 }

@@ -1,46 +1,21 @@
-//! The one form in which all state travels. Changing it, or the order of any state's tallies,
+//! The form in which state travels through `serde`. Changing it, or the order of any state's tallies,
 //! needs a new `VERSION`.
 
 mod number;
 mod record;
 
+use super::state::{Kind, Options, State};
 use super::{
     Accuracy, Auc, ClassDistribution, ConfusionMatrix, MAX_TALLIES, Mean, Perplexity, PrecisionRecall,
     Setting, Tally, TopKAccuracy,
 };
-use crate::operand::{LAST_AXIS, Real};
+use crate::operand::Real;
 use core::fmt;
 use core::marker::PhantomData;
 use number::{Entry, SavedSetting};
 use record::{Record, TooLong, VERSION, precision};
 use serde::de::{Error as _, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-/// What a record is the state of.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
-    Head,
-    Mean,
-    Perplexity,
-    Accuracy,
-    TopKAccuracy,
-    PrecisionRecall,
-    Auc,
-    ConfusionMatrix,
-    ClassDistribution,
-}
-
-/// How a metric reads its batches. It has some of these as fields of the same names.
-#[derive(Clone, Copy)]
-pub(crate) struct Options {
-    pub(crate) axis: isize,
-    pub(crate) ignored: Option<i64>,
-}
-
-impl Options {
-    pub(crate) const DEFAULT: Self = Self { axis: LAST_AXIS, ignored: None };
-}
 
 /// Memory that can be loaded into.
 pub(crate) trait Storage<T>: AsRef<[Tally<T>]> {
@@ -115,7 +90,14 @@ impl<'de, T: Real + Deserialize<'de>, S: Storage<T>> Visitor<'de> for Loading<T,
     }
 }
 
-pub(crate) fn save<T: Real + Serialize, Z: Serializer>(
+pub(crate) fn save<M: State<Number: Serialize>, Z: Serializer>(
+    metric: &M,
+    output: Z,
+) -> Result<Z::Ok, Z::Error> {
+    save_record(M::KIND, metric.setting(), metric.options(), metric.tallies(), output)
+}
+
+fn save_record<T: Real + Serialize, Z: Serializer>(
     kind: Kind,
     setting: Option<Setting<T>>,
     options: Options,
@@ -140,13 +122,13 @@ pub(crate) fn save<T: Real + Serialize, Z: Serializer>(
 }
 
 /// `build` validates the setting, which is NaN if there is none, and makes the metric. `configure`
-/// gives it the options that it has, and returns those.
-pub(crate) fn load<'de, T: Real + Deserialize<'de>, S: Storage<T>, M, D: Deserializer<'de>>(
-    kind: Kind,
+/// gives it the options that it has.
+pub(crate) fn load<'de, T: Real + Deserialize<'de>, S: Storage<T>, M: State, D: Deserializer<'de>>(
     input: D,
     build: impl FnOnce(Setting<T>, S) -> crate::Result<M>,
-    configure: impl FnOnce(&mut M, Options) -> Options,
+    configure: impl FnOnce(&mut M, Options),
 ) -> Result<M, D::Error> {
+    let kind = M::KIND;
     let Record {
         kind: found, length, shared_setting, tallies: Loading(tallies, _), axis, ignore_label, ..
     } = Record::<T, Loading<T, S>>::deserialize(input)?;
@@ -156,7 +138,8 @@ pub(crate) fn load<'de, T: Real + Deserialize<'de>, S: Storage<T>, M, D: Deseria
     let mut metric = crate::Error::check_length("tallies", tallies.as_ref().len(), length as usize)
         .and_then(|()| build(shared_setting.map_or(Setting::exact(T::NAN), SavedSetting::setting), tallies))
         .map_err(D::Error::custom)?;
-    let taken = configure(&mut metric, Options { axis, ignored: ignore_label });
+    configure(&mut metric, Options { axis, ignored: ignore_label });
+    let taken = metric.options();
     if taken.axis == axis && taken.ignored == ignore_label {
         return Ok(metric);
     }
@@ -164,17 +147,13 @@ pub(crate) fn load<'de, T: Real + Deserialize<'de>, S: Storage<T>, M, D: Deseria
     Err(D::Error::custom(format_args!("{name}: is set, but {kind:?} has no such option")))
 }
 
-/// Implements both traits for a type with a field `tallies`, and the fields of [`Options`] that are
+/// Implements both traits for a [`State`] with the fields of [`Options`] that are
 /// listed last. One that is generic in its memory loads into an array or, with `std`, a `Vec`.
 macro_rules! travels {
-    ($name:ident $(<$memory:ident>)?, $kind:ident, $setting:expr, $build:expr $(, $option:ident)*) => {
+    ($name:ident $(<$memory:ident>)?, $build:expr $(, $option:ident)*) => {
         impl<T: $crate::Real + serde::Serialize $(, $memory: AsRef<[Tally<T>]>)?> serde::Serialize for $name<T $(, $memory)?> {
             fn serialize<Z: serde::Serializer>(&self, output: Z) -> core::result::Result<Z::Ok, Z::Error> {
-                use $crate::metric::saved::{Kind, Options, save};
-                let setting: fn(&Self) -> Option<$crate::metric::Setting<T>> = $setting;
-                #[allow(clippy::needless_update, reason = "most metrics lack an option")]
-                let options = Options { $($option: self.$option,)* ..Options::DEFAULT };
-                save(Kind::$kind, setting(self), options, self.tallies.as_ref(), output)
+                $crate::metric::saved::save(self, output)
             }
         }
 
@@ -182,11 +161,8 @@ macro_rules! travels {
             serde::Deserialize<'de> for $name<T $(, $memory)?>
         {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> core::result::Result<Self, D::Error> {
-                use $crate::metric::saved::{Kind, Options, load};
-                #[allow(clippy::needless_update, reason = "most metrics lack an option")]
-                load(Kind::$kind, input, $build, |_metric: &mut Self, _saved| {
+                $crate::metric::saved::load(input, $build, |_metric: &mut Self, _saved| {
                     $(_metric.$option = _saved.$option;)*
-                    Options { $($option: _saved.$option,)* ..Options::DEFAULT }
                 })
             }
         }
@@ -194,21 +170,12 @@ macro_rules! travels {
 }
 pub(crate) use travels;
 
-travels!(Mean, Mean, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies }));
-travels!(
-    Perplexity,
-    Perplexity,
-    |_| None,
-    |_: Setting<T>, tallies| Ok(Self { tallies, ..Self::new() }),
-    axis,
-    ignored
-);
-travels!(Accuracy, Accuracy, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies, ignored: None }), ignored);
-travels!(Auc, Auc, |_| None, |_: Setting<T>, tallies| Ok(Self { tallies, ignored: None }), ignored);
+travels!(Mean, |_: Setting<T>, tallies| Ok(Self { tallies }));
+travels!(Perplexity, |_: Setting<T>, tallies| Ok(Self { tallies, ..Self::new() }), axis, ignored);
+travels!(Accuracy, |_: Setting<T>, tallies| Ok(Self { tallies, ignored: None }), ignored);
+travels!(Auc, |_: Setting<T>, tallies| Ok(Self { tallies, ignored: None }), ignored);
 travels!(
     TopKAccuracy,
-    TopKAccuracy,
-    |metric| Some(Setting::exact(T::from_count(metric.k as u64))),
     |k: Setting<T>, tallies| {
         let k = k.value;
         crate::operand::check_option("k", k, T::from_count(k.to_index() as u64) == k, "a whole number")?;
@@ -219,25 +186,14 @@ travels!(
 );
 travels!(
     PrecisionRecall,
-    PrecisionRecall,
-    |metric| Some(metric.threshold),
     |threshold: Setting<T>, tallies| {
         Self::new(threshold.value).map(|_| Self { threshold, tallies, ignored: None })
     },
     ignored
 );
-travels!(
-    ConfusionMatrix<S>,
-    ConfusionMatrix,
-    |_| None,
-    |_: Setting<T>, tallies: S| Self::new(tallies),
-    axis,
-    ignored
-);
+travels!(ConfusionMatrix<S>, |_: Setting<T>, tallies: S| Self::new(tallies), axis, ignored);
 travels!(
     ClassDistribution<S>,
-    ClassDistribution,
-    |metric| Some(metric.smoothing),
     |smoothing: Setting<T>, tallies: S| Ok(Self { smoothing, ..Self::new(tallies, smoothing.value)? }),
     ignored
 );

@@ -5,7 +5,7 @@
 //! is a variant of its own, since not every format can be asked which type comes next. Binary
 //! formats number the variants, so new ones go last.
 
-use crate::math::Total;
+use crate::metric::case::Case;
 use crate::metric::{Setting, Tally};
 use crate::operand::Real;
 use core::fmt;
@@ -65,35 +65,31 @@ pub(super) enum Entry<T: Real> {
 
 impl<T: Real> Entry<T> {
     #[inline(always)]
-    pub(super) fn new(Tally(total): Tally<T>, as_text: bool) -> Self {
-        let Total { sum, error, shrunk } = total;
-        match (shrunk, as_text) {
-            _ if total.is_zero() => Self::Zero,
-            _ if total.value().is_nan() => Self::Nan,
-            _ if !total.is_finite() && total.value() > T::ZERO => Self::Infinity,
-            _ if !total.is_finite() => Self::NegativeInfinity,
-            (false, false) => Self::Sum(sum, error),
-            (true, false) => Self::Scaled(sum, error),
-            (false, true) => Self::SumText(Text(sum), Text(error)),
-            (true, true) => Self::ScaledText(Text(sum), Text(error)),
+    pub(super) fn new(tally: Tally<T>, as_text: bool) -> Self {
+        let (case, sum, error) = tally.to_case();
+        match (case, as_text) {
+            (Case::Zero, _) => Self::Zero,
+            (Case::Nan, _) => Self::Nan,
+            (Case::Infinity, _) => Self::Infinity,
+            (Case::NegativeInfinity, _) => Self::NegativeInfinity,
+            (Case::Sum, false) => Self::Sum(sum, error),
+            (Case::Scaled, false) => Self::Scaled(sum, error),
+            (Case::Sum, true) => Self::SumText(Text(sum), Text(error)),
+            (Case::Scaled, true) => Self::ScaledText(Text(sum), Text(error)),
         }
     }
 
     /// `None` unless the second float is only what rounding the first lost.
     pub(super) fn tally(self) -> Option<Tally<T>> {
-        let (sum, error, shrunk) = match self {
-            Self::Zero => return Some(Tally::ZERO),
-            Self::Infinity => return Some(Tally::of(T::INFINITY)),
-            Self::NegativeInfinity => return Some(Tally::of(-T::INFINITY)),
-            Self::Nan => return Some(Tally::of(T::NAN)),
-            Self::Sum(sum, error) | Self::SumText(Text(sum), Text(error)) => (sum, error, false),
-            Self::Scaled(sum, error) | Self::ScaledText(Text(sum), Text(error)) => (sum, error, true),
+        let (case, sum, error) = match self {
+            Self::Zero => (Case::Zero, T::ZERO, T::ZERO),
+            Self::Infinity => (Case::Infinity, T::ZERO, T::ZERO),
+            Self::NegativeInfinity => (Case::NegativeInfinity, T::ZERO, T::ZERO),
+            Self::Nan => (Case::Nan, T::ZERO, T::ZERO),
+            Self::Sum(sum, error) | Self::SumText(Text(sum), Text(error)) => (Case::Sum, sum, error),
+            Self::Scaled(sum, error) | Self::ScaledText(Text(sum), Text(error)) => (Case::Scaled, sum, error),
         };
-        (sum.is_finite() && error.abs() <= sum.abs() / T::INTEGERS).then_some(Tally(Total {
-            sum,
-            error,
-            shrunk,
-        }))
+        Tally::from_case(case, sum, error)
     }
 }
 

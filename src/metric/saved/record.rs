@@ -1,7 +1,7 @@
 //! The fields around the tallies, in both versions of the format.
 
-use super::Kind;
 use super::number::SavedSetting;
+use crate::metric::state::Kind;
 use crate::metric::{MAX_TALLIES, Setting};
 use crate::operand::{LAST_AXIS, Real};
 use core::fmt;
