@@ -8,6 +8,7 @@ const X86_64_V3: [&str; 11] =
 
 fn main() {
     let arch = var("CARGO_CFG_TARGET_ARCH").unwrap_or_default();
+    let target = var("TARGET").unwrap_or_default();
     let features = var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
     let has = |name| features.split(',').any(|feature| feature == name);
     let std = var("CARGO_FEATURE_STD").is_ok();
@@ -23,6 +24,8 @@ fn main() {
         ("wide_avx2", has("avx2") && !avx),
         // No microcontroller: there is stack for long buffers, and there may be threads.
         ("hosted", simd || std),
+        // Cortex-M0 and M23 have no instruction for the high half of a product.
+        ("narrow_multiply", target.starts_with("thumbv6m") || target.starts_with("thumbv8m.base")),
         ("unoptimized", var("OPT_LEVEL").is_ok_and(|level| level == "0")),
         // In older compilers the prefetch intrinsic is `unsafe`; they build without the hint.
         ("safe_prefetch", rustc_minor_version().is_some_and(|minor| minor >= 94)),

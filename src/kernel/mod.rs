@@ -6,6 +6,7 @@
 
 mod activation;
 mod elementwise;
+pub mod integer;
 mod rank;
 pub(crate) mod reduce;
 mod sigmoid_cross_entropy;

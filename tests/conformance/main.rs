@@ -15,6 +15,7 @@ mod heads;
 mod losses;
 mod refusal;
 mod tensor;
+mod tflite_micro;
 
 use case::{Case, Verdict};
 use losskit::Backend;
@@ -23,11 +24,12 @@ use std::io::Write;
 use std::panic::catch_unwind;
 use std::path::PathBuf;
 
-const FILES: [&str; 5] = ["losses.json", "gan.json", "heads.json", "misc.json", "hard.json"];
+const FILES: [&str; 6] =
+    ["losses.json", "gan.json", "heads.json", "misc.json", "hard.json", "tflite_micro_cases.json"];
 const DIFFERENCES: &str = include_str!("vectors/differences.txt");
 /// `edge` comes first because it takes over other modules' ops when the logits are narrow.
-const MODULES: [fn(&Case) -> Option<Verdict>; 6] =
-    [edge::check, core::check, losses::check, tensor::check, heads::check, gan::check];
+const MODULES: [fn(&Case) -> Option<Verdict>; 7] =
+    [edge::check, core::check, losses::check, tensor::check, heads::check, gan::check, tflite_micro::check];
 
 #[test]
 fn conformance() {

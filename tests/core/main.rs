@@ -8,6 +8,7 @@ mod support;
 mod accuracy;
 mod driver;
 mod errors;
+mod integer;
 mod kernels;
 mod no_allocation;
 mod repeatable;

@@ -10,6 +10,7 @@ mod adversarial;
 mod density;
 mod frames;
 mod heads;
+mod integer;
 mod kernels;
 mod losses;
 mod meter;
@@ -33,6 +34,8 @@ fn main() -> losskit::Result<bool> {
     let parts: &[(_, _, Calls)] = &[
         ("operands", 640, operands::call_all),
         ("kernel", 512, kernels::call_all),
+        ("integer", 160, integer::call_kernels),
+        ("its tables", 1200, integer::call_constructors),
         ("model", 512, model::call_all),
         ("tensor", 1024, tensor::call_all),
         ("density", 1600, density::call_all),

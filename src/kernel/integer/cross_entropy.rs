@@ -1,0 +1,136 @@
+//! The cross-entropies, with losses in Q16 and gradients in Q15.
+
+use super::element::Quantized;
+use super::row::{Row, check_classes};
+use super::sigmoid::Odds;
+use super::table::ExpTable;
+use crate::error::{Assured, Error, InRange, Result};
+use crate::operand::{ClassId, class_of};
+
+/// The sum of the cross-entropies of rows of `classes` logits, each against its class in `labels`, in
+/// units of 2⁻¹⁶.
+///
+/// `grad` receives `softmax(logits) - one_hot(label)` in units of 2⁻¹⁵, from -32,767 to 32,767. That is
+/// the gradient by the real logits, not by their integers.
+///
+/// A row's loss and each gradient are within 2 of their units, and one more for every 16,384 classes.
+///
+/// # Errors
+/// If `classes` is not from 1 to 2²⁴, a label is not below it, or `logits` or `grad` does not have a
+/// row for each label.
+///
+/// ```
+/// use losskit::kernel::integer::{ExpTable, sparse_softmax_cross_entropy};
+/// let (table, mut grad) = (ExpTable::<i8>::new(0.125, 0)?, [0; 3]);
+/// let loss = sparse_softmax_cross_entropy(&table, &[8, 8, -128], 3, &[1], Some(&mut grad))?;
+/// assert_eq!(loss, 45_426); // 65,536 · ln 2
+/// assert_eq!(grad, [16_384, -16_383, 0]);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[inline(always)]
+pub fn sparse_softmax_cross_entropy<Q: Quantized>(
+    table: &ExpTable<Q>,
+    mut logits: &[Q],
+    classes: usize,
+    labels: &[impl ClassId],
+    mut grad: Option<&mut [i16]>,
+) -> Result<u64> {
+    check_classes(classes)?;
+    Error::check_length("logits", logits.len(), labels.len().saturating_mul(classes))?;
+    check_labels_and_grad(labels, classes, &grad, logits.len())?;
+    let mut loss = 0;
+    for label in labels {
+        let row = logits.split_off(..classes).assured();
+        let row_grad = grad.as_mut().and_then(|grad| grad.split_off_mut(..classes));
+        loss += class_row(table, row, label.widen() as usize, row_grad);
+    }
+    Ok(loss)
+}
+
+/// The sum of the binary cross-entropies of `logits` against `labels` of 0 or 1, in units of 2⁻¹⁶.
+///
+/// `grad` receives `sigmoid(logit) - label` in units of 2⁻¹⁵, from -32,767 to 32,767. That is the
+/// gradient by the real logits, not by their integers.
+///
+/// A logit's loss is within 2 of its units, and its gradient within 1.
+///
+/// # Errors
+/// If the lengths differ, or a label is neither 0 nor 1.
+///
+/// ```
+/// use losskit::kernel::integer::{ExpTable, sigmoid_cross_entropy};
+/// let (table, mut grad) = (ExpTable::<i8>::new(0.125, 0)?, [0; 2]);
+/// let loss = sigmoid_cross_entropy(&table, &[0, -128], &[true, false], Some(&mut grad))?;
+/// assert_eq!((loss, grad), (45_426, [-16_384, 0]));
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[inline(always)]
+pub fn sigmoid_cross_entropy<Q: Quantized>(
+    table: &ExpTable<Q>,
+    logits: &[Q],
+    labels: &[impl ClassId],
+    grad: Option<&mut [i16]>,
+) -> Result<u64> {
+    Error::check_length("labels", labels.len(), logits.len())?;
+    check_labels_and_grad(labels, 2, &grad, logits.len())?;
+    Ok(binary_losses(table, logits, labels, grad))
+}
+
+#[inline(always)]
+fn check_labels_and_grad(
+    labels: &[impl ClassId],
+    classes: usize,
+    grad: &Option<&mut [i16]>,
+    len: usize,
+) -> Result<()> {
+    if let Some(grad) = grad {
+        Error::check_length("grad", grad.len(), len)?;
+    }
+    for (index, label) in labels.iter().enumerate() {
+        if class_of(label.widen(), classes).is_none() {
+            return Err(Error::class(label.widen(), index, classes));
+        }
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn class_row<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], label: usize, grad: Option<&mut [i16]>) -> u64 {
+    let row = Row::new(logits);
+    let sum = row.factored_sum(table);
+    let labelled = logits.get(label).copied().assured_or(Q::zeroed());
+    let loss = u64::from(table.nats(row.distance(labelled))) + u64::from(sum.logarithm());
+    if let Some(grad) = grad {
+        // Both factors are cut to Q16, so that every core has their product in one instruction.
+        let inverse = ((sum.reciprocal() + (1 << 11)) >> 12).min(0xffff);
+        for (slot, &logit) in grad.iter_mut().zip(logits) {
+            *slot = (((table.exponential(row.distance(logit)) >> 15) * inverse + (1 << 16)) >> 17) as i16;
+        }
+        // The largest probability stands for 1, so that a certain and right prediction has no gradient.
+        grad.set(label, grad.element(label) - i16::MAX);
+    }
+    loss
+}
+
+#[inline(never)]
+fn binary_losses<Q: Quantized>(
+    table: &ExpTable<Q>,
+    logits: &[Q],
+    labels: &[impl ClassId],
+    grad: Option<&mut [i16]>,
+) -> u64 {
+    let (mut loss, mut slots) = (0, grad.unwrap_or_default().iter_mut());
+    for (&logit, label) in logits.iter().zip(labels) {
+        let (odds, is_one) = (Odds::new(table, logit), label.widen() == 1);
+        let is_wrong = is_one != (odds.steps > 0);
+        loss += u64::from(odds.sum.logarithm());
+        if is_wrong {
+            loss += u64::from(table.nats(odds.steps.unsigned_abs()));
+        }
+        if let Some(slot) = slots.next() {
+            let of_other_label = odds.probability(is_wrong);
+            *slot = if is_one { -of_other_label } else { of_other_label };
+        }
+    }
+    loss
+}

@@ -1,0 +1,173 @@
+//! Softmax and log-softmax.
+
+use super::element::Quantized;
+use super::fixed_point::{product, reciprocal};
+use super::row::{Row, check_classes};
+use super::table::ExpTable;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Up to this many classes, TFLite Micro's sum fits its 32 bits and costs less than one step.
+const MAX_COARSE_CLASSES: usize = 4096;
+
+/// The softmax of each row of `classes` logits, quantized as [`Quantized`] says.
+///
+/// For `i8` these are the bits of TFLite Micro's `SOFTMAX`, unless that overflows or its sum is off by
+/// more than a step of the output. The result is within one step of the rounded exact value; for `i16`,
+/// one more for every 16,384 classes.
+///
+/// # Errors
+/// If the lengths differ or are no multiple of `classes`, or if that is not from 1 to 2²⁴.
+///
+/// ```
+/// use losskit::kernel::integer::{ExpTable, softmax};
+/// let mut out = [0_i8; 3];
+/// softmax(&ExpTable::new(1.0 / 128.0, 0)?, &[127, -128, 0], 3, &mut out)?;
+/// assert_eq!(out, [42, -105, -65]);
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[inline(always)]
+pub fn softmax<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], classes: usize, out: &mut [Q]) -> Result<()> {
+    check_batch(logits.len(), classes, out.len())?;
+    each_row(logits, classes, out, |logits, out| softmax_row(table, logits, out));
+    Ok(())
+}
+
+/// The logarithm of the softmax of each row of `classes` logits, quantized as [`Quantized`] says.
+///
+/// It saturates near -16. Above that it is within one step of the rounded exact value; for `i16`, one
+/// more for every 262,144 classes.
+///
+/// # Errors
+/// As for [`softmax`].
+///
+/// ```
+/// use losskit::kernel::integer::{ExpTable, log_softmax};
+/// let mut out = [0_i8; 3];
+/// log_softmax(&ExpTable::new(0.125, 0)?, &[8, 8, -128], 3, &mut out)?;
+/// assert_eq!(out, [116, 116, -128]); // (116 - 127) / 16 is about ln(1/2)
+/// # Ok::<(), losskit::Error>(())
+/// ```
+#[inline(always)]
+pub fn log_softmax<Q: Quantized>(
+    table: &ExpTable<Q>,
+    logits: &[Q],
+    classes: usize,
+    out: &mut [Q],
+) -> Result<()> {
+    check_batch(logits.len(), classes, out.len())?;
+    each_row(logits, classes, out, |logits, out| log_softmax_row(table, logits, out));
+    Ok(())
+}
+
+#[inline(always)]
+fn check_batch(len: usize, classes: usize, out_len: usize) -> Result<()> {
+    check_classes(classes)?;
+    // One row is the usual call, and spares a Cortex-M0 its slow division.
+    if len != classes && !len.is_multiple_of(classes) {
+        return Err(Error::integer(
+            ErrorKind::Length,
+            "logits",
+            len,
+            "a length that is a multiple of classes",
+        ));
+    }
+    Error::check_length("out", out_len, len)
+}
+
+#[inline(always)]
+fn each_row<Q>(mut logits: &[Q], classes: usize, mut out: &mut [Q], kernel: impl Fn(&[Q], &mut [Q])) {
+    while let Some((row, later_rows)) = logits.split_at_checked(classes)
+        && let Some((row_out, later_out)) = out.split_at_mut_checked(classes)
+    {
+        kernel(row, row_out);
+        (logits, out) = (later_rows, later_out);
+    }
+}
+
+#[inline(never)]
+fn softmax_row<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], out: &mut [Q]) {
+    let row = Row::new(logits);
+    if Q::BITS == 16 {
+        let inverse = row.factored_sum(table).reciprocal() << 2;
+        for (slot, &logit) in out.iter_mut().zip(logits) {
+            let probability = product(inverse, table.exponential(row.distance(logit)));
+            *slot = Q::wrap((((probability + (1 << 14)) >> 15) as i32).min(Q::MAX));
+        }
+        return;
+    }
+    let sum = if logits.len() <= MAX_COARSE_CLASSES { coarse_sum(table, row) } else { long_sum(table, row) };
+    let divisor = Divisor::new(sum);
+    for (slot, &logit) in out.iter_mut().zip(logits) {
+        *slot = Q::wrap(divisor.level(table.exponential(row.distance(logit))) as i32 + Q::MIN);
+    }
+}
+
+/// An exponential as TFLite Micro adds it to its sum, in Q19.
+#[inline(always)]
+fn coarse(exponential: u32) -> u32 {
+    (exponential + (1 << 11)) >> 12
+}
+
+/// Wraps if the row has more than twice [`MAX_COARSE_CLASSES`].
+#[inline(always)]
+fn coarse_sum<Q: Quantized>(table: &ExpTable<Q>, row: Row<'_, Q>) -> u32 {
+    let mut sum = 0_u32;
+    for &logit in row.logits {
+        sum = sum.wrapping_add(coarse(table.exponential(row.distance(logit))));
+    }
+    sum
+}
+
+/// TFLite Micro's sum if that is within 1/257 of the right one, and otherwise the right one, in Q19.
+#[cold]
+#[inline(never)]
+fn long_sum<Q: Quantized>(table: &ExpTable<Q>, row: Row<'_, Q>) -> u32 {
+    let (coarse, right) = (coarse_sum(table, row), u32::try_from(row.sum(table) >> 12).unwrap_or(u32::MAX));
+    if coarse.abs_diff(right) < (right >> 8) - (right >> 16) { coarse } else { right }
+}
+
+/// Divides exponentials by their sum.
+#[derive(Clone, Copy)]
+struct Divisor {
+    /// In Q31, of the sum's mantissa.
+    reciprocal: u32,
+    /// From Q31 to steps of 1/256, and by the sum's exponent.
+    shift: u32,
+}
+
+impl Divisor {
+    /// `sum` is in Q19.
+    #[inline(always)]
+    fn new(sum: u32) -> Self {
+        debug_assert!(sum >= 1 << 19);
+        // From a sum of 512 on, no class has over half a step. TFLite Micro's shift overflows there.
+        if sum >= 512 << 19 {
+            return Self { reciprocal: 0, shift: 31 };
+        }
+        let mut exponent = 0;
+        while sum >> exponent >= 2 << 19 {
+            exponent += 1;
+        }
+        Self { reciprocal: reciprocal(sum << (12 - exponent)), shift: 23 + exponent }
+    }
+
+    /// `256 · exponential / sum`, from 0 to 255.
+    #[inline(always)]
+    fn level(self, exponential: u32) -> u32 {
+        let level = (product(self.reciprocal, exponential) + (1 << (self.shift - 1))) >> self.shift;
+        // It is at most 256, and this saturates it without a branch.
+        level - (level >> 8)
+    }
+}
+
+#[inline(never)]
+fn log_softmax_row<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], out: &mut [Q]) {
+    // The bits of Q16 that are below a step of the output, and the output's zero point.
+    let (shift, zero_point) = if Q::BITS == 8 { (12, Q::MAX) } else { (5, 0) };
+    let row = Row::new(logits);
+    let offset = row.factored_sum(table).logarithm() + (1 << (shift - 1));
+    for (slot, &logit) in out.iter_mut().zip(logits) {
+        let steps = table.nats(row.distance(logit)).saturating_add(offset) >> shift;
+        *slot = Q::wrap((zero_point - steps as i32).max(Q::MIN));
+    }
+}
