@@ -80,6 +80,13 @@ def c_declarations(header: list[str]) -> set[str]:
     return stable | {" ".join(statement.split()) for statement in statements}
 
 
+def c_serves_users_of(new: str, old: str) -> bool:
+    """A struct that begins with `size` may gain fields at its end."""
+    fields, brace, name = old.partition("}")
+    may_grow = "{ size_t size;" in fields
+    return new == old or (may_grow and new.startswith(fields) and new.endswith(brace + name))
+
+
 def breaks(release: Path, today: Path) -> Iterator[str]:
     def both(*names: str) -> tuple[list[str], list[str]]:
         old, new = (
@@ -93,9 +100,11 @@ def breaks(release: Path, today: Path) -> Iterator[str]:
     yield from rust_breaks(*both("rust-core.txt", "rust-with-features.txt"))
     old, new = both("features.txt")
     yield from (f"removed feature: {line}" for line in old if line not in new)
-    old, new = both("losskit.h")
+    released, declared = map(c_declarations, both("losskit.h"))
     yield from (
-        f"removed or changed in C: {line}" for line in sorted(c_declarations(old) - c_declarations(new))
+        f"removed or changed in C: {line}"
+        for line in sorted(released)
+        if not any(c_serves_users_of(own, line) for own in declared)
     )
 
 

@@ -7,6 +7,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     for folder in ["", board] {
         println!("cargo::rustc-link-search={}/link/{folder}", env::var("CARGO_MANIFEST_DIR")?);
     }
+    // As `rustflags`, these would keep losskit's build here from serving the C library too.
+    match env::var("CARGO_CFG_TARGET_ARCH")?.as_str() {
+        "arm" => println!("cargo::rustc-link-arg=-Tlink.x"),
+        "riscv32" => println!("cargo::rustc-link-arg=-Triscv.x"),
+        _ => {}
+    }
     println!("cargo::rustc-env=OPT_LEVEL={}", env::var("OPT_LEVEL")?);
     println!("cargo::rerun-if-changed=link");
     println!("cargo::rerun-if-changed=../data/digits.csv");
