@@ -1,11 +1,12 @@
 //! The Normal distribution.
 
 use super::check_positive;
-use crate::error::{Error, Result};
-use crate::kernel::reduce::sum_repeats_over;
+use crate::error::{Error, InRange, Result};
+use crate::kernel::one_by_one::sum_over;
+use crate::kernel::reduce::{quotient, sum_repeats_over};
 use crate::math::{Values, log, sweep};
-use crate::operand::{Buffer, Expanded, Grad, Real, Shape, Sink, Source, View};
-use crate::simd::{Step, dispatch};
+use crate::operand::{Broadcast, Buffer, Expanded, Grad, Real, Shape, Sink, Source, View};
+use crate::simd::{Lanes, Step, dispatch};
 use crate::tensor::align;
 
 /// `log √(2π)`.
@@ -125,14 +126,24 @@ impl<'a, T: Real> Normal<'a, T> {
         upstream: Values<'_, T>,
         shape: &Shape,
         divisor: T,
-        out: Sink<'_, T>,
+        mut out: Sink<'_, T>,
     ) -> Result<()> {
-        let loc = Expanded {
-            source: &Source::native(self.loc.data),
-            layout: align("loc", &self.loc.shape, &values.shape)?,
-        };
-        let layout = align("scale", &self.scale.shape, &values.shape)?;
-        let scale = Expanded { source: &Source::native(self.scale.data), layout };
+        let layouts = self.align(shape, &values.shape);
+        let [over_loc, over_scale, over_out] = layouts.as_ref().map_err(|error| *error)?;
+        if const { !cfg!(hosted) } {
+            let repeats = over_out.repeats();
+            for element in 0..out.out.len() {
+                let sum = sum_over(over_out, element, |index| {
+                    let loc = self.loc.data.element(over_loc.small_index(index));
+                    let scale = self.scale.data.element(over_scale.small_index(index));
+                    term(part, values.data.element(index), loc, scale).weighted(upstream.get(index))
+                });
+                out.put(element, &[quotient(sum, repeats, divisor)]);
+            }
+            return Ok(());
+        }
+        let loc = Expanded { source: &Source::native(self.loc.data), layout: *over_loc };
+        let scale = Expanded { source: &Source::native(self.scale.data), layout: *over_scale };
         let (mut locs, mut scales) = (Buffer::<T>::new(), Buffer::<T>::new());
         let mut fill = |start: usize, block: &mut [T]| {
             let range = start..start + block.len();
@@ -144,8 +155,18 @@ impl<'a, T: Real> Normal<'a, T> {
             ];
             dispatch!(T, block.len(), terms(part, &operands, block));
         };
-        sum_repeats_over(&align("shape", shape, &values.shape)?, &mut fill, divisor, out);
+        sum_repeats_over(over_out, &mut fill, divisor, out);
         Ok(())
+    }
+
+    /// How `loc`, `scale` and a sum of this shape lie under the values.
+    #[inline(never)]
+    fn align(&self, sum: &Shape, values: &Shape) -> Result<[Broadcast; 3]> {
+        Ok([
+            align("loc", &self.loc.shape, values)?,
+            align("scale", &self.scale.shape, values)?,
+            align("shape", sum, values)?,
+        ])
     }
 }
 
@@ -161,18 +182,17 @@ fn terms<T: Real, V: Step<T>>(
         out.len(),
         out,
         #[inline(always)]
-        |at, _| {
-            let (scale, one) = (at.read(scale), zero.constant(1.0));
-            let z = (at.read(values) - at.read(loc)) / scale;
-            let term = match part {
-                Part::LogProb => {
-                    (z * zero.constant(-0.5)).mul_add(z, zero.splat(T::nearest(-HALF_LOG_TAU)) - log(scale))
-                }
-                Part::Value => -z / scale,
-                Part::Loc => z / scale,
-                Part::Scale => (z - one) / scale * (z + one),
-            };
-            (term.weighted(at.read(upstream)), [])
-        },
+        |at, _| (term(part, at.read(values), at.read(loc), at.read(scale)).weighted(at.read(upstream)), []),
     );
+}
+
+#[inline(always)]
+fn term<T: Real, V: Lanes<T>>(part: Part, value: V, loc: V, scale: V) -> V {
+    let (z, one) = ((value - loc) / scale, value.constant(1.0));
+    match part {
+        Part::LogProb => (z * z.constant(-0.5)).mul_add(z, z.splat(T::nearest(-HALF_LOG_TAU)) - log(scale)),
+        Part::Value => -z / scale,
+        Part::Loc => z / scale,
+        Part::Scale => (z - one) / scale * (z + one),
+    }
 }

@@ -31,9 +31,18 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Error {
+    start: Start,
     kind: ErrorKind,
     operand: &'static str,
     detail: Detail,
+}
+
+/// Where a `Result` keeps its tag. If that were narrower than a word, each `?` would move the rest of the
+/// error in unaligned pieces, through copies on the stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+enum Start {
+    Word,
 }
 
 /// The class of an [`Error`].
@@ -86,7 +95,7 @@ impl Error {
     /// assert_eq!(error.to_string(), "scores: must be a column");
     /// ```
     pub const fn new(kind: ErrorKind, operand: &'static str, problem: &'static str) -> Self {
-        Self { kind, operand, detail: Detail::Text(problem) }
+        Self { start: Start::Word, kind, operand, detail: Detail::Text(problem) }
     }
 
     /// The class of the error.
@@ -109,7 +118,12 @@ impl Error {
         if found == expected {
             return Ok(());
         }
-        Err(Self { kind: ErrorKind::Length, operand, detail: Detail::Length { found, expected } })
+        Err(Self {
+            start: Start::Word,
+            kind: ErrorKind::Length,
+            operand,
+            detail: Detail::Length { found, expected },
+        })
     }
 
     /// "`operand`: is `found`, expected `needs`".
@@ -119,7 +133,12 @@ impl Error {
         found: impl TryInto<i64>,
         needs: &'static str,
     ) -> Self {
-        Self { kind, operand, detail: Detail::Integer { found: found.try_into().unwrap_or(i64::MAX), needs } }
+        Self {
+            start: Start::Word,
+            kind,
+            operand,
+            detail: Detail::Integer { found: found.try_into().unwrap_or(i64::MAX), needs },
+        }
     }
 
     /// "`operand`: is `found` at index `index`, expected `needs`".
@@ -131,12 +150,22 @@ impl Error {
         index: Option<usize>,
         needs: &'static str,
     ) -> Self {
-        Self { kind, operand, detail: Detail::Value { found: found.found(), index, needs } }
+        Self {
+            start: Start::Word,
+            kind,
+            operand,
+            detail: Detail::Value { found: found.found(), index, needs },
+        }
     }
 
     #[inline]
     pub(crate) const fn class(found: i64, index: usize, classes: usize) -> Self {
-        Self { kind: ErrorKind::Label, operand: "labels", detail: Detail::Class { found, index, classes } }
+        Self {
+            start: Start::Word,
+            kind: ErrorKind::Label,
+            operand: "labels",
+            detail: Detail::Class { found, index, classes },
+        }
     }
 
     /// "`operand`: "`found`" at index `index` `problem`".
@@ -149,7 +178,12 @@ impl Error {
         index: usize,
         problem: &'static str,
     ) -> Self {
-        Self { kind, operand, detail: Detail::Name { found: Excerpt::new(found), index, problem } }
+        Self {
+            start: Start::Word,
+            kind,
+            operand,
+            detail: Detail::Name { found: Excerpt::new(found), index, problem },
+        }
     }
 
     /// "`operand`: shape is `found`, expected `needs` `other`".
@@ -162,7 +196,7 @@ impl Error {
         other: Option<&[usize]>,
     ) -> Self {
         let detail = Detail::Shape { found: Dims::new(found), needs, other: other.map(Dims::new) };
-        Self { kind: ErrorKind::Shape, operand, detail }
+        Self { start: Start::Word, kind: ErrorKind::Shape, operand, detail }
     }
 }
 

@@ -82,7 +82,9 @@ impl<T: Real> Compute<T> for Binary<'_, T> {
 }
 
 impl<T: Real> Single<T> for Binary<'_, T> {
-    const LABELLING: Labelling = Labelling::Dense;
+    fn labelling(&self) -> Labelling {
+        Labelling::Dense
+    }
 
     fn common(&self) -> &Options<'_, T> {
         &self.options
@@ -104,10 +106,10 @@ impl<T: Real> Single<T> for Binary<'_, T> {
     }
 
     #[inline(never)]
-    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Option<()> {
         mean::add_loss(next_mut(&mut body)?, loss);
         let (outcomes, means) = (next_mut(&mut body)?, next_mut(&mut body)?);
-        self.curves.add(plan, 0..plan.geometry.rows, &mut body, |logits, probabilities| {
+        self.curves.add(plan, None, 0..plan.geometry.rows, &mut body, |logits, probabilities| {
             threshold::add(outcomes, logits, T::ZERO);
             add_means(means, probabilities);
         })

@@ -1,5 +1,6 @@
 //! The choice of a head from the number of classes.
 
+use super::evaluation::Opened;
 use super::interface::Evaluate;
 use super::key::Reporter;
 use super::options::{head_options, vocabulary_options};
@@ -92,8 +93,8 @@ impl<T: Real> Evaluate<T> for Classifier<'_, T> {
         self.options().axis
     }
 
-    fn add_batch(&self, call: &Call<'_, T>, body: &mut [Tally<T>]) -> Result<Reduced<T>> {
-        self.chosen().add_batch(call, body)
+    fn add_batch(&self, call: &Call<'_, T>, state: &mut Opened<'_, T>) -> Result<Reduced<T>> {
+        self.chosen().add_batch(call, state)
     }
 
     fn report_body<'a>(&'a self, body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()> {

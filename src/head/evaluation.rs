@@ -2,7 +2,7 @@
 
 use super::Head;
 use super::signature::{FOREIGN, Signature, join};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::kernel::sum;
 use crate::metric::state::{Kind, State, StateMut};
 use crate::metric::{Tally, mean, merge};
@@ -36,29 +36,51 @@ pub(super) fn open<'a, T: Real>(
     join(*own, layout).map(|_| (regularization, body))
 }
 
-/// Runs `task` on the body, and if that succeeds marks the state as the head's.
-#[inline(always)]
-pub(super) fn open_mut<T: Real, R>(
-    head: &(impl Head<T> + ?Sized),
-    state: &mut [Tally<T>],
-    task: impl FnOnce(&mut [Tally<T>]) -> Result<R>,
-) -> Result<R> {
-    let signature = signature_for(head, state)?;
-    let ([own, ..], body) = state.split_first_chunk_mut::<HEADER>().ok_or(FOREIGN)?;
-    let result = task(body);
-    if result.is_ok() {
-        *own = signature;
+/// State that a batch may be added to.
+pub(crate) struct Opened<'a, T> {
+    /// Where the head's signature goes, and that signature. A member of a multi-head has neither.
+    mark: Option<(&'a mut Tally<T>, Tally<T>)>,
+    body: &'a mut [Tally<T>],
+}
+
+impl<'a, T: Real> Opened<'a, T> {
+    #[inline(always)]
+    pub(super) fn new(head: &(impl Head<T> + ?Sized), state: &'a mut [Tally<T>]) -> Result<Self> {
+        let signature = signature_for(head, state)?;
+        let (own, body) =
+            state.split_first_chunk_mut::<HEADER>().map(|([own, ..], body)| (own, body)).unzip();
+        Ok(Self { mark: own.map(|own| (own, signature)), body: body.assured() })
     }
-    result
+
+    #[inline(always)]
+    pub(super) fn of_member(body: &'a mut [Tally<T>]) -> Self {
+        Self { mark: None, body }
+    }
+
+    /// Marks the state as the head's, for a batch that can no longer be refused, and returns the body.
+    #[inline]
+    pub(super) fn accept(&mut self) -> &mut &'a mut [Tally<T>] {
+        if let Some((own, signature)) = self.mark.take() {
+            *own = signature;
+        }
+        &mut self.body
+    }
 }
 
 /// The head's signature, if `state` may take it.
 #[inline(never)]
 fn signature_for<T: Real>(head: &(impl Head<T> + ?Sized), state: &[Tally<T>]) -> Result<Tally<T>> {
-    let (layout, mut options) = (layout(head)?, Signature::new());
-    Error::check_length("state", state.len(), head.state_len())?;
+    let (mut layout, mut options) = (Signature::new(), Signature::new());
+    head.describe(&mut layout)?;
     head.describe_options(&mut options, false);
-    join(*state.first().ok_or(FOREIGN)?, options.into_options(layout))
+    sign(state, head.state_len(), [layout, options])
+}
+
+/// The part of [`signature_for`] that is the same for every head.
+#[inline(never)]
+fn sign<T: Real>(state: &[Tally<T>], len: usize, [layout, options]: [Signature; 2]) -> Result<Tally<T>> {
+    Error::check_length("state", state.len(), len)?;
+    join(*state.first().ok_or(FOREIGN)?, options.into_options(layout.into_layout()))
 }
 
 /// The state of a [`Head`]'s evaluation, to merge, clear, [save](crate::saved) or serialize.

@@ -1,6 +1,6 @@
 //! The trait that every head is evaluated through.
 
-use super::evaluation::{open, open_mut};
+use super::evaluation::{Opened, open};
 use super::key::{Reporter, Wanted};
 use super::signature::Signature;
 use super::{Key, Metric};
@@ -22,8 +22,8 @@ pub(crate) trait Evaluate<T: Real> {
     /// The option that names the axis of its dimension.
     fn class_axis(&self) -> isize;
 
-    /// Adds a batch to the body, and returns its loss. If it fails, it has written nothing.
-    fn add_batch(&self, call: &Call<'_, T>, body: &mut [Tally<T>]) -> Result<Reduced<T>>;
+    /// Adds a batch to the state, and returns its loss. If it fails, it has written nothing.
+    fn add_batch(&self, call: &Call<'_, T>, state: &mut Opened<'_, T>) -> Result<Reduced<T>>;
 
     /// `None` if the body is too short, which its callers rule out.
     fn report_body<'a>(&'a self, body: &[Tally<T>], reporter: &mut Reporter<'a, '_, T>) -> Option<()>;
@@ -78,7 +78,8 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
     where
         Self: Sized,
     {
-        self.accumulate(logits.into(), labels, weights, state)
+        let state = &mut Opened::new(self, state)?;
+        self.add_batch(&Call::new(&logits.into(), &labels, &weights), state)
     }
 
     /// [`evaluate`](Self::evaluate) for a `dyn Head`.
@@ -92,7 +93,8 @@ pub trait Head<T: Real>: Loss<T> + Evaluate<T> + Sync {
         weights: Weights<'_, T>,
         state: &mut [Tally<T>],
     ) -> Result<Reduced<T>> {
-        open_mut(self, state, |body| self.add_batch(&Call::new(&logits, &labels, &weights), body))
+        let state = &mut Opened::new(self, state)?;
+        self.add_batch(&Call::new(&logits, &labels, &weights), state)
     }
 
     /// Calls `visit` with each metric and its value, which is `None` while it is undefined.

@@ -1,10 +1,10 @@
 //! The loss of a multi-label head.
 
 use crate::kernel::{Formula, PlainLogistic};
-use crate::loss::driver::{Plan, Terms, weigh_rows};
+use crate::loss::driver::{Plan, Terms, weigh_classes};
 use crate::math::{Total, exp_clamped};
 use crate::operand::{Real, Source};
-use crate::rows::{self, Class, Inputs, Row, RowFormula, Work, inlined};
+use crate::rows::{Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 
 /// The mean of a row's sigmoid cross-entropies.
@@ -35,7 +35,7 @@ impl<T: Real> Terms<T> for MeanOverClasses {
             Some(_) => work.out = None,
             None => {}
         }
-        weigh_rows(plan, logits, work, |batch, work| rows::run(self, batch, work))
+        weigh_classes(self, &plan.batch(logits), work)
     }
 }
 
@@ -50,7 +50,7 @@ fn sum_elements<T: Real>(
     use crate::{math::Values, operand::Sink};
 
     let (geometry, scale) = (&plan.geometry, work.scale);
-    let is_short = geometry.step() == 1 && rows::runs_by_lane(geometry);
+    let is_short = geometry.step() == 1 && crate::rows::runs_by_lane(geometry);
     if !is_short || work.weights.as_constant() != Some(T::ONE) || work.results.is_some() {
         return None;
     }

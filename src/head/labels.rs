@@ -3,9 +3,13 @@
 use super::memo::{self, Memo};
 use super::multi_hot::MultiHot;
 use super::names::Names;
-use crate::error::{Error, ErrorKind, Result};
+use super::options::Options;
+use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::loss::{Call, Reduced};
-use crate::operand::{Broadcast, Expanded, Given, LAST_AXIS, Real, Shape, Source};
+use crate::operand::{
+    Broadcast, Expanded, Given, LAST_AXIS, LabelLists, Labels, Reader, Real, Shape, Source, View,
+};
+use core::any::Any;
 
 /// How a head's labels lie over its logits.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,36 +24,91 @@ pub(super) enum Labelling {
 
 type Task<'a, T> = &'a mut dyn FnMut(&Call<'_, T>) -> Result<Reduced<T>>;
 
+type Read<T> = fn(&Options<'_, T>, Labelling, &Call<'_, T>, Task<'_, T>) -> Result<Reduced<T>>;
+
+impl<'a, T: Real> Labels<'a, T> {
+    /// One class name per example, for a [head](crate::head) with a vocabulary.
+    ///
+    /// ```
+    /// use losskit::{Labels, Loss, Weights, head::Binary};
+    /// let head = Binary::new().vocabulary(&["ham", "spam"]);
+    /// let loss = |labels| head.forward(&[2.0, -1.0], labels, Weights::ONE);
+    /// assert_eq!(loss(Labels::names(&["spam", "ham"]))?, loss(Labels::classes(&[1, 0]))?);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    pub fn names(names: impl Into<View<'a, &'a str>>) -> Self {
+        let View { data, shape } = names.into();
+        Self { given: Given::Names(data, Reader(const { &(read_names as Read<T>) })), shape }
+    }
+
+    /// One [list of classes](LabelLists) per example, for a [`MultiLabel`](crate::head::MultiLabel) head.
+    pub const fn lists(lists: &'a LabelLists<'a>) -> Self {
+        Self {
+            given: Given::Lists(lists, Reader(const { &(read_lists as Read<T>) })),
+            shape: Shape::vector(lists.examples()),
+        }
+    }
+}
+
 /// Runs `task` on the call with labels that are numbers, where the head takes those that it has.
 #[inline(always)]
 pub(super) fn with_numbers<T: Real>(
-    vocabulary: &Names<'_>,
-    classes: usize,
+    options: &Options<'_, T>,
+    labelling: Labelling,
+    call: &Call<'_, T>,
+    task: Task<'_, T>,
+) -> Result<Reduced<T>> {
+    match reader_of(call.labels) {
+        Some(read) => read(options, labelling, call, task),
+        None => task(call),
+    }
+}
+
+#[inline(never)]
+fn reader_of<T: Real>(labels: &Given<'_, T>) -> Option<Read<T>> {
+    let (Given::Names(_, reader) | Given::Lists(_, reader)) = labels else { return None };
+    let read = <dyn Any>::downcast_ref(reader.0);
+    debug_assert!(read.is_some());
+    read.copied()
+}
+
+fn read_names<T: Real>(
+    Options { names: vocabulary, dimension, .. }: &Options<'_, T>,
     labelling: Labelling,
     call: &Call<'_, T>,
     task: Task<'_, T>,
 ) -> Result<Reduced<T>> {
     // In a multi-label head a name says that its class is present; its id is not the label.
-    let takes_names = labelling == Labelling::Classes || (labelling == Labelling::Dense && classes == 1);
-    let has_memo = memo::pays_for(classes);
-    match *call.labels {
-        Given::Names(names) if takes_names && has_memo && matches!(vocabulary, Names::Listed(_)) => {
-            with_noted_ids(vocabulary, names, call, task)
-        }
-        Given::Names(names) if takes_names => {
-            with_ids(vocabulary, names, &|index| vocabulary.id_at(names, index).ok(), call, task)
-        }
-        Given::Lists(lists) if labelling == Labelling::DenseOrLists => {
-            let lists = &MultiHot { lists, names: vocabulary, classes };
-            if has_memo { with_noted_matrix(lists, call, task) } else { with_matrix(lists, call, task) }
-        }
-        _ => task(call),
+    let takes_names = labelling == Labelling::Classes || (labelling == Labelling::Dense && *dimension == 1);
+    let (&Given::Names(names, _), true) = (call.labels, takes_names) else { return task(call) };
+    if memo::pays_for(*dimension) && matches!(vocabulary, Names::Listed(_)) {
+        with_noted_ids(vocabulary, names, call, task)
+    } else {
+        with_ids(vocabulary, names, &|index| vocabulary.id(names.element(index)).ok(), call, task)
+    }
+}
+
+fn read_lists<T: Real>(
+    options: &Options<'_, T>,
+    labelling: Labelling,
+    call: &Call<'_, T>,
+    task: Task<'_, T>,
+) -> Result<Reduced<T>> {
+    let (&Given::Lists(lists, _), Labelling::DenseOrLists) = (call.labels, labelling) else {
+        return task(call);
+    };
+    let lists = &MultiHot { lists, names: &options.names, classes: options.dimension };
+    if memo::pays_for(lists.classes) {
+        with_noted_matrix(lists, call, task)
+    } else {
+        with_matrix(lists, call, task)
     }
 }
 
 type IdAt<'a> = &'a (dyn Fn(usize) -> Option<usize> + Sync + core::panic::RefUnwindSafe);
 
-#[inline(never)]
+#[cfg_attr(hosted, inline(never))]
+#[cfg_attr(not(hosted), inline(always))]
 fn with_ids<T: Real>(
     vocabulary: &Names<'_>,
     names: &[&str],
@@ -104,7 +163,7 @@ fn check_names<T: Real>(
     })
 }
 
-#[inline(never)]
+#[inline(always)]
 fn with_matrix<T: Real>(lists: &MultiHot<'_>, call: &Call<'_, T>, task: Task<'_, T>) -> Result<Reduced<T>> {
     check_lists(lists, call, &|_| false)?;
     let fill = |start, out: &mut [T]| lists.fill(start, out);

@@ -11,10 +11,12 @@ use super::signature::Signature;
 use super::single::{self, Single};
 use super::{ClassPredictions, Metric};
 use crate::error::{Error, ErrorKind, Result};
+use crate::kernel::softmax::formula::ClassEntropy;
 use crate::loss::driver::Plan;
 use crate::loss::{Call, Compute, Reduced, SoftmaxCrossEntropy, Writes};
 use crate::metric::{ConfusionMatrix, Tally, mean};
 use crate::operand::{Logits, Real};
+use crate::rows::{Row, RowFormula};
 
 /// One of several classes per example, trained by [`SoftmaxCrossEntropy`]. A label is a
 /// [class id](crate::Labels::classes) or a [name](crate::Labels::names).
@@ -112,7 +114,9 @@ impl<T: Real> Compute<T> for MultiClass<'_, T> {
 }
 
 impl<T: Real> Single<T> for MultiClass<'_, T> {
-    const LABELLING: Labelling = Labelling::Classes;
+    fn labelling(&self) -> Labelling {
+        Labelling::Classes
+    }
 
     fn common(&self) -> &Options<'_, T> {
         &self.options
@@ -133,7 +137,12 @@ impl<T: Real> Single<T> for MultiClass<'_, T> {
 
     #[inline(always)]
     fn standard_loss(&self, plan: &Plan<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
-        const { SoftmaxCrossEntropy::new() }.run_planned(plan, outputs)
+        if const { cfg!(hosted) } {
+            const { SoftmaxCrossEntropy::new() }.run_planned(plan, outputs)
+        } else {
+            // Firmware is spared the code for dense labels, smoothing and class weights.
+            plan.run_rows(&PlainEntropy, self.options.reduction, outputs)
+        }
     }
 
     fn check_labels(&self, plan: &Plan<'_, T>) -> Result<()> {
@@ -141,14 +150,24 @@ impl<T: Real> Single<T> for MultiClass<'_, T> {
     }
 
     #[inline(never)]
-    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Option<()> {
         mean::add_loss(next_mut(&mut body)?, loss);
-        let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len()).ok_or(SHORT)?;
+        let (accuracies, matrix) = body.split_at_mut_checked(2 + 2 * self.top_k.len())?;
         plan.add_top_k(accuracies.as_chunks_mut().0, [1].iter().chain(self.top_k).copied());
         if self.confusion {
             plan.add_confusion(matrix);
         }
-        Ok(())
+        Some(())
+    }
+}
+
+/// The cross-entropy of class ids, where the compiler knows that there is no smoothing.
+struct PlainEntropy;
+
+impl<T: Real> RowFormula<T> for PlainEntropy {
+    #[inline(always)]
+    fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
+        ClassEntropy(None).evaluate(row)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Several heads on one model.
 
-use super::evaluation::{HEADER, open_mut};
+use super::evaluation::{HEADER, Opened};
 use super::interface::{Evaluate, find};
 use super::key::Reporter;
-use super::scoring::{SHORT, next, next_mut};
+use super::scoring::next;
 use super::signature::Signature;
 use super::single::shaped;
 use super::{Head, Metric};
@@ -89,15 +89,30 @@ fn part_len<T: Real>(member: &dyn Head<T>) -> usize {
     member.state_len().saturating_sub(HEADER) + 2
 }
 
-/// Adds a batch to the member's part of the body, and moves past that part.
+/// Adds a batch that has been checked to the member's part of the body, and moves past that part.
 #[inline(always)]
-fn add_part<T: Real>(member: &dyn Head<T>, call: &Call<'_, T>, body: &mut &mut [Tally<T>]) -> Result<T> {
-    let mut part = body.split_off_mut(..part_len(member)).ok_or(SHORT)?;
-    let losses = next_mut(&mut part)?;
-    value_of(member.add_batch(call, part)).inspect(|&loss| mean::add_one(losses, loss, T::ONE))
+fn add_part<T: Real>(member: &dyn Head<T>, call: &Call<'_, T>, state: &mut Opened<'_, T>) -> Result<T> {
+    let (losses, part) = next_part(member, state);
+    let loss = value_of(member.add_batch(call, &mut Opened::of_member(part)));
+    loss.inspect(|&loss| losses.map(|losses| add_loss(losses, loss)).assured())
 }
 
-/// The member's loss, with its gradients multiplied by `weight`. Zero hides even a NaN.
+#[inline(never)]
+fn next_part<'b, T: Real>(
+    member: &dyn Head<T>,
+    state: &mut Opened<'b, T>,
+) -> (Option<&'b mut mean::Sums<T>>, &'b mut [Tally<T>]) {
+    let (losses, body) =
+        state.accept().split_off_mut(..part_len(member)).and_then(<[_]>::split_first_chunk_mut).unzip();
+    (losses, body.assured())
+}
+
+#[inline(never)]
+fn add_loss<T: Real>(losses: &mut mean::Sums<T>, loss: T) {
+    mean::add_one(losses, loss, T::ONE);
+}
+
+/// The member's loss, with its gradients multiplied by `weight`.
 #[inline(always)]
 fn run_weighted<T: Real>(
     member: &dyn Head<T>,
@@ -105,16 +120,35 @@ fn run_weighted<T: Real>(
     weight: T,
     outputs: &mut Writes<'_, '_, T>,
 ) -> Result<T> {
+    if !call.only_checks {
+        weigh(outputs, weight);
+    }
+    let loss = value_of(member.run(call, outputs));
     if weight.is_zero() && !call.only_checks {
+        clear(outputs);
+    }
+    loss
+}
+
+/// Zero hides even a NaN: it adds nothing, and what it overwrites is [cleared](clear) afterwards.
+#[inline(never)]
+fn weigh<T: Real>(outputs: &mut Writes<'_, '_, T>, weight: T) {
+    if weight.is_zero() {
         outputs.grad.take_if(|grad| grad.accumulate);
         outputs.weight_grad.take_if(|weights| weights.grad.accumulate);
     }
     outputs.grads().for_each(|grad| grad.scale = grad.scale * weight);
-    let loss = value_of(member.run(call, outputs));
-    if weight.is_zero() && !call.only_checks {
-        outputs.grads().for_each(|grad| grad.zero(0, 1, grad.len));
-    }
-    loss
+}
+
+/// Outputs whose scales can be changed.
+#[inline(never)]
+fn copy_of<'a, T: Real>(outputs: Option<&'a mut Outputs<'_, T>>) -> Outputs<'a, T> {
+    outputs.map_or(Outputs::new(), Outputs::reborrow)
+}
+
+#[inline(never)]
+fn clear<T: Real>(outputs: &mut Writes<'_, '_, T>) {
+    outputs.grads().for_each(|grad| grad.zero(0, 1, grad.len));
 }
 
 impl<'a, T: Real> MultiHead<'a, T> {
@@ -149,7 +183,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
         self.check_each(batches, outputs)?;
         let mut total = Total::ZERO;
         for (index, (&member, batch)) in self.members.iter().zip(batches).enumerate() {
-            let outputs = &mut outputs.get_mut(index).map_or(Outputs::new(), Outputs::reborrow);
+            let outputs = &mut copy_of(outputs.get_mut(index));
             let loss = run_weighted(member, &batch.call(self.axis), self.weight(index), &mut outputs.lend())?;
             self.add_term(&mut total, index, loss);
         }
@@ -161,14 +195,13 @@ impl<'a, T: Real> MultiHead<'a, T> {
     /// # Errors
     /// As [`Head::evaluate`].
     pub fn evaluate_each(&self, batches: &[Batch<'_, T>], state: &mut [Tally<T>]) -> Result<Reduced<T>> {
-        open_mut(self, state, |mut body| {
-            self.check_each(batches, &mut [])?;
-            let mut total = Total::ZERO;
-            for (index, (&member, batch)) in self.members.iter().zip(batches).enumerate() {
-                self.add_term(&mut total, index, add_part(member, &batch.call(self.axis), &mut body)?);
-            }
-            Ok(self.reduced(total))
-        })
+        let state = &mut Opened::new(self, state)?;
+        self.check_each(batches, &mut [])?;
+        let mut total = Total::ZERO;
+        for (index, (&member, batch)) in self.members.iter().zip(batches).enumerate() {
+            self.add_term(&mut total, index, add_part(member, &batch.call(self.axis), state)?);
+        }
+        Ok(self.reduced(total))
     }
 
     /// Copies the logits of the member of this name out of the joined ones, for its `predict`.
@@ -265,9 +298,9 @@ impl<'a, T: Real> MultiHead<'a, T> {
         })
     }
 
-    /// The shape of joined logits with the index of their axis, and the labels of each member.
+    /// The labels of each member.
     #[inline(never)]
-    fn check_joined<'c>(&self, call: &Call<'c, T>) -> Result<(Shape, usize, PerHead<'c, T>)> {
+    fn check_joined<'c>(&self, call: &Call<'c, T>) -> Result<PerHead<'c, T>> {
         self.check_options()?;
         let (shape, axis) = shaped(call.shape, self.axis, self.logits_dimension())?;
         let Given::PerHead(labels) = *call.labels else {
@@ -290,7 +323,7 @@ impl<'a, T: Real> MultiHead<'a, T> {
                 "of a member must be that of the joined logits",
             ));
         }
-        Ok((shape, axis, labels))
+        Ok(labels)
     }
 
     /// Calls `visit` with each member's index and call, and the part of `grad` for its columns: first
@@ -302,27 +335,21 @@ impl<'a, T: Real> MultiHead<'a, T> {
         mut grad: Option<&mut Grad<'_, T>>,
         mut visit: impl FnMut(usize, &dyn Head<T>, &Call<'_, T>, &mut Writes<'_, '_, T>) -> Result<T>,
     ) -> Result<Reduced<T>> {
-        let checked = self.check_joined(call);
-        let &(ref joined, axis, labels) = checked.as_ref().map_err(|error| *error)?;
+        let labels = self.check_joined(call)?;
         let (mut total, mut only_checks) = (Total::ZERO, true);
         loop {
-            for (index, ((member, columns), (labels, weights))) in self.columns().zip(labels).enumerate() {
-                let (mut logits, mut grad) = (*call.logits, grad.as_deref_mut().map(Grad::reborrow));
-                let shape = &narrow(&mut logits, grad.as_mut(), joined, axis, columns)?;
-                let mut own = Call {
-                    logits: &logits,
-                    shape,
-                    labels: &labels.given,
-                    label_shape: &labels.shape,
-                    axis: axis.cast_signed(),
-                    only_checks,
-                    reduction: None,
-                    ..*call
-                };
+            let mut first = 0;
+            for (index, (&member, (labels, weights))) in self.members.iter().zip(labels).enumerate() {
+                let grad = grad.as_deref_mut().map(Grad::reborrow);
+                let part = &mut Part { logits: *call.logits, shape: *call.shape, axis: self.axis, grad };
+                self.narrow(part, member, &mut first)?;
+                let (logits, shape, axis) = (&part.logits, &part.shape, part.axis);
+                let mut own =
+                    Call { logits, shape, axis, only_checks, reduction: None, ..call.labelled(labels) };
                 if let Some(weights) = weights {
                     (own.weights, own.weight_shape) = (&weights.source, &weights.shape);
                 }
-                let loss = visit(index, member, &own, &mut Writes::only(grad.as_mut()))?;
+                let loss = visit(index, member, &own, &mut Writes::only(part.grad.as_mut()))?;
                 if !only_checks {
                     self.add_term(&mut total, index, loss);
                 }
@@ -333,22 +360,27 @@ impl<'a, T: Real> MultiHead<'a, T> {
             only_checks = false;
         }
     }
+
+    /// Narrows the joined operands to the member's columns, which start at `first`, and moves past them.
+    #[inline(never)]
+    fn narrow(&self, part: &mut Part<'_, '_, T>, member: &dyn Head<T>, first: &mut usize) -> Result<()> {
+        let (joined, axis) = shaped(&part.shape, self.axis, self.logits_dimension())?;
+        let columns = *first..*first + member.logits_dimension();
+        part.logits = part.logits.narrowed(&joined, axis, columns.clone())?;
+        (part.shape, part.axis, *first) =
+            (joined.with_size(axis, columns.len()), axis.cast_signed(), columns.end);
+        part.grad.as_mut().map_or(Ok(()), |grad| grad.narrow(&joined, axis, columns))
+    }
 }
 
 type PerHead<'a, T> = &'a [(Labels<'a, T>, Option<Weights<'a, T>>)];
 
-/// Narrows the joined logits and their gradient to some columns, and returns the shape of those.
-#[inline(never)]
-fn narrow<T: Real>(
-    logits: &mut Source<'_, T>,
-    grad: Option<&mut Grad<'_, T>>,
-    joined: &Shape,
-    axis: usize,
-    columns: Range<usize>,
-) -> Result<Shape> {
-    *logits = logits.narrowed(joined, axis, columns.clone())?;
-    grad.map_or(Ok(()), |grad| grad.narrow(joined, axis, columns.clone()))?;
-    Ok(joined.with_size(axis, columns.len()))
+/// One member's part of the joined logits and their gradient.
+struct Part<'l, 'g, T> {
+    logits: Source<'l, T>,
+    shape: Shape,
+    axis: isize,
+    grad: Option<Grad<'g, T>>,
 }
 
 const NO_MEMBER: Error = Error::new(ErrorKind::InvalidOption, "name", "is not that of a member");
@@ -403,13 +435,9 @@ impl<T: Real> Evaluate<T> for MultiHead<'_, T> {
         self.axis
     }
 
-    fn add_batch(&self, call: &Call<'_, T>, mut body: &mut [Tally<T>]) -> Result<Reduced<T>> {
+    fn add_batch(&self, call: &Call<'_, T>, state: &mut Opened<'_, T>) -> Result<Reduced<T>> {
         self.each_joined(call, None, |_, member, call, outputs| {
-            if call.only_checks {
-                value_of(member.run(call, outputs))
-            } else {
-                add_part(member, call, &mut body)
-            }
+            if call.only_checks { value_of(member.run(call, outputs)) } else { add_part(member, call, state) }
         })
     }
 

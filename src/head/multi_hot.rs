@@ -25,21 +25,24 @@ impl MultiHot<'_> {
         (first..).take_while(move |example| example * self.classes < elements.end)
     }
 
-    /// The class of an item of this example.
-    fn class(self, example: usize, index: usize) -> Result<usize> {
+    /// The class of an item.
+    #[inline(never)]
+    fn class(self, index: usize) -> Option<usize> {
         match &self.lists.items {
-            Items::Ids(ids) => ids
-                .class(index, self.classes)
-                .ok_or_else(|| Error::class(ids.get(index), example, self.classes)),
-            Items::Names(labels) => self.names.id_at(labels, index),
+            Items::Ids(ids) => ids.class(index, self.classes),
+            Items::Names(labels) => self.names.id(labels.element(index)).ok(),
         }
     }
 
     /// Refuses an item of this example that names no class. Those `known` to be classes need no look.
     pub(super) fn check(self, example: usize, known: &dyn Fn(usize) -> bool) -> Result<()> {
-        self.of(example)
-            .filter(|&index| !known(index))
-            .try_for_each(|index| self.class(example, index).map(drop))
+        let Some(index) = self.of(example).find(|&index| !known(index) && self.class(index).is_none()) else {
+            return Ok(());
+        };
+        match &self.lists.items {
+            Items::Ids(ids) => Err(Error::class(ids.get(index), example, self.classes)),
+            Items::Names(labels) => self.names.id_at(labels, index).map(drop),
+        }
     }
 
     /// Fills `out` with the elements from `start` on, without a memo.
@@ -64,7 +67,7 @@ impl MultiHot<'_> {
                 }
                 _ => {
                     items = self.lists.narrow(items, wanted);
-                    items.filter_map(|index| self.class(example, index).ok()).for_each(&mut set);
+                    items.filter_map(|index| self.class(index)).for_each(&mut set);
                 }
             }
         }

@@ -12,14 +12,13 @@ use super::scoring::{Curves, next, next_mut, report_areas};
 use super::signature::Signature;
 use super::single::{self, Single};
 use super::{LabelPredictions, Metric};
-use crate::error::{Assured, Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::loss::driver::drive;
-use crate::loss::driver::{Plan, Takes, Targets, planned};
+use crate::loss::driver::{Plan, Takes, planned};
 use crate::loss::{Call, Compute, Reduced, Writes};
 use crate::metric::{Tally, auc, mean};
-use crate::operand::{Geometry, Logits, Real, Source};
+use crate::operand::{Logits, Real};
 use core::ops::Range;
-use core::panic::AssertUnwindSafe;
 
 /// Any number of classes per example. An example's loss is the mean over the classes of their
 /// sigmoid cross-entropies. Labels are one value in [0, 1] per logit, or [lists](super::LabelLists).
@@ -85,10 +84,10 @@ impl<'a, T: Real> MultiLabel<'a, T> {
 
     /// Adds every logit to the histogram and the thresholds of all classes together.
     #[inline(never)]
-    fn add_all_classes(&self, plan: &Plan<'_, T>, body: &mut &mut [Tally<T>]) -> Result<()> {
-        planned(Plan::elements(plan.call, Takes::Numbers), |all| {
-            self.curves.add(all, 0..all.geometry.rows, body, |_, _| {})
-        })
+    fn add_all_classes(&self, plan: &Plan<'_, T>, body: &mut &mut [Tally<T>]) -> Option<()> {
+        let all = Plan::elements(plan.call, Takes::Numbers);
+        let all = all.as_ref().ok()?;
+        self.curves.add(all, None, 0..all.geometry.rows, body, |_, _| {})
     }
 }
 
@@ -99,25 +98,10 @@ fn add_class<T: Real>(
     part: Range<usize>,
     plan: &Plan<'_, T>,
     mut body: &mut [Tally<T>],
-) -> Result<()> {
-    let geometry = &plan.geometry;
-    let [scores, labels] = [Some(plan.logits), plan.dense()].map(AssertUnwindSafe).map(|source| {
-        move |start: usize, out: &mut [T]| {
-            for (example, slot) in (start..).zip(out) {
-                *slot = source
-                    .map(|source| source.get(geometry.start(example) + class * geometry.step()))
-                    .assured();
-            }
-        }
-    });
-    let column = Plan {
-        logits: &Source::computed(&scores),
-        targets: Targets::Dense(Source::computed(&labels)),
-        geometry: Geometry::matrix(geometry.rows, 1),
-        ..*plan
-    };
+) -> Option<()> {
     let sums = next_mut(&mut body)?;
-    Curves(&[]).add(&column, part, &mut body, |_, block| mean::add(sums, block.scores, block.weights))
+    Curves(&[])
+        .add(plan, Some(class), part, &mut body, |_, block| mean::add(sums, block.scores, block.weights))
 }
 
 impl<T: Real> Compute<T> for MultiLabel<'_, T> {
@@ -127,7 +111,9 @@ impl<T: Real> Compute<T> for MultiLabel<'_, T> {
 }
 
 impl<T: Real> Single<T> for MultiLabel<'_, T> {
-    const LABELLING: Labelling = Labelling::DenseOrLists;
+    fn labelling(&self) -> Labelling {
+        Labelling::DenseOrLists
+    }
 
     fn common(&self) -> &Options<'_, T> {
         &self.options
@@ -164,7 +150,7 @@ impl<T: Real> Single<T> for MultiLabel<'_, T> {
     }
 
     #[inline(never)]
-    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Option<()> {
         mean::add_loss(next_mut(&mut body)?, loss);
         let (classes, len) = (self.options.dimension, plan.geometry.len());
         self.add_all_classes(plan, &mut body)?;
@@ -185,7 +171,7 @@ impl<T: Real> Single<T> for MultiLabel<'_, T> {
                 }
             }
         }
-        Ok(())
+        Some(())
     }
 }
 

@@ -141,8 +141,12 @@ macro_rules! single_evaluation {
             self.options.axis
         }
 
-        fn add_batch(&self, call: &Call<'_, T>, body: &mut [Tally<T>]) -> Result<Reduced<T>> {
-            single::add_batch(self, call, body)
+        fn add_batch(
+            &self,
+            call: &Call<'_, T>,
+            state: &mut $crate::head::evaluation::Opened<'_, T>,
+        ) -> Result<Reduced<T>> {
+            single::add_batch(self, call, state)
         }
     };
 }

@@ -143,7 +143,9 @@ impl<T: Real> Compute<T> for Regression<'_, T> {
 }
 
 impl<T: Real> Single<T> for Regression<'_, T> {
-    const LABELLING: Labelling = Labelling::Dense;
+    fn labelling(&self) -> Labelling {
+        Labelling::Dense
+    }
 
     fn common(&self) -> &Options<'_, T> {
         &self.options
@@ -172,7 +174,7 @@ impl<T: Real> Single<T> for Regression<'_, T> {
     }
 
     #[inline(never)]
-    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Result<()> {
+    fn add_metrics(&self, plan: &Plan<'_, T>, loss: &Reduced<T>, mut body: &mut [Tally<T>]) -> Option<()> {
         mean::add_loss(next_mut(&mut body)?, loss);
         let (means, mut buffer) = (next_mut(&mut body)?, Buffer::<T, SPAN>::new());
         plan.for_each(&mut |block| {
@@ -180,7 +182,7 @@ impl<T: Real> Single<T> for Regression<'_, T> {
             self.link.invert(block.scores, scores);
             add_means(means, &Block { scores, ..*block });
         });
-        Ok(())
+        Some(())
     }
 }
 

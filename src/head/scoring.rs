@@ -21,8 +21,8 @@ pub(super) fn next<'a, T, const N: usize>(body: &mut &'a [Tally<T>]) -> Option<&
 
 pub(super) fn next_mut<'a, T, const N: usize>(
     body: &mut &'a mut [Tally<T>],
-) -> Result<&'a mut [Tally<T>; N]> {
-    body.split_off_mut(..N).and_then(<[_]>::first_chunk_mut).ok_or(SHORT)
+) -> Option<&'a mut [Tally<T>; N]> {
+    body.split_off_mut(..N)?.first_chunk_mut()
 }
 
 /// The weighted sums of labels and of predictions, and the sum of the weights.
@@ -86,14 +86,15 @@ impl<T: Real> Curves<'_, T> {
     pub(super) fn add(
         &self,
         examples: &Plan<'_, T>,
+        class: Option<usize>,
         part: Range<usize>,
         body: &mut &mut [Tally<T>],
         mut also: impl FnMut(&Block<'_, T>, &Block<'_, T>),
-    ) -> Result<()> {
+    ) -> Option<()> {
         let mut filler = Filler::new(next_mut(body)?);
-        let outcomes = body.split_off_mut(..4 * self.0.len()).ok_or(SHORT)?.as_chunks_mut().0;
+        let outcomes = body.split_off_mut(..4 * self.0.len())?.as_chunks_mut().0;
         let mut buffer = Buffer::<T, SPAN>::new();
-        examples.for_each_within(part, &mut |logits| {
+        examples.for_each_within(class, part, &mut |logits| {
             let scores = buffer.take(logits.scores.len());
             sigmoid(logits.scores, scores).ok().assured();
             let block = Block { scores, ..*logits };
@@ -104,7 +105,7 @@ impl<T: Real> Curves<'_, T> {
                 .for_each(|(outcomes, &value)| threshold::add(outcomes, &block, value));
             also(logits, &block);
         });
-        Ok(())
+        Some(())
     }
 
     pub(super) fn report_body(

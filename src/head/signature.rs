@@ -29,6 +29,7 @@ impl Signature {
     }
 
     /// Adds the low 32 bits, which every target has.
+    #[cfg_attr(not(hosted), inline(never))]
     pub(super) fn add(&mut self, number: usize) {
         for byte in (number as u32).to_le_bytes() {
             self.0 = (self.0 ^ u32::from(byte)).wrapping_mul(0x0100_0193);

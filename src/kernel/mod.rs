@@ -7,6 +7,7 @@
 mod activation;
 mod elementwise;
 pub mod integer;
+pub(crate) mod one_by_one;
 mod rank;
 pub(crate) mod reduce;
 mod sigmoid_cross_entropy;

@@ -5,7 +5,7 @@ use super::{Call, Compute, Reduced, Writes};
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::{BLOCK, Buffer, Total, spans, two_sum};
 use crate::operand::{Broadcast, Expanded, Geometry, Real, Reduction, Shape, Source};
-use crate::rows::{self, Batch, Class, Inputs, Row, RowFormula, Work, inlined};
+use crate::rows::{Batch, Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 use core::panic::AssertUnwindSafe;
 
@@ -42,14 +42,10 @@ impl<T: Real> PairwiseSquaredError<T> {
 
 impl<T: Real> Compute<T> for PairwiseSquaredError<T> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
-        let terms = Examples::new(call, outputs)?;
-        // The losses are weighed by what a mask makes of ones, or else by the weights as a vector.
-        let (weights, weight_shape) = match terms.masked {
-            true => (&Source::constant(T::ONE), &Shape::SCALAR),
-            false => (call.weights, &Shape::vector(call.weight_shape.count())),
-        };
-        let call = &Call { weights, weight_shape, ..*call };
-        planned(terms.plan(call), |plan| drive(plan, &terms, self.reduction, outputs))
+        planned(plan(call, outputs), |plan| {
+            let terms = &Examples::take_weights(plan);
+            drive(plan, terms, self.reduction, outputs)
+        })
     }
 }
 
@@ -61,34 +57,43 @@ struct Examples<'a, T> {
     geometry: Geometry,
 }
 
-impl<'a, T: Real> Examples<'a, T> {
-    #[inline(never)]
-    fn new(call: &Call<'a, T>, outputs: &Writes<'_, '_, T>) -> Result<Self> {
-        let Some((&examples, rest @ [_, ..])) = call.shape.sizes().split_first() else {
-            return Err(Error::shape(
-                "logits",
-                call.shape.sizes(),
-                "rank 2 or more: a batch axis and another",
-                None,
-            ));
-        };
-        check_empty_rows("logits", call.shape, examples)?;
-        let layout = Broadcast::of_weights(call.weight_shape, call.leading_weights, call.shape)
-            .ok_or_else(|| call.weight_shape.misfit(call.leading_weights, call.shape))?;
-        let masked = call.weight_shape.sizes().iter().skip(1).any(|&size| size != 1);
-        if masked {
-            check_mask(call.weights, call.weight_shape.count())?;
-            if outputs.weight_grad.is_some() {
-                return Err(Error::new(ErrorKind::Unsupported, "weight_grad", "a mask has no gradient"));
-            }
+/// A plan whose weights lie over the elements.
+#[inline(never)]
+fn plan<'a, T: Real>(call: &'a Call<'a, T>, outputs: &Writes<'_, '_, T>) -> Result<Plan<'a, T>> {
+    let Some((&examples, rest @ [_, ..])) = call.shape.sizes().split_first() else {
+        return Err(Error::shape(
+            "logits",
+            call.shape.sizes(),
+            "rank 2 or more: a batch axis and another",
+            None,
+        ));
+    };
+    check_empty_rows("logits", call.shape, examples)?;
+    let plan =
+        Plan::new(call, Geometry::matrix(examples, rest.iter().product()), call.shape, None, Takes::Numbers)?;
+    if is_mask(call.weight_shape) {
+        check_mask(call.weights, call.weight_shape.count())?;
+        if outputs.weight_grad.is_some() {
+            return Err(Error::new(ErrorKind::Unsupported, "weight_grad", "a mask has no gradient"));
         }
-        let geometry = Geometry::matrix(examples, rest.iter().product());
-        Ok(Self { presence: Expanded { source: call.weights, layout }, masked, geometry })
     }
+    Ok(plan)
+}
 
+fn is_mask(weights: &Shape) -> bool {
+    weights.sizes().iter().skip(1).any(|&size| size != 1)
+}
+
+impl<'a, T: Real> Examples<'a, T> {
+    /// Leaves the plan one weight for each example: the given one, or under a mask 1.
     #[inline(never)]
-    fn plan<'c>(&self, call: &'c Call<'c, T>) -> Result<Plan<'c, T>> {
-        Plan::new(call, self.geometry, &Shape::vector(self.geometry.rows), None, Takes::Numbers)
+    fn take_weights(plan: &mut Plan<'a, T>) -> Self {
+        let (presence, masked, geometry) = (plan.weights, is_mask(plan.call.weight_shape), plan.geometry);
+        plan.weights = Expanded {
+            source: if masked { Source::bits::<true>() } else { presence.source },
+            layout: Broadcast::flat(geometry.rows, !masked && plan.call.weight_shape.count() > 1),
+        };
+        Self { presence, masked, geometry }
     }
 
     /// The first of the example's elements that counts.
@@ -127,7 +132,7 @@ impl<T: Real> Terms<T> for Examples<'_, T> {
 
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
         let this = AssertUnwindSafe(self);
-        let mask = |start: usize, out: &mut [T]| this.presence.copy_to(start, out);
+        let mask = |start: usize, out: &mut [T]| _ = this.presence.fetch(start, out);
         // An example's own element is its first that counts. Without one, its loss is not finite,
         // which leaves it out of the gradient of its zero weight.
         let first = |start: usize, out: &mut [i64]| {
@@ -137,15 +142,12 @@ impl<T: Real> Terms<T> for Examples<'_, T> {
             });
         };
         let is_whole = self.presence.is_flat() && self.presence.layout.inner_kept;
-        let (computed, first) = (Source::computed(&mask), Source::computed(&first));
-        let mask = match (self.masked, is_whole) {
-            (false, _) => &Source::constant(T::ONE),
-            (true, true) => self.presence.source,
-            (true, false) => &computed,
-        };
-        weigh_rows(plan, logits, work, |batch, work| {
-            rows::run(&Variance, &Batch { extra: Some(mask), ids: Some(&first), ..*batch }, work);
-        })
+        let (own, first) = (
+            if self.masked { Source::computed(&mask) } else { Source::constant(T::ONE) },
+            Source::computed(&first),
+        );
+        let mask = if self.masked && is_whole { self.presence.source } else { &own };
+        weigh_rows(&Variance, Batch { extra: Some(mask), ids: Some(&first), ..plan.batch(logits) }, work)
     }
 }
 

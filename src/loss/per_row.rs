@@ -1,11 +1,11 @@
 //! A loss of the user's own.
 
-use super::driver::{Plan, Takes, Terms, drive, planned, weigh_classes};
+use super::driver::{Plan, Takes, Terms, drive, planned, weigh_block, weigh_one};
 use super::{Call, Compute, Loss, Reduced, Writes};
 use crate::error::{Assured, Error, Result};
 use crate::math::Total;
 use crate::operand::{Given, LAST_AXIS, Real, Reduction, Source};
-use crate::rows::{LONGEST_STAGED, Slices, Work, each_staged};
+use crate::rows::{LONGEST_STAGED, Slices, Work, each_staged, stage_one};
 use core::fmt;
 
 /// Your own loss for each row along one [axis](Self::axis), with this crate's weights, reductions and checks
@@ -78,16 +78,18 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Loss<T> for 
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Compute<T> for PerRow<T, F> {
     fn run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
-        let takes = if matches!(call.labels, Given::Nothing) { Takes::Nothing } else { Takes::IdsOrDense };
-        planned(Plan::classes(call, self.axis, takes), |plan| {
-            check_width(plan, outputs)?;
-            drive(plan, self, self.reduction, outputs)
-        })
+        planned(plan(call, self.axis, outputs), |plan| drive(plan, self, self.reduction, outputs))
     }
 }
 
-/// Refuses rows that need a copy and are too long for one. All rows lie as the first does.
 #[inline(never)]
+fn plan<'a, T: Real>(call: &'a Call<'a, T>, axis: isize, outputs: &Writes<'_, '_, T>) -> Result<Plan<'a, T>> {
+    let takes = if matches!(call.labels, Given::Nothing) { Takes::Nothing } else { Takes::IdsOrDense };
+    let plan = Plan::classes(call, axis, takes)?;
+    check_width(&plan, outputs).map(|()| plan)
+}
+
+/// Refuses rows that need a copy and are too long for one. All rows lie as the first does.
 fn check_width<T: Real>(plan: &Plan<'_, T>, outputs: &Writes<'_, '_, T>) -> Result<()> {
     let (geometry, first) = (&plan.geometry, 0..plan.geometry.classes);
     let is_plain =
@@ -109,6 +111,10 @@ fn check_width<T: Real>(plan: &Plan<'_, T>, outputs: &Writes<'_, '_, T>) -> Resu
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for PerRow<T, F> {
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
+        let batch = &plan.batch(logits);
+        if const { !cfg!(hosted) } {
+            return weigh_one(stage_one(batch, work, &self.function), work);
+        }
         let loss = |row: &mut Slices<'_, T>| {
             let class = [T::from_len(row.own)];
             let labels = if plan.ids().is_some() { &class } else { row.targets };
@@ -118,6 +124,6 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> Terms<T> for
             });
             (self.function)(row.logits.get().assured(), labels, grad)
         };
-        weigh_classes(plan, logits, work, |batch, work| each_staged(batch, work, &loss))
+        weigh_block(work, |work| each_staged(batch, work, &loss))
     }
 }

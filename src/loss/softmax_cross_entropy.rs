@@ -3,13 +3,14 @@
 use super::driver::{Plan, Takes, Terms, drive, planned, weigh_classes};
 use super::{Call, Compute, Reduced, Writes};
 use crate::error::{Error, ErrorKind, InRange, Result};
+use crate::kernel::one_by_one::sum_terms;
 use crate::kernel::softmax::formula::{ClassEntropy, DenseEntropy, Smoothing};
 use crate::kernel::total;
 use crate::math::{BLOCK, Buffer, Total, Values, spans};
 use crate::operand::{
     Given, LAST_AXIS, Real, Reduction, Source, check_factors, check_fraction, class_of, precompiled,
 };
-use crate::rows::{self, RowFormula, Work, run_one};
+use crate::rows::{RowFormula, Work, run_one};
 
 /// Cross-entropy over the classes of one [axis](Self::axis): `l = -Σⱼ yⱼ · log softmax(x)ⱼ`, one loss per
 /// row. Labels are [class ids](crate::Labels::classes) or [dense](crate::Labels::dense), and
@@ -158,9 +159,17 @@ impl<T: Real> Terms<T> for SoftmaxCrossEntropy<'_, T> {
     fn reweigh(&self, plan: &Plan<'_, T>, start: usize, weights: &mut [T]) {
         let Some(class_weights) = self.class_weights else { return };
         let (geometry, mut ids, mut buffer) = (&plan.geometry, Buffer::<i64>::new(), Buffer::<T>::new());
-        let ids = plan.ids().map(|source| source.slice(start..start + weights.len(), &mut ids));
+        let ids = plan
+            .ids()
+            .filter(|_| cfg!(hosted))
+            .map(|source| source.slice(start..start + weights.len(), &mut ids));
         for (offset, weight) in weights.iter_mut().enumerate() {
             let factor = match plan.dense() {
+                Some(labels) if const { !cfg!(hosted) } => {
+                    let (first, step) = (geometry.start(start + offset), geometry.step());
+                    let term = |class| (class_weights.element(class), labels.get(first + class * step));
+                    sum_terms(geometry.classes, term).value()
+                }
                 Some(labels) => {
                     let (first, step) = (geometry.start(start + offset), geometry.step());
                     let parts = spans(0..geometry.classes, BLOCK).map(|classes| {
@@ -176,7 +185,9 @@ impl<T: Real> Terms<T> for SoftmaxCrossEntropy<'_, T> {
                 }
                 // An id out of range keeps its weight, for `check` to refuse.
                 None => ids
-                    .and_then(|ids| class_of(ids.element(offset), geometry.classes))
+                    .map(|ids| ids.element(offset))
+                    .or_else(|| plan.ids().map(|ids| ids.get(start + offset)))
+                    .and_then(|id| class_of(id, geometry.classes))
                     .map_or(T::ONE, |class| class_weights.element(class)),
             };
             *weight = factor.weighted(*weight).zero_if(factor.is_zero());
@@ -185,9 +196,10 @@ impl<T: Real> Terms<T> for SoftmaxCrossEntropy<'_, T> {
 
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
         let smoothing = Smoothing::new(self.smoothing, plan.geometry.classes);
-        weigh_classes(plan, logits, work, |batch, work| match batch.ids {
-            Some(_) => rows::run(&ClassEntropy(smoothing), batch, work),
-            None => rows::run(&DenseEntropy(smoothing), batch, work),
-        })
+        let batch = &plan.batch(logits);
+        match batch.ids {
+            Some(_) => weigh_classes(&ClassEntropy(smoothing), batch, work),
+            None => weigh_classes(&DenseEntropy(smoothing), batch, work),
+        }
     }
 }

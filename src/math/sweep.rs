@@ -189,11 +189,11 @@ pub(crate) fn sweep<'a, T: Float, V: Step<T>, const SUMS: usize>(
 /// The limit under which [`spans`] leaves any range whole.
 pub(crate) const UNLIMITED: usize = usize::MAX;
 
-/// Cuts `range` into spans of at most `limit`, which is at least `2 * WIDEST`. None is shorter
-/// than the widest register unless the whole is, so all run on one backend and agree to the bit.
+/// Cuts `range` into spans of at most `limit`, which with vectors is at least `2 * WIDEST`. None is
+/// shorter than the widest register unless the whole is, so all run on one backend and agree to the bit.
 #[inline(always)]
 pub(crate) fn spans(range: Range<usize>, limit: usize) -> impl Iterator<Item = Range<usize>> {
-    debug_assert!(limit >= 2 * WIDEST);
+    debug_assert!(limit >= if cfg!(simd) { 2 * WIDEST } else { 1 });
     let Range { mut start, end } = range;
     core::iter::from_fn(
         #[inline(always)]

@@ -24,6 +24,22 @@ impl<T: Real> Plan<'_, T> {
     #[inline(never)]
     pub(crate) fn add_confusion(&self, tallies: &mut [Tally<T>]) {
         let (Some(ids), mut buffer) = (self.ids(), Buffer::<i64>::new()) else { return impossible(()) };
+        if const { !cfg!(hosted) } {
+            // One logit at a time, in a third of the stack.
+            let (geometry, mut weights) = (&self.geometry, Buffer::<T>::new());
+            for row in 0..geometry.rows {
+                let (weight, mut best) = (self.weights(row..row + 1, &mut weights).get(0), (0, -T::INFINITY));
+                if weight.is_zero() {
+                    continue;
+                }
+                for class in 0..geometry.classes {
+                    let logit = self.logits.get(geometry.start(row) + class * geometry.step());
+                    best = if logit > best.1 { (class, logit) } else { best };
+                }
+                add(tallies, geometry.classes, ids.get(row) as usize, best.0, weight);
+            }
+            return;
+        }
         let _ = self.try_each_block(&mut |rows, weights| {
             let (first, labels) = (rows.start, ids.slice(rows.clone(), &mut buffer));
             argmax_each(self.logits, &self.geometry, rows, &mut |row, predicted| {

@@ -5,7 +5,7 @@ use crate::kernel::check_unit_labels;
 use crate::loss::Call;
 use crate::loss::driver::{Plan, Takes, planned};
 use crate::math::{BLOCK, Buffer, Values, spans};
-use crate::operand::{Expanded, Labels, Logits, Real, Weights};
+use crate::operand::{Expanded, Labels, Logits, Real, Source, Weights};
 use core::ops::Range;
 
 /// The longest block: with vectors, enough to hide the several sums that end each one.
@@ -91,21 +91,52 @@ impl<T: Real> Plan<'_, T> {
     /// Visits every example of a plan that has one per score.
     #[inline(always)]
     pub(crate) fn for_each(&self, visit: &mut dyn FnMut(&Block<'_, T>)) {
-        self.for_each_within(0..self.geometry.rows, visit);
+        self.for_each_within(None, 0..self.geometry.rows, visit);
     }
 
+    /// Visits some of the examples. If they have several scores, then that of one `class`.
     #[inline(never)]
-    pub(crate) fn for_each_within(&self, part: Range<usize>, visit: &mut dyn FnMut(&Block<'_, T>)) {
-        debug_assert_eq!(self.geometry.classes, 1);
+    pub(crate) fn for_each_within(
+        &self,
+        class: Option<usize>,
+        part: Range<usize>,
+        visit: &mut dyn FnMut(&Block<'_, T>),
+    ) {
+        debug_assert!(class.is_some() || self.geometry.classes == 1);
         let (scores, labels, weights) =
             (&mut Buffer::<T, SPAN>::new(), &mut Buffer::<T, SPAN>::new(), &mut Buffer::<T, SPAN>::new());
         for range in spans(part, SPAN) {
             visit(&Block {
-                scores: self.logits.slice(range.clone(), scores),
-                labels: self.dense().map_or(&[], |source| source.slice(range.clone(), labels)),
+                scores: self.column(self.logits, class, range.clone(), scores),
+                labels: self.dense().map_or(&[], |source| self.column(source, class, range.clone(), labels)),
                 weights: self.weights(range, weights),
             });
         }
+    }
+
+    #[cfg_attr(hosted, inline(always))]
+    #[cfg_attr(not(hosted), inline(never))]
+    fn column<'b>(
+        &self,
+        source: &'b Source<'_, T>,
+        class: Option<usize>,
+        rows: Range<usize>,
+        buffer: &'b mut Buffer<T, SPAN>,
+    ) -> &'b [T] {
+        match class {
+            None if const { cfg!(hosted) } => return source.slice(rows, buffer),
+            None => {
+                if let Some(values) = source.contiguous(rows.clone()) {
+                    return values;
+                }
+            }
+            Some(_) => {}
+        }
+        let (out, offset) = (buffer.take(rows.len()), class.unwrap_or(0) * self.geometry.step());
+        out.iter_mut()
+            .zip(rows)
+            .for_each(|(slot, row)| *slot = source.get(self.geometry.start(row) + offset));
+        out
     }
 }
 

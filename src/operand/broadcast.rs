@@ -71,7 +71,14 @@ impl Broadcast {
             .product()
     }
 
+    /// How many elements of the large tensor lie over each of the small.
+    #[inline(never)]
+    pub(crate) fn repeats(&self) -> usize {
+        if self.empty { 0 } else { self.count(false) }
+    }
+
     /// What position `index` among the kept, or among the repeated, adds to a large index.
+    #[cfg_attr(not(hosted), inline(never))]
     pub(crate) fn large_offset(&self, kept: bool, mut index: usize) -> usize {
         let (mut offset, mut stride) = (0, 1);
         for (group, &size) in self.groups.iter().enumerate() {
@@ -85,6 +92,7 @@ impl Broadcast {
     }
 
     /// The element of the small tensor under element `index` of the large.
+    #[cfg_attr(not(hosted), inline(never))]
     pub(crate) fn small_index(&self, mut index: usize) -> usize {
         let (mut offset, mut stride) = (0, 1);
         for (group, &size) in self.groups.iter().enumerate() {
@@ -136,15 +144,36 @@ impl<'a, T: Real> Expanded<'a, T> {
         } else if cfg!(hosted) && range.start % inner + len <= inner.get() {
             self.layout.small_index(range.start)
         } else {
-            let out = buffer.take(len);
-            self.copy_to(range.start, out);
-            return Values::each(out);
+            return Values::each(self.fetch(range.start, buffer.take(len)));
         };
-        if self.layout.inner_kept {
+        if !self.layout.inner_kept {
+            Values::all(self.source.get(first))
+        } else if const { cfg!(hosted) } {
             Values::each(self.source.slice(first..first + len, buffer))
         } else {
-            Values::all(self.source.get(first))
+            Values::each(match self.source.contiguous(range) {
+                Some(values) => values,
+                None => self.fetch(first, buffer.take(len)),
+            })
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, index: usize) -> T {
+        self.source.get(self.layout.small_index(index))
+    }
+
+    /// [`copy_to`](Self::copy_to) for at most a block. A microcontroller takes each value on its own,
+    /// in a fraction of the flash and stack.
+    #[cfg_attr(hosted, inline(always))]
+    #[cfg_attr(not(hosted), inline(never))]
+    pub(crate) fn fetch<'b>(&self, start: usize, out: &'b mut [T]) -> &'b mut [T] {
+        if const { cfg!(hosted) } {
+            self.copy_to(start, out);
+        } else {
+            out.iter_mut().zip(start..).for_each(|(slot, index)| *slot = self.get(index));
+        }
+        out
     }
 
     /// Fills `out` with the values from `start` on.

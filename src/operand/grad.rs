@@ -253,13 +253,37 @@ impl<'a, T: Real> Grad<'a, T> {
         matches!(self.target, Target::Native(_)) && self.addressing.is_packed()
     }
 
+    /// One element of its [`contents`](Self::contents).
+    #[inline(never)]
+    pub(crate) fn get(&self, index: usize) -> T {
+        let position = self.addressing.locate(index).0;
+        match &self.target {
+            Target::Native(out) => out.element(position),
+            #[cfg(feature = "half")]
+            Target::Half(out, _, decode) => {
+                let mut one = [T::ZERO];
+                decode(&Stored::new(out), position, &mut one);
+                one[0]
+            }
+            #[cfg(feature = "ndarray")]
+            Target::Array(_) => self.contents().get(index),
+        }
+    }
+
     /// Records one value that is already scaled.
     #[inline(never)]
     pub(crate) fn set(&mut self, index: usize, value: T) {
         let (position, accumulate) = (self.addressing.locate(index).0, self.accumulate);
-        match self.native() {
-            Some(out) => out.set(position, if accumulate { value + out.element(position) } else { value }),
-            None => self.scatter(index, 1, &[value]),
+        match &mut self.target {
+            Target::Native(out) => {
+                out.set(position, if accumulate { value + out.element(position) } else { value })
+            }
+            #[cfg(feature = "half")]
+            Target::Half(out, encode, _) => {
+                encode(&[value], accumulate, out.part_mut(position..position + 1))
+            }
+            #[cfg(feature = "ndarray")]
+            Target::Array(out) => pieces::write(out, position, &[value], accumulate),
         }
     }
 
@@ -296,7 +320,10 @@ impl<'a, T: Real> Grad<'a, T> {
         if self.accumulate {
             return;
         }
-        if let (true, Some(out)) = (cfg!(hosted) && step == 1, self.contiguous(start..start + len)) {
+        if const { !cfg!(hosted) } {
+            return (0..len).for_each(|count| self.set(start + count * step, T::ZERO));
+        }
+        if let (true, Some(out)) = (step == 1, self.contiguous(start..start + len)) {
             return out.fill(T::ZERO);
         }
         let zeros: &[T; BLOCK] = &const { [T::ZERO; BLOCK] };

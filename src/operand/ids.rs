@@ -2,7 +2,7 @@
 
 use super::source::{Computed, Decoder, Storage, Stored};
 use super::{Real, Source, precompiled};
-use crate::error::{InRange, impossible};
+use crate::error::InRange;
 use crate::math::{BLOCK, Buffer};
 use bytemuck::{NoUninit, Pod};
 use num_traits::PrimInt;
@@ -83,19 +83,15 @@ impl<'a> Ids<'a> {
         Self::packed(Storage::Encoded(Stored::new(ids), I::decode_ids))
     }
 
+    /// `None` unless they were given as a packed slice.
     #[inline(always)]
-    pub(crate) fn is_packed_integers(&self) -> bool {
-        matches!(self.storage, Storage::Encoded(..)) && self.addressing.is_whole()
-    }
-
-    /// As [`copy_to`](Self::copy_to) for [packed integers](Self::is_packed_integers), in less code.
-    #[inline(always)]
-    pub(crate) fn decode<'b>(&self, start: usize, out: &'b mut [i64]) -> &'b [i64] {
-        match &self.storage {
-            Storage::Encoded(stored, decode) => decode(stored, start, out),
-            _ => impossible(()),
+    pub(crate) fn as_packed(&self) -> Option<PackedIds<'a>> {
+        match self.storage {
+            Storage::Encoded(stored, decoder) if self.addressing.is_whole() => {
+                Some(PackedIds(stored, decoder))
+            }
+            _ => None,
         }
-        out
     }
 
     /// The id at `index`, if it is in `0..classes`.
@@ -116,8 +112,27 @@ impl<'a> Ids<'a> {
     }
 }
 
+/// Ids that were given as a packed slice, and so take less code to read.
+#[derive(Clone, Copy)]
+pub(crate) struct PackedIds<'a>(Stored<'a>, Decoder<i64>);
+
+impl PackedIds<'_> {
+    /// Fills `out` with the ids from `start` on.
+    #[inline(always)]
+    pub(crate) fn decode<'b>(&self, start: usize, out: &'b mut [i64]) -> &'b [i64] {
+        self.1(&self.0, start, out);
+        out
+    }
+}
+
 impl<T: Real> Computed<T> for Ids<'_> {
     fn fill(&self, start: usize, out: &mut [T]) {
+        if const { !cfg!(hosted) } {
+            return out
+                .iter_mut()
+                .zip(start..)
+                .for_each(|(slot, index)| *slot = T::from_integer(self.get(index)));
+        }
         let mut buffer = Buffer::<i64>::new();
         for done in (0..out.len()).step_by(BLOCK) {
             let end = out.len().min(done + BLOCK);

@@ -3,6 +3,9 @@
 use super::source::Decoder;
 use super::{ClassId, Ids, LabelLists, Real, Shape, Source, View, Weights};
 use crate::error::{Error, ErrorKind, Result};
+use core::any::Any;
+use core::fmt;
+use core::panic::RefUnwindSafe;
 
 /// The targets of a loss. A type of their own, so that swapping them with the logits does not
 /// compile. They never broadcast.
@@ -28,9 +31,20 @@ pub(crate) enum Given<'a, T> {
     Dense(Source<'a, T>),
     /// Class ids, or through the decoder one value per logit.
     Integers(Ids<'a>, Decoder<T>),
-    Names(&'a [&'a str]),
-    Lists(&'a LabelLists<'a>),
+    Names(&'a [&'a str], Reader),
+    Lists(&'a LabelLists<'a>, Reader),
     PerHead(&'a [(Labels<'a, T>, Option<Weights<'a, T>>)]),
+}
+
+/// The code that turns labels into numbers. Their constructor installs it, so that only a program with
+/// such labels links it. Its type is the heads' own.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader(pub(crate) &'static (dyn Any + Sync + RefUnwindSafe));
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Reader")
+    }
 }
 
 impl<'a, T: Real> Labels<'a, T> {
@@ -78,25 +92,6 @@ impl<'a, T: Real> Labels<'a, T> {
         Self { given: Given::Dense(Source::constant(value)), shape: Shape::SCALAR }
     }
 
-    /// One class name per example, for a [head](crate::head) with a vocabulary.
-    ///
-    /// ```
-    /// use losskit::{Labels, Loss, Weights, head::Binary};
-    /// let head = Binary::new().vocabulary(&["ham", "spam"]);
-    /// let loss = |labels| head.forward(&[2.0, -1.0], labels, Weights::ONE);
-    /// assert_eq!(loss(Labels::names(&["spam", "ham"]))?, loss(Labels::classes(&[1, 0]))?);
-    /// # Ok::<(), losskit::Error>(())
-    /// ```
-    pub fn names(names: impl Into<View<'a, &'a str>>) -> Self {
-        let View { data, shape } = names.into();
-        Self { given: Given::Names(data), shape }
-    }
-
-    /// One [list of classes](LabelLists) per example, for a [`MultiLabel`](crate::head::MultiLabel) head.
-    pub const fn lists(lists: &'a LabelLists<'a>) -> Self {
-        Self { given: Given::Lists(lists), shape: Shape::vector(lists.examples()) }
-    }
-
     /// The labels of each member of a [`MultiHead`](crate::head::MultiHead), in order, each with
     /// example weights of its own or `None` for those of the call.
     pub const fn per_head(labels: &'a [(Self, Option<Weights<'a, T>>)]) -> Self {
@@ -135,8 +130,8 @@ impl<'a, T: Real> Given<'a, T> {
             Self::Nothing => "are missing, and this loss needs them",
             Self::Dense(_) => "must be one class per example, not dense",
             Self::Integers(..) => "must be dense for this loss, not integers",
-            Self::Names(_) => "are names, which only a binary or multi-class head takes",
-            Self::Lists(_) => "are lists, which only a multi-label head takes",
+            Self::Names(..) => "are names, which only a binary or multi-class head takes",
+            Self::Lists(..) => "are lists, which only a multi-label head takes",
             Self::PerHead(_) => "are per head, which only a multi-head takes",
         };
         Error::new(ErrorKind::Label, "labels", problem)

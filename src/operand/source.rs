@@ -26,6 +26,15 @@ impl<E, F: Fn(usize, &mut [E]) + Sync + RefUnwindSafe> Computed<E> for F {
     }
 }
 
+/// Zeros, or ones.
+struct Bits<const SET: bool>;
+
+impl<T: Real, const SET: bool> Computed<T> for Bits<SET> {
+    fn fill(&self, _: usize, out: &mut [T]) {
+        out.fill(T::ONE.only_if(SET));
+    }
+}
+
 /// Numbers of another type, as their bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Stored<'a> {
@@ -143,7 +152,8 @@ impl<'a, E: Copy + Default> Source<'a, E> {
 
     /// The elements in `range`, if they lie in memory as they are wanted. The range may go beyond the
     /// tensor, as far as its buffer does.
-    #[inline(always)]
+    #[cfg_attr(hosted, inline(always))]
+    #[cfg_attr(not(hosted), inline(never))]
     pub(crate) fn contiguous(&self, range: Range<usize>) -> Option<&'a [E]> {
         match self.storage {
             Storage::Native(values) => values.get(self.addressing.contiguous(range)?),
@@ -241,6 +251,12 @@ impl<'a, E: Copy + Default> Source<'a, E> {
 }
 
 impl<'a, T: Real> Source<'a, T> {
+    /// All zeros, or all ones. Unlike a generic [constant](Self::constant), it takes no stack.
+    #[inline(always)]
+    pub(crate) const fn bits<const SET: bool>() -> &'a Self {
+        const { &Source { storage: Storage::Computed(&Bits::<SET>), addressing: Addressing::packed() } }
+    }
+
     /// As [`slice`](Self::slice), without spelling out a constant.
     #[inline(always)]
     pub(crate) fn read<'b>(&self, range: Range<usize>, buffer: &'b mut impl Scratch<T>) -> Values<'b, T>

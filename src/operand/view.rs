@@ -22,7 +22,8 @@ impl Shape {
         Ok(Self { sizes: padded, rank: sizes.len() as u8 })
     }
 
-    #[inline]
+    #[cfg_attr(hosted, inline)]
+    #[cfg_attr(not(hosted), inline(never))]
     fn check_and_copy(sizes: &[usize], padded: &mut [usize; MAX_RANK]) -> Result<()> {
         if sizes.len() > MAX_RANK {
             return Err(Error::integer(ErrorKind::Shape, "rank", sizes.len(), "at most 6"));

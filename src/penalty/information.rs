@@ -1,11 +1,11 @@
 //! InfoGAN's mutual information penalty.
 
 use crate::density::{Categorical, Normal, Part};
-use crate::error::{Error, ErrorKind, Result};
-use crate::loss::driver::WeightGrad;
+use crate::error::{Assured, Error, ErrorKind, InRange, Result};
 use crate::loss::{Call, Compute, Outputs, Precomputed, Reduced, SoftmaxCrossEntropy, Writes, value_of};
-use crate::math::Values;
+use crate::math::{Total, Values};
 use crate::operand::{Given, Grad, Labels, Logits, Real, Reduction, Shape, Sink, Source, View, Weights};
+use core::panic::AssertUnwindSafe;
 
 const MAX_CODES: usize = 32;
 
@@ -16,6 +16,8 @@ pub struct Code<'a, T> {
     kind: Kind<'a, T>,
     grad: Option<Grad<'a, T>>,
     scale_grad: Option<Grad<'a, T>>,
+    /// Its loss in the call under way, for which a small stack has no room.
+    mean: T,
 }
 
 #[derive(Debug)]
@@ -27,12 +29,12 @@ enum Kind<'a, T> {
 impl<'a, T: Real> Code<'a, T> {
     /// A class for each row of the distribution.
     pub const fn categorical(predicted: Categorical<'a, T>, code: Labels<'a, T>) -> Self {
-        Self { kind: Kind::Categorical(predicted, code), grad: None, scale_grad: None }
+        Self { kind: Kind::Categorical(predicted, code), grad: None, scale_grad: None, mean: T::ZERO }
     }
 
     /// A continuous code, which the parameters of the distribution broadcast to.
     pub fn normal(predicted: Normal<'a, T>, code: impl Into<View<'a, T>>) -> Self {
-        Self { kind: Kind::Normal(predicted, code.into()), grad: None, scale_grad: None }
+        Self { kind: Kind::Normal(predicted, code.into()), grad: None, scale_grad: None, mean: T::ZERO }
     }
 
     /// Asks for the gradient with respect to the logits, or to a Normal's mean.
@@ -53,9 +55,8 @@ impl<'a, T: Real> Code<'a, T> {
         matches!(self.kind, Kind::Categorical(_, Labels { given: Given::Integers(..), .. }))
     }
 
-    /// The mean negative log-probability, once everything that `backward` needs is checked.
     #[inline(never)]
-    fn forward(&self) -> Result<T> {
+    fn check_grads(&self) -> Result<()> {
         let check = |name, grad: &Option<Grad<'_, T>>, shape: Option<&Shape>| match (grad, shape) {
             (None, _) => Ok(()),
             (Some(grad), Some(shape)) => grad.check_plain(name, shape.count()),
@@ -63,54 +64,75 @@ impl<'a, T: Real> Code<'a, T> {
                 Err(Error::new(ErrorKind::Unsupported, name, "a categorical code has no scale"))
             }
         };
+        let (shape, scale_shape) = match &self.kind {
+            Kind::Categorical(predicted, _) => (Some(&predicted.logits.shape), None),
+            Kind::Normal(normal, _) => (normal.shape_of(Part::Loc), normal.shape_of(Part::Scale)),
+        };
+        check("grad", &self.grad, shape)?;
+        check("scale_grad", &self.scale_grad, scale_shape)
+    }
+
+    /// Finds the mean negative log-probability.
+    #[inline(never)]
+    fn forward(&mut self) -> Result<()> {
         match &self.kind {
-            Kind::Categorical(Categorical { logits, axis }, code) => {
-                check("grad", &self.grad, Some(&logits.shape))?;
-                check("scale_grad", &self.scale_grad, None)?;
-                cross_entropy(logits, *axis, code, T::ONE, None)
+            Kind::Categorical(predicted, code) => {
+                value_of(cross_entropy(predicted, code, T::ONE, None)).map(|mean| self.mean = mean)
             }
-            Kind::Normal(normal, code) => {
-                check("grad", &self.grad, normal.shape_of(Part::Loc))?;
-                check("scale_grad", &self.scale_grad, normal.shape_of(Part::Scale))?;
-                let mut mean = [T::ZERO];
-                normal_mean(normal, code, Part::LogProb, T::ONE, Sink::overwrite(&mut mean))?;
-                Ok(mean[0])
-            }
+            Kind::Normal(normal, code) => normal_mean(
+                normal,
+                code,
+                Part::LogProb,
+                T::ONE,
+                Sink::overwrite(core::slice::from_mut(&mut self.mean)),
+            ),
         }
     }
 
-    /// Records the gradients of `factor` times the mean.
+    /// Records the gradients of `factor` times the mean. What `forward` has taken, this does.
     #[inline(never)]
-    fn backward(&mut self, factor: T) -> Result<()> {
-        for (part, grad) in [(Part::Loc, &mut self.grad), (Part::Scale, &mut self.scale_grad)] {
-            let Some(grad) = grad else { continue };
-            match &self.kind {
-                Kind::Categorical(Categorical { logits, axis }, code) => {
-                    cross_entropy(logits, *axis, code, factor, Some(grad))?;
-                }
-                Kind::Normal(normal, code) => {
-                    grad.sink().map_or(Ok(()), |out| normal_mean(normal, code, part, factor, out))?
-                }
+    fn backward(&mut self, factor: T) {
+        match (&self.kind, &mut self.grad) {
+            // A zero weight hides the class ids that `forward` has refused.
+            (Kind::Categorical(predicted, code), Some(grad)) => {
+                cross_entropy(predicted, code, factor, Some(grad)).ok().map(drop).assured()
+            }
+            (Kind::Categorical(..), None) => {}
+            (Kind::Normal(normal, code), grad) => {
+                normal_grad(normal, code, Part::Loc, factor, grad);
+                normal_grad(normal, code, Part::Scale, factor, &mut self.scale_grad);
             }
         }
-        Ok(())
     }
 }
 
 #[inline(always)]
 fn cross_entropy<T: Real>(
-    logits: &Logits<'_, T>,
-    axis: isize,
+    predicted: &Categorical<'_, T>,
     labels: &Labels<'_, T>,
     weight: T,
     grad: Option<&mut Grad<'_, T>>,
-) -> Result<T> {
+) -> Result<Reduced<T>> {
     let weight = &Source::constant(weight);
-    let call = &Call::uniform(logits, weight).labelled(labels);
-    value_of(SoftmaxCrossEntropy::new().axis(axis).run(call, &mut Writes::only(grad)))
+    let call = &Call::uniform(&predicted.logits, weight).labelled(labels);
+    SoftmaxCrossEntropy::new().axis(predicted.axis).run(call, &mut Writes::only(grad))
+}
+
+#[inline(always)]
+fn normal_grad<T: Real>(
+    normal: &Normal<'_, T>,
+    code: &View<'_, T>,
+    part: Part,
+    factor: T,
+    grad: &mut Option<Grad<'_, T>>,
+) {
+    if let Some(out) = grad.as_mut().and_then(Grad::sink) {
+        normal_mean(normal, code, part, factor, out).ok().assured();
+    }
 }
 
 /// `-factor` times the mean of `part` over the code.
+#[inline(always)]
 fn normal_mean<T: Real>(
     normal: &Normal<'_, T>,
     code: &View<'_, T>,
@@ -153,6 +175,32 @@ pub fn mutual_information_penalty<T: Real>(
     reduction: Reduction<T>,
     mut outputs: Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
+    check(codes.len(), &weights, &outputs)?;
+    for (index, code) in codes.iter_mut().enumerate() {
+        code.check_grads()?;
+        match code.forward() {
+            Err(ref error)
+                if error.kind() == ErrorKind::Label
+                    && code.has_class_ids()
+                    && weight_of(&weights, index).is_zero() =>
+            {
+                code.mean = T::NAN;
+            }
+            Err(error) => return Err(error),
+            Ok(()) => {}
+        }
+    }
+    let result = combine(codes, &weights, reduction, &mut outputs);
+    if let Ok(reduced) = &result {
+        for (index, code) in codes.iter_mut().enumerate() {
+            code.backward(slope(reduced, &weights, outputs.upstream, index));
+        }
+    }
+    result
+}
+
+#[inline(never)]
+fn check<T: Real>(codes: usize, weights: &Weights<'_, T>, outputs: &Outputs<'_, T>) -> Result<()> {
     if outputs.grad.is_some() {
         return Err(Error::new(
             ErrorKind::Unsupported,
@@ -160,50 +208,41 @@ pub fn mutual_information_penalty<T: Real>(
             "is asked for on each Code, not in the outputs",
         ));
     }
-    let mut numbers = [T::ZERO; MAX_CODES];
-    let Some(numbers) = numbers.get_mut(..codes.len()) else {
-        return Err(Error::integer(ErrorKind::Length, "the number of codes", codes.len(), "at most 32"));
-    };
-    // Each code's number is first its weight, then its mean, and last the derivative in that.
-    copy_weights(&weights, numbers)?;
-    for (code, number) in codes.iter().zip(&mut *numbers) {
-        *number = match code.forward() {
-            Ok(mean) => mean,
-            Err(ref error)
-                if number.is_zero() && error.kind() == ErrorKind::Label && code.has_class_ids() =>
-            {
-                T::NAN
-            }
-            Err(error) => return Err(error),
-        };
+    if codes > MAX_CODES {
+        return Err(Error::integer(ErrorKind::Length, "the number of codes", codes, "at most 32"));
     }
-    let reduced = combine(numbers, &weights, reduction, &mut outputs)?;
-    for (code, factor) in codes.iter_mut().zip(numbers) {
-        code.backward(*factor)?;
-    }
-    Ok(reduced)
+    weights.expand(&Shape::vector(codes)).map(drop)
 }
 
+/// Weights that fit are one for all codes, or one for each.
 #[inline(never)]
-fn copy_weights<T: Real>(weights: &Weights<'_, T>, out: &mut [T]) -> Result<()> {
-    weights.expand(&Shape::vector(out.len())).map(|weights| weights.copy_to(0, out))
+fn weight_of<T: Real>(weights: &Weights<'_, T>, index: usize) -> T {
+    weights.source.get(if weights.shape.count() == 1 { 0 } else { index })
 }
 
-/// Reduces the codes' means, and replaces each by the derivative in it.
+/// Reduces the codes' means.
 #[inline(never)]
 fn combine<T: Real>(
-    means: &mut [T],
+    codes: &[Code<'_, T>],
     weights: &Weights<'_, T>,
     reduction: Reduction<T>,
     outputs: &mut Outputs<'_, T>,
 ) -> Result<Reduced<T>> {
-    let logits = Logits { source: Source::IN_GRAD, shape: Shape::vector(means.len()) };
-    let mut weight_grad = outputs.weight_grad.as_mut().map(WeightGrad::reborrow);
-    let outputs = &mut Writes {
-        losses: outputs.losses.as_deref_mut(),
-        grad: Some(&mut Grad::overwrite(means)),
-        weight_grad: weight_grad.as_mut(),
-        upstream: outputs.upstream,
+    let codes = AssertUnwindSafe(codes);
+    let means = |start: usize, out: &mut [T]| {
+        out.iter_mut().zip(codes.part(start..codes.len())).for_each(|(slot, code)| *slot = code.mean);
     };
-    Precomputed::new().reduction(reduction).run(&Call::unlabelled(&logits, weights), outputs)
+    let logits = Logits { source: Source::computed(&means), shape: Shape::vector(codes.len()) };
+    Precomputed::new().reduction(reduction).run(&Call::unlabelled(&logits, weights), &mut outputs.lend())
+}
+
+/// The derivative of the result in the mean of one code.
+#[inline(never)]
+fn slope<T: Real>(reduced: &Reduced<T>, weights: &Weights<'_, T>, upstream: Option<&[T]>, index: usize) -> T {
+    let weight = weight_of(weights, index);
+    let slope = match upstream {
+        Some(upstream) => weight.weighted(upstream.element(index)),
+        None => Total::of(weight).over(reduced.divisor_total()),
+    };
+    slope.zero_if(weight.is_zero())
 }

@@ -39,6 +39,7 @@ mod page;
 mod scalar;
 mod slices;
 mod staged;
+mod staged_one;
 #[cfg(simd)]
 mod streams;
 #[cfg(simd)]
@@ -47,8 +48,10 @@ mod tiles;
 pub(crate) use batch::{Batch, Work};
 pub(crate) use engine::{run, run_one, runs_one_by_one};
 pub(crate) use formula::{Class, Inputs, Row, RowFormula, Scaling};
+pub(crate) use scalar::run_row;
 pub(crate) use slices::Slices;
 pub(crate) use staged::{LONGEST_STAGED, each_staged};
+pub(crate) use staged_one::stage_one;
 #[cfg(simd)]
 pub(crate) use {
     by_lane::run as run_by_lane,

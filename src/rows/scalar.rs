@@ -29,21 +29,32 @@ pub(super) fn run_one<T: Real, F: RowFormula<T>>(formula: &F, row: Slices<'_, T>
 #[inline(always)]
 pub(super) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>) {
     for index in work.rows.clone() {
-        let Some(own) = work.admit(batch, index) else { continue };
-        let factor = work.weight(index) * work.scale;
-        let elements = &mut OneByOne::new(batch, work.out.as_deref_mut(), index);
-        let result = formula.evaluate(&mut Scalar {
-            elements,
-            inputs: F::INPUTS,
-            index,
-            own,
-            factor,
-            kept: false,
-            max: None,
-            uses_own: false,
-        });
+        let result = run_row(formula, batch, work, index);
         work.set_result(index, result);
     }
+}
+
+/// Evaluates `formula` on one of the rows of `work`, and returns the result.
+#[inline(always)]
+pub(crate) fn run_row<T: Real, F: RowFormula<T>>(
+    formula: &F,
+    batch: &Batch<'_, T>,
+    work: &mut Work<'_, '_, T>,
+    index: usize,
+) -> T {
+    let Some(own) = work.admit(batch, index) else { return T::NAN };
+    let factor = work.weight(index) * work.scale;
+    let elements = &mut OneByOne::new(batch, work.out.as_deref_mut(), index);
+    formula.evaluate(&mut Scalar {
+        elements,
+        inputs: F::INPUTS,
+        index,
+        own,
+        factor,
+        kept: false,
+        max: None,
+        uses_own: false,
+    })
 }
 
 /// Reaches the elements of one row.
@@ -221,7 +232,7 @@ impl<'a, 'g, T: Real> OneByOne<'a, 'g, T> {
     /// What the output holds: a logit in a call in place, or what a pass has kept.
     #[inline(never)]
     fn held(&self, class: usize) -> T {
-        self.out.as_ref().map(|out| out.contents().get(self.index(class))).assured()
+        self.out.as_ref().map(|out| out.get(self.index(class))).assured()
     }
 }
 

@@ -1,9 +1,10 @@
 //! What every loss and head takes and gives.
 
-use crate::memory::{Growable, Memory, Name, is_given};
+use crate::loss_options::With;
+use crate::memory::{Growable, Name, Reader, is_given};
 use crate::status::*;
 use crate::tensor::Tensor;
-use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduced, Reduction, Weights};
+use losskit::{Grad, Loss, Outputs, Reduced, Reduction, Weights};
 
 /// The reduction that the loss or head has unless told otherwise. For unreduced losses, see
 /// `losskit_outputs.losses`.
@@ -71,70 +72,103 @@ pub struct LossOutputs {
 
 impl Growable for LossOutputs {}
 
-/// `None` for the default.
-pub(crate) fn reduction(code: u32, divisor: f32) -> Result<Option<Reduction<f32>>> {
-    Ok(Some(match code {
-        LOSSKIT_REDUCTION_DIVIDE_BY => Reduction::DivideBy(divisor),
-        _ if divisor != 0.0 => {
-            return Err(Fault::text(LOSSKIT_ERROR_OPTION, "divisor", "needs LOSSKIT_REDUCTION_DIVIDE_BY"));
+impl<'a> Reader<'a> {
+    /// `None` for the default.
+    #[inline(never)]
+    pub(crate) fn reduction(&mut self, code: u32, divisor: f32) -> Option<Reduction<f32>> {
+        match code {
+            LOSSKIT_REDUCTION_DIVIDE_BY => return Some(Reduction::DivideBy(divisor)),
+            _ if divisor != 0.0 => self.refuse_option(&"divisor", "needs LOSSKIT_REDUCTION_DIVIDE_BY"),
+            LOSSKIT_REDUCTION_DEFAULT => {}
+            LOSSKIT_REDUCTION_SUM => return Some(Reduction::Sum),
+            LOSSKIT_REDUCTION_MEAN_BY_WEIGHT => return Some(Reduction::MeanByWeight),
+            LOSSKIT_REDUCTION_MEAN_BY_NONZERO => return Some(Reduction::MeanByNonzero),
+            LOSSKIT_REDUCTION_MEAN_BY_COUNT => return Some(Reduction::MeanByCount),
+            _ => self.refuse_value(&"reduction", code.into(), "one of the reductions, 0 to 5"),
         }
-        LOSSKIT_REDUCTION_DEFAULT => return Ok(None),
-        LOSSKIT_REDUCTION_SUM => Reduction::Sum,
-        LOSSKIT_REDUCTION_MEAN_BY_WEIGHT => Reduction::MeanByWeight,
-        LOSSKIT_REDUCTION_MEAN_BY_NONZERO => Reduction::MeanByNonzero,
-        LOSSKIT_REDUCTION_MEAN_BY_COUNT => Reduction::MeanByCount,
-        _ => return Err(Fault::option("reduction", code, "one of the reductions, 0 to 5")),
-    }))
-}
-
-/// What stands in for the logits after a refusal.
-pub(crate) fn no_logits<'a>() -> Logits<'a, f32> {
-    Logits::from(&[])
-}
-
-impl Batch {
-    pub(crate) fn read_logits<'a>(&self, memory: &'a Memory, refusal: &mut Deferred) -> Logits<'a, f32> {
-        refusal.read(|| self.logits.logits(memory), no_logits)
+        None
     }
 
-    pub(crate) fn read_labels<'a>(&self, memory: &'a Memory, refusal: &mut Deferred) -> Labels<'a, f32> {
-        refusal.read(|| self.labels.labels(memory), || Labels::NONE)
-    }
-
-    pub(crate) fn read_weights<'a>(&self, memory: &'a Memory, refusal: &mut Deferred) -> Weights<'a, f32> {
-        refusal.read(|| self.weights(memory), Weights::default)
-    }
-
-    pub(crate) fn weights<'a>(&self, memory: &'a Memory) -> Result<Weights<'a, f32>> {
-        match (self.weights.is_absent(), self.example_weights.is_absent()) {
-            (true, true) => Ok(Weights::ONE),
-            (false, true) => self.weights.floats(memory, &"weights").map(Weights::broadcast),
+    #[inline(never)]
+    pub(crate) fn weights(&mut self, batch: &Batch) -> Weights<'a, f32> {
+        match (batch.weights.is_absent(), batch.example_weights.is_absent()) {
+            (false, true) => return Weights::broadcast(self.floats(&batch.weights, &"weights")),
             (true, false) => {
-                self.example_weights.floats(memory, &"example_weights").map(Weights::per_example)
+                return Weights::per_example(self.floats(&batch.example_weights, &"example_weights"));
             }
-            (false, false) => {
-                Err(Fault::text(LOSSKIT_ERROR_OPTION, "example_weights", "cannot be given with weights"))
-            }
+            (false, false) => self.refuse_option(&"example_weights", "cannot be given with weights"),
+            (true, true) => {}
         }
+        Weights::ONE
+    }
+
+    #[inline(always)]
+    pub(crate) fn totals(&mut self, to: &LossOutputs) -> Totals<'a> {
+        Totals { loss: self.slot(&"loss", to.loss), divisor: self.slot(&"divisor", to.divisor) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn grad(&mut self, to: &LossOutputs) -> Option<Grad<'a, f32>> {
+        is_given(to.grad, to.grad_len).then(|| self.gradient(to, &"grad", to.grad, to.grad_len))
+    }
+
+    /// The gradient that `grad` reads, and the other arrays.
+    #[inline(never)]
+    pub(crate) fn arrays(
+        &mut self,
+        to: &LossOutputs,
+        grad: impl FnOnce(&mut Self) -> Option<Grad<'a, f32>>,
+    ) -> Outputs<'a, f32> {
+        let grad = grad(self);
+        let weight_grad = is_given(to.weight_grad, to.weight_grad_len)
+            .then(|| self.gradient(to, &"weight_grad", to.weight_grad, to.weight_grad_len));
+        let losses = self.output(&"losses", to.losses, to.losses_len);
+        Outputs::new()
+            .with(grad, Outputs::grad)
+            .with(weight_grad, Outputs::weight_grad)
+            .with(is_given(to.losses, to.losses_len).then_some(losses), Outputs::losses)
+            .with(self.list(&"upstream", to.upstream, to.upstream_len), Outputs::upstream)
+    }
+
+    #[inline(never)]
+    pub(crate) fn gradient(
+        &mut self,
+        to: &LossOutputs,
+        name: Name,
+        data: *mut f32,
+        len: usize,
+    ) -> Grad<'a, f32> {
+        let grad = Grad::overwrite(self.output(name, data, len));
+        self.configure(to, grad)
+    }
+
+    /// Applies `grad_scale` and `accumulate`.
+    #[inline(always)]
+    pub(crate) fn configure(&mut self, to: &LossOutputs, grad: Grad<'a, f32>) -> Grad<'a, f32> {
+        let grad = grad.scale(self.option(&"grad_scale", to.grad_scale).unwrap_or(1.0));
+        if self.flag(&"accumulate", to.accumulate) { grad.accumulating() } else { grad }
     }
 }
 
 #[inline(never)]
 pub(crate) fn compute(
-    memory: &Memory,
+    reader: &mut Reader<'_>,
     loss: &dyn Loss<f32>,
     batch: *const Batch,
     outputs: *const LossOutputs,
 ) -> Result<()> {
-    let (batch, to) = (memory.borrowed(&"batch", batch)?, memory.borrowed(&"outputs", outputs)?);
-    let (mut totals, refusal) = (to.totals(memory)?, &mut Deferred::new());
+    let (Some(batch), Some(to)) = (reader.borrowed(&"batch", batch), reader.borrowed(&"outputs", outputs))
+    else {
+        return reader.check();
+    };
+    let mut totals = reader.totals(to);
     totals.fill(&loss.compute(
-        batch.read_logits(memory, refusal),
-        batch.read_labels(memory, refusal),
-        batch.read_weights(memory, refusal),
+        reader.logits(&batch.logits),
+        reader.labels(&batch.labels),
+        reader.weights(batch),
         {
-            let arrays = refusal.read(|| to.arrays(memory, to.grad(memory)?), Outputs::new);
-            refusal.check()?;
+            let arrays = reader.arrays(to, |reader| reader.grad(to));
+            reader.check()?;
             arrays
         },
     ))
@@ -149,67 +183,12 @@ pub(crate) struct Totals<'a> {
 impl Totals<'_> {
     pub(crate) fn fill(&mut self, reduced: &losskit::Result<Reduced<f32>>) -> Result<()> {
         let reduced = reduced.as_ref().map_err(|error| *error)?;
-        self.loss.fill(reduced.value());
-        self.divisor.fill(reduced.divisor());
+        if let [loss] = self.loss {
+            *loss = reduced.value();
+        }
+        if let [divisor] = self.divisor {
+            *divisor = reduced.divisor();
+        }
         Ok(())
-    }
-}
-
-impl LossOutputs {
-    #[inline(never)]
-    pub(crate) fn totals<'a>(&self, memory: &'a Memory) -> Result<Totals<'a>> {
-        Ok(Totals {
-            loss: memory.optional_output(&"loss", self.loss, 1)?.unwrap_or_default(),
-            divisor: memory.optional_output(&"divisor", self.divisor, 1)?.unwrap_or_default(),
-        })
-    }
-
-    pub(crate) fn grad<'a>(&self, memory: &'a Memory) -> Result<Option<Grad<'a, f32>>> {
-        let is_wanted = is_given(self.grad, self.grad_len);
-        is_wanted.then(|| self.gradient(memory, &"grad", self.grad, self.grad_len)).transpose()
-    }
-
-    /// `grad`, and the other arrays.
-    pub(crate) fn arrays<'a>(
-        &self,
-        memory: &'a Memory,
-        grad: Option<Grad<'a, f32>>,
-    ) -> Result<Outputs<'a, f32>> {
-        let mut outputs = Outputs::new();
-        if let Some(grad) = grad {
-            outputs = outputs.grad(grad);
-        }
-        if is_given(self.weight_grad, self.weight_grad_len) {
-            outputs = outputs.weight_grad(self.gradient(
-                memory,
-                &"weight_grad",
-                self.weight_grad,
-                self.weight_grad_len,
-            )?);
-        }
-        if is_given(self.losses, self.losses_len) {
-            outputs = outputs.losses(memory.output(&"losses", self.losses, self.losses_len)?);
-        }
-        if is_given(self.upstream, self.upstream_len) {
-            outputs = outputs.upstream(memory.input(&"upstream", self.upstream, self.upstream_len)?);
-        }
-        Ok(outputs)
-    }
-
-    pub(crate) fn gradient<'a>(
-        &self,
-        memory: &'a Memory,
-        name: Name,
-        data: *mut f32,
-        len: usize,
-    ) -> Result<Grad<'a, f32>> {
-        self.configure(memory, Grad::overwrite(memory.output(name, data, len)?))
-    }
-
-    /// Applies `grad_scale` and `accumulate`.
-    #[inline(always)]
-    pub(crate) fn configure<'a>(&self, memory: &Memory, grad: Grad<'a, f32>) -> Result<Grad<'a, f32>> {
-        let grad = grad.scale(memory.option(&"grad_scale", self.grad_scale)?.unwrap_or(1.0));
-        Ok(if flag("accumulate", self.accumulate)? { grad.accumulating() } else { grad })
     }
 }

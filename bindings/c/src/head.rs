@@ -1,13 +1,13 @@
 //! Heads: predictions and a training loss for one kind of problem each.
 
-use crate::batch::{Batch, LossOutputs, compute, reduction};
+use crate::batch::{Batch, LossOutputs, compute};
 use crate::layout::Layout;
 use crate::loss_options::With;
-use crate::memory::{Growable, Memory, call};
+use crate::memory::{Growable, Memory, Name, Reader, call, call_reading};
 use crate::status::*;
 use crate::tensor::Tensor;
-use losskit::Logits;
 use losskit::head::{Binary, MultiClass, MultiLabel, Regression};
+use losskit::{Logits, Reduction};
 
 /// Two classes from one logit, with labels in [0, 1]. Option: `thresholds`.
 pub const LOSSKIT_HEAD_BINARY: u32 = 1;
@@ -56,6 +56,24 @@ pub struct HeadOptions {
 
 impl Growable for HeadOptions {}
 
+impl HeadOptions {
+    /// The first option that is set and that its kind lacks. A list with a length is known not to be NULL.
+    fn foreign_option(&self) -> Option<Name> {
+        let (is_multi_class, is_multi_label) =
+            (self.kind == LOSSKIT_HEAD_MULTI_CLASS, self.kind == LOSSKIT_HEAD_MULTI_LABEL);
+        Some(match self {
+            _ if !self.thresholds.is_null() && !is_multi_label && self.kind != LOSSKIT_HEAD_BINARY => {
+                &"thresholds"
+            }
+            _ if !self.top_k.is_null() && !is_multi_class => &"top_k",
+            _ if !self.class_metrics.is_null() && !is_multi_label => &"class_metrics",
+            _ if !self.ignore_label.is_null() && !is_multi_class => &"ignore_label",
+            _ if self.confusion_matrix != 0 && !is_multi_class => &"confusion_matrix",
+            _ => return None,
+        })
+    }
+}
+
 /// Not a `dyn Head`, whose table would link float formatting for `Debug`.
 pub(crate) enum AnyHead<'a> {
     Binary(Binary<'a, f32>),
@@ -65,6 +83,7 @@ pub(crate) enum AnyHead<'a> {
 }
 
 /// The options that metrics are indexed by.
+#[derive(Default)]
 pub(crate) struct Lists<'a> {
     pub(crate) thresholds: &'a [f32],
     pub(crate) top_k: &'a [usize],
@@ -86,61 +105,69 @@ macro_rules! on_head {
 pub(crate) use on_head;
 
 impl<'a> AnyHead<'a> {
-    #[inline(never)]
     pub(crate) fn read(memory: &'a Memory, head: *const HeadOptions) -> Result<(Self, Lists<'a>)> {
-        let given = memory.borrowed(&"head", head)?;
-        let mut thresholds = memory.list(&"thresholds", given.thresholds, given.thresholds_len)?;
-        let mut top_k = memory.list(&"top_k", given.top_k, given.top_k_len)?;
-        let mut class_metrics =
-            memory.list(&"class_metrics", given.class_metrics, given.class_metrics_len)?;
-        let mut ignore_label = memory.option(&"ignore_label", given.ignore_label)?;
-        let mut confusion_matrix = flag("confusion_matrix", given.confusion_matrix)?.then_some(());
-        let lists = Lists {
-            thresholds: thresholds.unwrap_or_default(),
-            top_k: top_k.unwrap_or_default(),
-            class_metrics: class_metrics.unwrap_or_default(),
-        };
-        let dimension = given.dimension;
-        let mut any = match given.kind {
-            LOSSKIT_HEAD_BINARY | LOSSKIT_HEAD_LOGISTIC if dimension != 1 => {
-                return Err(Fault::option("dimension", dimension, "1 for this kind of head"));
-            }
-            LOSSKIT_HEAD_BINARY => Self::Binary(Binary::new().with(thresholds.take(), Binary::thresholds)),
-            LOSSKIT_HEAD_MULTI_CLASS => Self::MultiClass(
-                MultiClass::new(dimension)
-                    .with(top_k.take(), MultiClass::top_k)
-                    .with(ignore_label.take(), MultiClass::ignore_label)
-                    .with(confusion_matrix.take(), |head, ()| head.with_confusion_matrix()),
-            ),
-            LOSSKIT_HEAD_MULTI_LABEL => Self::MultiLabel(
-                MultiLabel::new(dimension)
-                    .with(thresholds.take(), MultiLabel::thresholds)
-                    .with(class_metrics.take(), MultiLabel::class_metrics),
-            ),
-            LOSSKIT_HEAD_REGRESSION => Self::Regression(Regression::new(dimension)),
-            LOSSKIT_HEAD_POISSON => Self::Regression(Regression::poisson(dimension)),
-            LOSSKIT_HEAD_LOGISTIC => Self::Regression(Regression::logistic()),
-            other => return Err(Fault::option("kind", other, "one of the kinds of head, 1 to 6")),
-        };
-        if let Some(how) = reduction(given.reduction, given.divisor)? {
-            on_head!(&mut any, head => *head = head.reduction(how));
-        }
-        let left = [
-            ("thresholds", thresholds.is_some()),
-            ("top_k", top_k.is_some()),
-            ("class_metrics", class_metrics.is_some()),
-            ("ignore_label", ignore_label.is_some()),
-            ("confusion_matrix", confusion_matrix.is_some()),
-        ];
-        refuse_any(&left, "is not an option of this kind of head").map(|()| (any, lists))
+        memory.read(|reader| {
+            let mut lists = Lists::default();
+            (Self::read_with_lists(reader, head, &mut lists), lists)
+        })
+    }
+
+    /// The head with its dimension on the last axis of the logits.
+    #[inline(always)]
+    pub(crate) fn read_plain(reader: &mut Reader<'a>, head: *const HeadOptions) -> Self {
+        Self::read_with_lists(reader, head, &mut Lists::default())
     }
 
     /// The head with its dimension on `axis` of the logits.
     #[inline(never)]
-    pub(crate) fn read_along(memory: &'a Memory, head: *const HeadOptions, axis: i32) -> Result<Self> {
-        let (mut any, _) = Self::read(memory, head)?;
+    pub(crate) fn read_along(reader: &mut Reader<'a>, head: *const HeadOptions, axis: i32) -> Self {
+        let mut any = Self::read_plain(reader, head);
         on_head!(&mut any, head => *head = head.axis(axis as isize));
-        Ok(any)
+        any
+    }
+
+    /// After a refusal, any head.
+    #[inline(never)]
+    fn read_with_lists(reader: &mut Reader<'a>, head: *const HeadOptions, lists: &mut Lists<'a>) -> Self {
+        let Some(given) = reader.borrowed(&"head", head) else { return Self::Regression(Regression::new(1)) };
+        lists.thresholds = reader.input(&"thresholds", given.thresholds, given.thresholds_len);
+        lists.top_k = reader.input(&"top_k", given.top_k, given.top_k_len);
+        lists.class_metrics = reader.input(&"class_metrics", given.class_metrics, given.class_metrics_len);
+        let ignore_label = reader.option(&"ignore_label", given.ignore_label);
+        let confusion_matrix = reader.flag(&"confusion_matrix", given.confusion_matrix).then_some(());
+        let HeadOptions { kind, dimension, .. } = *given;
+        if matches!(kind, LOSSKIT_HEAD_BINARY | LOSSKIT_HEAD_LOGISTIC) && dimension != 1 {
+            reader.refuse_value(
+                &"dimension",
+                dimension.try_into().unwrap_or(i64::MAX),
+                "1 for this kind of head",
+            );
+        } else if !(LOSSKIT_HEAD_BINARY..=LOSSKIT_HEAD_LOGISTIC).contains(&kind) {
+            reader.refuse_value(&"kind", kind.into(), "one of the kinds of head, 1 to 6");
+        }
+        let how = reader.reduction(given.reduction, given.divisor).unwrap_or(Reduction::Sum);
+        if let Some(name) = given.foreign_option() {
+            reader.refuse_option(name, "is not an option of this kind of head");
+        }
+        match kind {
+            LOSSKIT_HEAD_BINARY => Self::Binary(Binary::new().thresholds(lists.thresholds).reduction(how)),
+            LOSSKIT_HEAD_MULTI_CLASS => Self::MultiClass(
+                MultiClass::new(dimension)
+                    .top_k(lists.top_k)
+                    .with(ignore_label, MultiClass::ignore_label)
+                    .with(confusion_matrix, |head, ()| head.with_confusion_matrix())
+                    .reduction(how),
+            ),
+            LOSSKIT_HEAD_MULTI_LABEL => Self::MultiLabel(
+                MultiLabel::new(dimension)
+                    .thresholds(lists.thresholds)
+                    .class_metrics(lists.class_metrics)
+                    .reduction(how),
+            ),
+            LOSSKIT_HEAD_POISSON => Self::Regression(Regression::poisson(dimension).reduction(how)),
+            LOSSKIT_HEAD_LOGISTIC => Self::Regression(Regression::logistic().reduction(how)),
+            _ => Self::Regression(Regression::new(dimension).reduction(how)),
+        }
     }
 
     fn predict(&self, logits: Logits<'_, f32>, out: &mut [f32]) -> Result<()> {
@@ -172,9 +199,9 @@ pub unsafe extern "C" fn losskit_head_loss(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let (any, _) = AnyHead::read(memory, head)?;
-            compute(memory, on_head!(&any, head => head), batch, outputs)
+        call_reading(error, |reader| {
+            let any = AnyHead::read_plain(reader, head);
+            compute(reader, on_head!(&any, head => head), batch, outputs)
         })
     }
 }
@@ -190,9 +217,9 @@ pub unsafe extern "C" fn losskit_head_loss_ex(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let any = AnyHead::read_along(memory, head, axis)?;
-            Layout::compute(memory, on_head!(&any, head => head), batch, layout, outputs)
+        call_reading(error, |reader| {
+            let any = AnyHead::read_along(reader, head, axis);
+            Layout::compute(reader, on_head!(&any, head => head), batch, layout, outputs)
         })
     }
 }
@@ -233,7 +260,7 @@ pub unsafe extern "C" fn losskit_head_predict_ex(
         call(error, |memory| {
             let out = memory.output(&"out", out, out_len)?;
             let logits = memory.one_input(&"logits", logits)?.strided_logits(memory, logits_strides)?;
-            AnyHead::read_along(memory, head, axis)?.predict(logits, out)
+            memory.read(|reader| AnyHead::read_along(reader, head, axis))?.predict(logits, out)
         })
     }
 }
@@ -274,7 +301,7 @@ pub unsafe extern "C" fn losskit_head_top_k_ex(
         call(error, |memory| {
             let out = memory.output(&"out", out, out_len)?;
             let logits = memory.one_input(&"logits", logits)?.strided_logits(memory, logits_strides)?;
-            AnyHead::read_along(memory, head, axis)?.top_k(logits, k, out)
+            memory.read(|reader| AnyHead::read_along(reader, head, axis))?.top_k(logits, k, out)
         })
     }
 }

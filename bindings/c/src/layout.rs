@@ -1,12 +1,12 @@
 //! The batch and the gradient of the functions that end in `_ex`.
 
-use crate::batch::{Batch, LossOutputs, no_logits};
-use crate::memory::{Growable, Memory, Name, is_given};
+use crate::batch::{Batch, LossOutputs};
+use crate::memory::{Growable, Memory, Name, Reader, is_given};
 use crate::status::*;
 use crate::tensor::*;
 use core::ffi::c_void;
 use core::ptr;
-use losskit::{Grad, Labels, Logits, Loss, Outputs, Weights};
+use losskit::{Grad, Labels, Logits, Loss, Weights};
 
 /// What a function that ends in `_ex` takes besides its batch; NULL means all defaults.
 ///
@@ -50,35 +50,20 @@ impl Layout {
         grad_dtype: LOSSKIT_DTYPE_NONE,
     };
 
-    pub(crate) fn read(memory: &Memory, layout: *const Self) -> Result<&Self> {
-        if layout.is_null() { Ok(&Self::DEFAULT) } else { memory.borrowed(&"layout", layout) }
+    pub(crate) fn read<'a>(reader: &mut Reader<'a>, layout: *const Self) -> &'a Self {
+        (!layout.is_null()).then(|| reader.borrowed(&"layout", layout)).flatten().unwrap_or(&Self::DEFAULT)
     }
 
-    pub(crate) fn read_logits<'a>(
-        &self,
-        memory: &'a Memory,
-        batch: &Batch,
-        refusal: &mut Deferred,
-    ) -> Logits<'a, f32> {
-        refusal.read(|| batch.logits.strided_logits(memory, self.logits_strides), no_logits)
+    pub(crate) fn read_logits<'a>(&self, reader: &mut Reader<'a>, batch: &Batch) -> Logits<'a, f32> {
+        reader.read(|memory| batch.logits.strided_logits(memory, self.logits_strides), no_logits)
     }
 
-    pub(crate) fn read_labels<'a>(
-        &self,
-        memory: &'a Memory,
-        batch: &Batch,
-        refusal: &mut Deferred,
-    ) -> Labels<'a, f32> {
-        refusal.read(|| batch.labels.strided_labels(memory, self.labels_strides), || Labels::NONE)
+    pub(crate) fn read_labels<'a>(&self, reader: &mut Reader<'a>, batch: &Batch) -> Labels<'a, f32> {
+        reader.read(|memory| batch.labels.strided_labels(memory, self.labels_strides), || Labels::NONE)
     }
 
-    pub(crate) fn read_weights<'a>(
-        &self,
-        memory: &'a Memory,
-        batch: &Batch,
-        refusal: &mut Deferred,
-    ) -> Weights<'a, f32> {
-        refusal.read(|| self.weights(memory, batch), Weights::default)
+    pub(crate) fn read_weights<'a>(&self, reader: &mut Reader<'a>, batch: &Batch) -> Weights<'a, f32> {
+        reader.read(|memory| self.weights(memory, batch), Weights::default)
     }
 
     pub(crate) fn has_grad(&self) -> bool {
@@ -112,15 +97,15 @@ impl Layout {
     }
 
     /// The gradient, whether this layout or `to` gives it.
-    fn grad<'a>(
-        &self,
-        memory: &'a Memory,
-        logits: &Tensor,
-        to: &LossOutputs,
-    ) -> Result<Option<Grad<'a, f32>>> {
+    fn grad<'a>(&self, reader: &mut Reader<'a>, logits: &Tensor, to: &LossOutputs) -> Option<Grad<'a, f32>> {
         if !self.has_grad() {
-            return to.grad(memory);
+            return reader.grad(to);
         }
+        let grad = reader.read(|memory| self.own_grad(memory, logits, to).map(Some), || None)?;
+        Some(reader.configure(to, grad))
+    }
+
+    fn own_grad<'a>(&self, memory: &'a Memory, logits: &Tensor, to: &LossOutputs) -> Result<Grad<'a, f32>> {
         refuse_any(&[("layout.grad", is_given(to.grad, to.grad_len))], "cannot be given with outputs.grad")?;
         let placement = logits.placement(memory, [&"logits", &"grad_strides"], self.grad_strides)?;
         // Unlike the other strides, these are read before the last output is claimed.
@@ -132,7 +117,7 @@ impl Layout {
             LOSSKIT_DTYPE_BF16 => Grad::bf16(memory.output(name, self.grad.cast(), len)?),
             other => return Err(Fault::option("grad_dtype", other, "LOSSKIT_DTYPE_F32, F16 or BF16")),
         };
-        to.configure(memory, placement.apply(|shape, strides| grad.strided(shape, strides))?).map(Some)
+        placement.apply(|shape, strides| grad.strided(shape, strides))
     }
 
     /// The shape of the logits, if the gradient's buffer holds them.
@@ -160,33 +145,35 @@ impl Layout {
     /// As `batch::compute`. The outputs come first, so that a peek at strides notices an overlap with them.
     #[inline(never)]
     pub(crate) fn compute(
-        memory: &Memory,
+        reader: &mut Reader<'_>,
         loss: &dyn Loss<f32>,
         batch: *const Batch,
         layout: *const Self,
         outputs: *const LossOutputs,
     ) -> Result<()> {
-        let (batch, to) = (memory.borrowed(&"batch", batch)?, memory.borrowed(&"outputs", outputs)?);
-        let layout = Self::read(memory, layout)?;
-        let (mut totals, refusal) = (to.totals(memory)?, &mut Deferred::new());
-        let arrays =
-            refusal.read(|| to.arrays(memory, layout.grad(memory, &batch.logits, to)?), Outputs::new);
-        totals.fill(&match refusal.read(|| layout.in_place(memory, &batch.logits, to), || None) {
+        let (Some(batch), Some(to)) =
+            (reader.borrowed(&"batch", batch), reader.borrowed(&"outputs", outputs))
+        else {
+            return reader.check();
+        };
+        let (layout, mut totals) = (Self::read(reader, layout), reader.totals(to));
+        let arrays = reader.arrays(to, |reader| layout.grad(reader, &batch.logits, to));
+        totals.fill(&match reader.read(|memory| layout.in_place(memory, &batch.logits, to), || None) {
             Some(shape) => loss.compute_in_place(
                 shape,
-                layout.read_labels(memory, batch, refusal),
-                layout.read_weights(memory, batch, refusal),
+                layout.read_labels(reader, batch),
+                layout.read_weights(reader, batch),
                 {
-                    refusal.check()?;
+                    reader.check()?;
                     arrays
                 },
             ),
             None => loss.compute(
-                layout.read_logits(memory, batch, refusal),
-                layout.read_labels(memory, batch, refusal),
-                layout.read_weights(memory, batch, refusal),
+                layout.read_logits(reader, batch),
+                layout.read_labels(reader, batch),
+                layout.read_weights(reader, batch),
                 {
-                    refusal.check()?;
+                    reader.check()?;
                     arrays
                 },
             ),

@@ -3,16 +3,16 @@
 use crate::batch::{Batch, LossOutputs, compute};
 use crate::layout::Layout;
 use crate::loss_options::{LossOptions, Options, With};
-use crate::memory::{Memory, call};
+use crate::memory::{Reader, call_reading};
 use crate::status::*;
 use losskit::loss::*;
 use losskit::{View, penalty::L1L2};
 
 /// Gives `$loss` the reduction and the options listed, each by the method named.
 macro_rules! configure {
-    ($loss:expr, $memory:ident, $options:ident $(, $option:ident => $set:expr)*) => {{
+    ($loss:expr, $reader:ident, $options:ident $(, $option:ident => $set:expr)*) => {{
         let loss = $loss;
-        Options::apply($memory, $options, |options| {
+        Options::apply($reader, $options, |options| {
             loss$(.with(options.$option.take(), $set))*.with(options.reduction, |loss, how| loss.reduction(how))
         })
     }};
@@ -21,22 +21,26 @@ macro_rules! configure {
 /// The body of the function of a loss whose only option is the reduction.
 macro_rules! run {
     ($loss:expr, $batch:ident, $options:ident, $outputs:ident, $error:ident) => {
-        call($error, |memory| compute(memory, &configure!($loss, memory, $options)?, $batch, $outputs))
+        call_reading($error, |reader| {
+            let loss = configure!($loss, reader, $options);
+            compute(reader, &loss, $batch, $outputs)
+        })
     };
     ($loss:expr, $batch:ident, $layout:ident, $options:ident, $outputs:ident, $error:ident) => {
-        call($error, |memory| {
-            Layout::compute(memory, &configure!($loss, memory, $options)?, $batch, $layout, $outputs)
+        call_reading($error, |reader| {
+            let loss = configure!($loss, reader, $options);
+            Layout::compute(reader, &loss, $batch, $layout, $outputs)
         })
     };
 }
 
 #[inline(always)]
-fn softmax_cross_entropy(
-    memory: &Memory,
+fn softmax_cross_entropy<'a>(
+    reader: &mut Reader<'a>,
     options: *const LossOptions,
-) -> Result<SoftmaxCrossEntropy<'_, f32>> {
+) -> SoftmaxCrossEntropy<'a, f32> {
     configure!(
-        SoftmaxCrossEntropy::new(), memory, options,
+        SoftmaxCrossEntropy::new(), reader, options,
         label_smoothing => SoftmaxCrossEntropy::label_smoothing,
         class_weights => SoftmaxCrossEntropy::class_weights,
         ignore_label => SoftmaxCrossEntropy::ignore_label
@@ -44,12 +48,12 @@ fn softmax_cross_entropy(
 }
 
 #[inline(always)]
-fn sigmoid_cross_entropy(
-    memory: &Memory,
+fn sigmoid_cross_entropy<'a>(
+    reader: &mut Reader<'a>,
     options: *const LossOptions,
-) -> Result<SigmoidCrossEntropy<'_, f32>> {
+) -> SigmoidCrossEntropy<'a, f32> {
     configure!(
-        SigmoidCrossEntropy::new(), memory, options,
+        SigmoidCrossEntropy::new(), reader, options,
         label_smoothing => SigmoidCrossEntropy::label_smoothing,
         class_weights => |loss, weights| match *weights {
             [weight] => loss.positive_weight(weight),
@@ -60,9 +64,9 @@ fn sigmoid_cross_entropy(
 }
 
 #[inline(always)]
-fn sigmoid_focal(memory: &Memory, gamma: f32, options: *const LossOptions) -> Result<SigmoidFocal<f32>> {
+fn sigmoid_focal(reader: &mut Reader<'_>, gamma: f32, options: *const LossOptions) -> SigmoidFocal<f32> {
     configure!(
-        SigmoidFocal::new().gamma(gamma), memory, options,
+        SigmoidFocal::new().gamma(gamma), reader, options,
         alpha => SigmoidFocal::alpha,
         ignore_label => SigmoidFocal::ignore_label
     )
@@ -88,7 +92,12 @@ pub unsafe extern "C" fn losskit_loss_softmax_cross_entropy(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe { call(error, |memory| compute(memory, &softmax_cross_entropy(memory, options)?, batch, outputs)) }
+    unsafe {
+        call_reading(error, |reader| {
+            let loss = softmax_cross_entropy(reader, options);
+            compute(reader, &loss, batch, outputs)
+        })
+    }
 }
 
 /// `losskit_loss_softmax_cross_entropy` with a layout, and the classes on `axis`. Class ids
@@ -103,9 +112,9 @@ pub unsafe extern "C" fn losskit_loss_softmax_cross_entropy_ex(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let loss = softmax_cross_entropy(memory, options)?.axis(axis as isize);
-            Layout::compute(memory, &loss, batch, layout, outputs)
+        call_reading(error, |reader| {
+            let loss = softmax_cross_entropy(reader, options).axis(axis as isize);
+            Layout::compute(reader, &loss, batch, layout, outputs)
         })
     }
 }
@@ -119,7 +128,12 @@ pub unsafe extern "C" fn losskit_loss_sigmoid_cross_entropy(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe { call(error, |memory| compute(memory, &sigmoid_cross_entropy(memory, options)?, batch, outputs)) }
+    unsafe {
+        call_reading(error, |reader| {
+            let loss = sigmoid_cross_entropy(reader, options);
+            compute(reader, &loss, batch, outputs)
+        })
+    }
 }
 
 /// `losskit_loss_sigmoid_cross_entropy` with a layout, and `class_weights` along `axis`.
@@ -133,9 +147,9 @@ pub unsafe extern "C" fn losskit_loss_sigmoid_cross_entropy_ex(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let loss = sigmoid_cross_entropy(memory, options)?.axis(axis as isize);
-            Layout::compute(memory, &loss, batch, layout, outputs)
+        call_reading(error, |reader| {
+            let loss = sigmoid_cross_entropy(reader, options).axis(axis as isize);
+            Layout::compute(reader, &loss, batch, layout, outputs)
         })
     }
 }
@@ -150,7 +164,12 @@ pub unsafe extern "C" fn losskit_loss_sigmoid_focal(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe { call(error, |memory| compute(memory, &sigmoid_focal(memory, gamma, options)?, batch, outputs)) }
+    unsafe {
+        call_reading(error, |reader| {
+            let loss = sigmoid_focal(reader, gamma, options);
+            compute(reader, &loss, batch, outputs)
+        })
+    }
 }
 
 /// `losskit_loss_sigmoid_focal` with a layout.
@@ -164,9 +183,9 @@ pub unsafe extern "C" fn losskit_loss_sigmoid_focal_ex(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let loss = sigmoid_focal(memory, gamma, options)?;
-            Layout::compute(memory, &loss, batch, layout, outputs)
+        call_reading(error, |reader| {
+            let loss = sigmoid_focal(reader, gamma, options);
+            Layout::compute(reader, &loss, batch, layout, outputs)
         })
     }
 }
@@ -238,7 +257,12 @@ pub unsafe extern "C" fn losskit_loss_log_poisson(
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe { run!(LogPoisson::new().full(flag("full", full)?), batch, options, outputs, error) }
+    unsafe {
+        call_reading(error, |reader| {
+            let loss = configure!(LogPoisson::new().full(reader.flag(&"full", full)), reader, options);
+            compute(reader, &loss, batch, outputs)
+        })
+    }
 }
 
 /// `1 - x . y` along `axis`, for vectors of unit length. An `axis` of -1 is the last.
@@ -380,20 +404,25 @@ pub unsafe extern "C" fn losskit_loss_n_pairs(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let loss = Options::apply(memory, options, |options| {
+        call_reading(error, |reader| {
+            let loss = Options::apply(reader, options, |options| {
                 NPairs::new().regularization(regularization).with(options.reduction, NPairs::reduction)
-            })?;
-            let (batch, to) = (memory.borrowed(&"batch", batch)?, memory.borrowed(&"outputs", outputs)?);
-            let anchors = batch.logits.floats(memory, &"logits")?;
+            });
+            let (Some(batch), Some(to)) =
+                (reader.borrowed(&"batch", batch), reader.borrowed(&"outputs", outputs))
+            else {
+                return reader.check();
+            };
+            let anchors = reader.floats(&batch.logits, &"logits");
             let len = anchors.as_slice().len();
-            let positives = View::new(memory.input(&"positives", positives, len)?, anchors.shape())?;
-            let (labels, weights) = (batch.labels.labels(memory)?, batch.weights(memory)?);
+            let positives = reader.input(&"positives", positives, len);
+            let (labels, weights) = (reader.labels(&batch.labels), reader.weights(batch));
             let grad = (!positives_grad.is_null())
-                .then(|| to.gradient(memory, &"positives_grad", positives_grad, len))
-                .transpose()?;
-            let scratch = memory.output(&"scratch", scratch, scratch_len)?;
-            let (mut totals, outputs) = (to.totals(memory)?, to.arrays(memory, to.grad(memory)?)?);
+                .then(|| reader.gradient(to, &"positives_grad", positives_grad, len));
+            let scratch = reader.output(&"scratch", scratch, scratch_len);
+            let (mut totals, outputs) = (reader.totals(to), reader.arrays(to, |reader| reader.grad(to)));
+            reader.check()?;
+            let positives = View::new(positives, anchors.shape())?;
             totals.fill(&loss.compute([anchors, positives], labels, weights, outputs, grad, scratch))
         })
     }

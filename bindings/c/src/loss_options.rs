@@ -1,8 +1,6 @@
 //! The options that losses share.
 
-use crate::batch::reduction;
-use crate::memory::{Growable, Memory};
-use crate::status::*;
+use crate::memory::{Growable, Reader};
 use losskit::Reduction;
 
 /// The options of a loss; NULL means all defaults. A loss refuses options that it does not have.
@@ -31,6 +29,7 @@ pub struct LossOptions {
 impl Growable for LossOptions {}
 
 /// The options that a loss has not yet taken.
+#[derive(Default)]
 pub(crate) struct Options<'a> {
     pub(crate) reduction: Option<Reduction<f32>>,
     pub(crate) class_weights: Option<&'a [f32]>,
@@ -40,39 +39,38 @@ pub(crate) struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    /// The loss that `build` makes, if it takes every option that is set.
+    /// The loss that `build` makes. It must take every option that is set.
+    #[inline(always)]
     pub(crate) fn apply<L>(
-        memory: &'a Memory,
+        reader: &mut Reader<'a>,
         options: *const LossOptions,
         build: impl FnOnce(&mut Self) -> L,
-    ) -> Result<L> {
-        let mut options = Self::read(memory, options)?;
+    ) -> L {
+        let mut options = Self::read(reader, options);
         let loss = build(&mut options);
-        options.check_all_taken().map(|()| loss)
+        let left = match options {
+            Self { class_weights: Some(_), .. } => &"class_weights",
+            Self { ignore_label: Some(_), .. } => &"ignore_label",
+            Self { alpha: Some(_), .. } => &"alpha",
+            Self { label_smoothing: Some(_), .. } => &"label_smoothing",
+            _ => return loss,
+        };
+        reader.refuse_option(left, "is not an option of this loss");
+        loss
     }
 
     #[inline(never)]
-    fn read(memory: &'a Memory, options: *const LossOptions) -> Result<Self> {
-        let given =
-            if options.is_null() { &LossOptions::default() } else { memory.borrowed(&"options", options)? };
-        Ok(Self {
-            reduction: reduction(given.reduction, given.divisor)?,
-            class_weights: memory.list(&"class_weights", given.class_weights, given.class_weights_len)?,
-            ignore_label: memory.option(&"ignore_label", given.ignore_label)?,
-            alpha: memory.option(&"alpha", given.alpha)?,
+    fn read(reader: &mut Reader<'a>, options: *const LossOptions) -> Self {
+        let Some(given) = (!options.is_null()).then(|| reader.borrowed(&"options", options)).flatten() else {
+            return Self::default();
+        };
+        Self {
+            reduction: reader.reduction(given.reduction, given.divisor),
+            class_weights: reader.list(&"class_weights", given.class_weights, given.class_weights_len),
+            ignore_label: reader.option(&"ignore_label", given.ignore_label),
+            alpha: reader.option(&"alpha", given.alpha),
             label_smoothing: Some(given.label_smoothing).filter(|&amount| amount != 0.0),
-        })
-    }
-
-    #[inline(never)]
-    fn check_all_taken(&self) -> Result<()> {
-        let left = [
-            ("class_weights", self.class_weights.is_some()),
-            ("ignore_label", self.ignore_label.is_some()),
-            ("alpha", self.alpha.is_some()),
-            ("label_smoothing", self.label_smoothing.is_some()),
-        ];
-        refuse_any(&left, "is not an option of this loss")
+        }
     }
 }
 

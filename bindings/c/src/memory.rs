@@ -1,5 +1,9 @@
 //! Turns C's pointers into references. Nothing else in the crate dereferences one.
 
+mod reader;
+
+pub(crate) use reader::{Reader, call_reading};
+
 use crate::status::*;
 use Access::{Peek, Read, Write};
 use core::cell::Cell;
@@ -235,11 +239,6 @@ impl Memory {
         len: usize,
     ) -> Result<Option<&mut [T]>> {
         (!data.is_null()).then(|| self.output(name, data, len)).transpose()
-    }
-
-    /// An optional array that has a length of its own.
-    pub(crate) fn list<T: Plain>(&self, name: Name, data: *const T, len: usize) -> Result<Option<&[T]>> {
-        is_given(data, len).then(|| self.input(name, data, len)).transpose()
     }
 
     /// The value of an option that is given by pointer; `None` for NULL.

@@ -3,7 +3,7 @@
 use crate::batch::Batch;
 use crate::head::{AnyHead, HeadOptions, Lists, on_head};
 use crate::layout::Layout;
-use crate::memory::{StateCell, call};
+use crate::memory::{StateCell, call, call_reading};
 use crate::status::*;
 use losskit::head::{Evaluation, Head, Metric};
 use losskit::{Labels, Logits, Reduced, Weights, metric::Tally};
@@ -139,17 +139,17 @@ pub unsafe extern "C" fn losskit_head_evaluate(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let (any, _) = AnyHead::read(memory, head)?;
-            check_length("state", state_len, any.state_len())?;
-            let (batch, refusal) = (memory.borrowed(&"batch", batch)?, &mut Deferred::new());
-            let loss = memory.optional_output(&"loss", loss, 1)?.unwrap_or_default();
-            memory.update_tallies(&"state", state, state_len, |state| {
+        call_reading(error, |reader| {
+            let any = AnyHead::read_plain(reader, head);
+            reader.accept(check_length("state", state_len, any.state_len()));
+            let (batch, loss) = (reader.borrowed(&"batch", batch), reader.slot(&"loss", loss));
+            let (Some(batch), Ok(())) = (batch, reader.check()) else { return reader.check() };
+            reader.memory.update_tallies(&"state", state, state_len, |state| {
                 let reduced = any.accumulator().add(
-                    batch.read_logits(memory, refusal),
-                    batch.read_labels(memory, refusal),
-                    batch.read_weights(memory, refusal),
-                    refusal.check().map(|()| state)?,
+                    reader.logits(&batch.logits),
+                    reader.labels(&batch.labels),
+                    reader.weights(batch),
+                    reader.check().map(|()| state)?,
                 );
                 loss.fill(reduced?.value());
                 Ok(())
@@ -172,19 +172,22 @@ pub unsafe extern "C" fn losskit_head_evaluate_ex(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
-            let any = AnyHead::read_along(memory, head, axis)?;
-            check_length("state", state_len, any.state_len())?;
-            let loss = memory.optional_output(&"loss", loss, 1)?.unwrap_or_default();
-            memory.update_tallies(&"state", state, state_len, |state| {
-                let (batch, layout) = (memory.borrowed(&"batch", batch)?, Layout::read(memory, layout)?);
-                refuse_any(&[("layout.grad", layout.has_grad())], "is not an output of this function")?;
-                let refusal = &mut Deferred::new();
+        call_reading(error, |reader| {
+            let any = AnyHead::read_along(reader, head, axis);
+            reader.accept(check_length("state", state_len, any.state_len()));
+            let loss = reader.slot(&"loss", loss);
+            reader.check()?;
+            reader.memory.update_tallies(&"state", state, state_len, |state| {
+                let Some(batch) = reader.borrowed(&"batch", batch) else { return reader.check() };
+                let layout = Layout::read(reader, layout);
+                if layout.has_grad() {
+                    reader.refuse_option(&"layout.grad", "is not an output of this function");
+                }
                 let reduced = any.accumulator().add(
-                    layout.read_logits(memory, batch, refusal),
-                    layout.read_labels(memory, batch, refusal),
-                    layout.read_weights(memory, batch, refusal),
-                    refusal.check().map(|()| state)?,
+                    layout.read_logits(reader, batch),
+                    layout.read_labels(reader, batch),
+                    layout.read_weights(reader, batch),
+                    reader.check().map(|()| state)?,
                 );
                 loss.fill(reduced?.value());
                 Ok(())

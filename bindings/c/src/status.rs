@@ -108,35 +108,6 @@ impl fmt::Display for Fault {
     }
 }
 
-/// Holds a refusal back while the arguments of a call to the core are read.
-///
-/// An operand that is taken out of a `Result` lies on the stack twice for the whole call. One that
-/// [`read`](Self::read) returns as an argument lies there once. The last argument must `check`.
-pub(crate) struct Deferred(Result<()>);
-
-impl Deferred {
-    pub(crate) fn new() -> Self {
-        Self(Ok(()))
-    }
-
-    /// After a refusal it reads nothing more, and gives what `placeholder` does.
-    #[inline(never)]
-    pub(crate) fn read<T>(&mut self, read: impl FnOnce() -> Result<T>, placeholder: impl FnOnce() -> T) -> T {
-        if self.0.is_ok() {
-            match read() {
-                Ok(value) => return value,
-                Err(fault) => self.0 = Err(fault),
-            }
-        }
-        placeholder()
-    }
-
-    #[inline(always)]
-    pub(crate) fn check(&self) -> Result<()> {
-        self.0
-    }
-}
-
 pub(crate) fn check_length(operand: &'static str, found: usize, expected: usize) -> Result<()> {
     if found == expected { Ok(()) } else { Err(Fault::Length { operand, found, expected }) }
 }

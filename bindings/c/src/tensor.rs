@@ -1,6 +1,6 @@
 //! Typed and shaped inputs.
 
-use crate::memory::{Memory, Name, Plain};
+use crate::memory::{Memory, Name, Plain, Reader};
 use crate::status::*;
 use core::ffi::c_void;
 use core::ops::Range;
@@ -98,15 +98,13 @@ impl Tensor {
     }
 
     pub(crate) fn zero_point<T: TryFrom<i32>>(&self) -> Result<T> {
-        let outside = |_| Fault::option("zero_point", self.zero_point, "a value of the logits' type");
+        let outside = |_| Fault::option("zero_point", self.zero_point, ZERO_POINTS);
         self.zero_point.try_into().map_err(outside)
     }
 
     #[inline(never)]
     pub(crate) fn view<'a, T: Plain>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, T>> {
-        let data = memory.input(name, self.data.cast(), self.count(name)?)?;
-        // `count` has checked the rank.
-        Ok(View::new(data, self.shape.get(..self.rank as usize).unwrap_or_default())?)
+        memory.read(|reader| reader.view(self, name))
     }
 
     #[inline(never)]
@@ -129,42 +127,109 @@ impl Tensor {
     }
 
     fn not_logits(&self) -> Fault {
-        Fault::option("logits.dtype", self.dtype, "LOSSKIT_DTYPE_F32, F16, BF16, I8 or U8")
+        Fault::option("logits.dtype", self.dtype, LOGITS_TYPES)
     }
 
     #[inline(never)]
     pub(crate) fn logits<'a>(&self, memory: &'a Memory) -> Result<Logits<'a, f32>> {
-        let name = &"logits";
-        Ok(match self.dtype {
-            LOSSKIT_DTYPE_F32 => Logits::from(self.view::<f32>(memory, name)?),
-            LOSSKIT_DTYPE_F16 => Logits::f16(self.view(memory, name)?),
-            LOSSKIT_DTYPE_BF16 => Logits::bf16(self.view(memory, name)?),
-            LOSSKIT_DTYPE_I8 => Logits::int8(self.view(memory, name)?, self.scale, self.zero_point()?)?,
-            LOSSKIT_DTYPE_U8 => Logits::uint8(self.view(memory, name)?, self.scale, self.zero_point()?)?,
-            _ => return Err(self.not_logits()),
-        })
+        memory.read(|reader| reader.logits(self))
     }
 
-    #[inline(never)]
     pub(crate) fn labels<'a>(&self, memory: &'a Memory) -> Result<Labels<'a, f32>> {
-        let name = &"labels";
-        Ok(match self.dtype {
-            _ if self.is_absent() => Labels::NONE,
-            LOSSKIT_DTYPE_F32 => Labels::dense(self.view::<f32>(memory, name)?),
-            LOSSKIT_DTYPE_U8 => Labels::classes(self.view::<u8>(memory, name)?),
-            LOSSKIT_DTYPE_I32 => Labels::classes(self.view::<i32>(memory, name)?),
-            LOSSKIT_DTYPE_U32 => Labels::classes(self.view::<u32>(memory, name)?),
-            LOSSKIT_DTYPE_I64 => Labels::classes(self.view::<i64>(memory, name)?),
-            other => {
-                return Err(Fault::option("labels.dtype", other, "LOSSKIT_DTYPE_F32, U8, I32, U32 or I64"));
-            }
-        })
+        memory.read(|reader| reader.labels(self))
     }
 
     pub(crate) fn floats<'a>(&self, memory: &'a Memory, name: Name) -> Result<View<'a, f32>> {
-        match self.dtype {
-            LOSSKIT_DTYPE_F32 => self.view(memory, name),
-            _ => Err(Fault::text(LOSSKIT_ERROR_OPTION, name, "must have LOSSKIT_DTYPE_F32")),
+        memory.read(|reader| reader.floats(self, name))
+    }
+}
+
+const ZERO_POINTS: &str = "a value of the logits' type";
+const LOGITS_TYPES: &str = "LOSSKIT_DTYPE_F32, F16, BF16, I8 or U8";
+
+/// What stands in for the logits after a refusal.
+pub(crate) fn no_logits<'a>() -> Logits<'a, f32> {
+    Logits::from(&[])
+}
+
+impl<'a> Reader<'a> {
+    #[inline(never)]
+    fn count(&mut self, tensor: &Tensor, name: Name) -> usize {
+        self.accept(tensor.count(name)).unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn view<T: Plain>(&mut self, tensor: &Tensor, name: Name) -> View<'a, T> {
+        let len = self.count(tensor, name);
+        let data = self.input(name, tensor.data.cast(), len);
+        self.shaped(data, tensor)
+    }
+
+    /// Its code is the same for all types of one alignment, so the compiler keeps it once for them.
+    #[inline(never)]
+    fn shaped<T>(&mut self, data: &'a [T], tensor: &Tensor) -> View<'a, T> {
+        // `count` has checked the rank.
+        let view = View::new(data, tensor.shape.get(..tensor.rank as usize).unwrap_or_default());
+        self.accept(view).unwrap_or(View::vector(data))
+    }
+
+    #[inline(never)]
+    pub(crate) fn logits(&mut self, tensor: &Tensor) -> Logits<'a, f32> {
+        let (name, scale) = (&"logits", tensor.scale);
+        let quantized = match tensor.dtype {
+            LOSSKIT_DTYPE_F32 => return Logits::from(self.view::<f32>(tensor, name)),
+            LOSSKIT_DTYPE_F16 => return Logits::f16(self.view(tensor, name)),
+            LOSSKIT_DTYPE_BF16 => return Logits::bf16(self.view(tensor, name)),
+            LOSSKIT_DTYPE_I8 => {
+                Logits::int8(self.view(tensor, name), scale, self.zero_point(tensor, i8::MIN.into()) as i8)
+            }
+            LOSSKIT_DTYPE_U8 => {
+                Logits::uint8(self.view(tensor, name), scale, self.zero_point(tensor, 0) as u8)
+            }
+            other => {
+                self.refuse_value(&"logits.dtype", other.into(), LOGITS_TYPES);
+                return no_logits();
+            }
+        };
+        self.accept(quantized).unwrap_or_else(no_logits)
+    }
+
+    /// For logits of one byte, whose values start at `least`.
+    #[inline(never)]
+    fn zero_point(&mut self, tensor: &Tensor, least: i32) -> i32 {
+        if !(least..least + 256).contains(&tensor.zero_point) {
+            self.refuse_value(&"zero_point", tensor.zero_point.into(), ZERO_POINTS);
         }
+        tensor.zero_point
+    }
+
+    #[inline(never)]
+    pub(crate) fn labels(&mut self, tensor: &Tensor) -> Labels<'a, f32> {
+        let name = &"labels";
+        match tensor.dtype {
+            LOSSKIT_DTYPE_F32 => Labels::dense(self.view::<f32>(tensor, name)),
+            LOSSKIT_DTYPE_U8 => Labels::classes(self.view::<u8>(tensor, name)),
+            LOSSKIT_DTYPE_I32 => Labels::classes(self.view::<i32>(tensor, name)),
+            LOSSKIT_DTYPE_U32 => Labels::classes(self.view::<u32>(tensor, name)),
+            LOSSKIT_DTYPE_I64 => Labels::classes(self.view::<i64>(tensor, name)),
+            other => {
+                if !tensor.is_absent() {
+                    self.refuse_value(
+                        &"labels.dtype",
+                        other.into(),
+                        "LOSSKIT_DTYPE_F32, U8, I32, U32 or I64",
+                    );
+                }
+                Labels::NONE
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn floats(&mut self, tensor: &Tensor, name: Name) -> View<'a, f32> {
+        if tensor.dtype != LOSSKIT_DTYPE_F32 {
+            self.refuse_option(name, "must have LOSSKIT_DTYPE_F32");
+        }
+        self.view(tensor, name)
     }
 }

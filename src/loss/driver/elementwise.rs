@@ -1,6 +1,7 @@
 //! Losses with one term per logit.
 
 use super::call::Call;
+use super::elements_one_by_one::{self, Operands};
 use super::job::Terms;
 use super::plan::{Plan, Takes, planned};
 use super::run::drive;
@@ -62,6 +63,9 @@ struct ElementTerms<'a, T, F> {
 
 impl<T: Real, F: Formula<T>> Terms<T> for ElementTerms<'_, T, F> {
     fn span_limit(&self, plan: &Plan<'_, T>) -> usize {
+        if const { !cfg!(hosted) } {
+            return UNLIMITED;
+        }
         let limit = plan.logits.span_limit().min(plan.dense().map_or(UNLIMITED, Source::span_limit));
         limit.min(self.extra.map_or(UNLIMITED, Expanded::span_limit))
     }
@@ -71,9 +75,13 @@ impl<T: Real, F: Formula<T>> Terms<T> for ElementTerms<'_, T, F> {
     }
 
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {
-        evaluate(logits, plan.dense(), self.extra, work, &|elements, losses, grad| {
-            weighted_terms(self.formula, elements, losses, grad)
-        })
+        if const { cfg!(hosted) } {
+            evaluate(logits, plan.dense(), self.extra, work, &|elements, losses, grad| {
+                weighted_terms(self.formula, elements, losses, grad)
+            })
+        } else {
+            elements_one_by_one::evaluate(self.formula, &Operands { plan, logits, extra: self.extra }, work)
+        }
     }
 }
 
@@ -90,7 +98,6 @@ precompiled!(
 );
 
 /// Presents a span as plain slices, and runs the loop of a formula on them.
-#[cfg_attr(not(hosted), inline(never))]
 fn evaluate_span<T: Real>(
     logits: &Source<'_, T>,
     labels: Option<&Source<'_, T>>,
@@ -134,8 +141,8 @@ fn evaluate_span<T: Real>(
 }
 
 /// Sums the losses again in a way that tells an overflow of the sum from an infinite term.
-#[cfg_attr(hosted, cold, inline(never))]
-#[cfg_attr(not(hosted), inline(always))]
+#[cold]
+#[inline(never)]
 fn sum_with_care<T: Real>(
     logits: &[T],
     all: &Elements<'_, T>,

@@ -3,18 +3,20 @@
 use super::plan::Plan;
 use super::split::in_halves;
 use crate::error::{InRange, Result};
+use crate::kernel::one_by_one::{sum_terms, weighed};
 use crate::kernel::sum_and_count;
+use crate::loss::reduced::Reduced;
 use crate::math::{BLOCK, Buffer, Total, UNLIMITED, Values, spans};
-use crate::operand::{Real, Source};
+use crate::operand::{Grad, Real, Source};
 use crate::rows::Work;
 use core::ops::Range;
 
 /// The unreduced losses of one call. The driver reaches them through `dyn`, once per span, so each
 /// further loss adds only its own loop to a program.
 pub(crate) trait Terms<T>: Sync {
-    /// The most losses that `check` and `evaluate` take at once; at least a block.
+    /// The most losses that `check` and `evaluate` take at once. If `hosted`, at least a block.
     fn span_limit(&self, _plan: &Plan<'_, T>) -> usize {
-        BLOCK
+        if cfg!(hosted) { BLOCK } else { 1 }
     }
 
     /// Whether the labels have a say in the weights, other than by being ignored.
@@ -38,16 +40,29 @@ pub(crate) trait Terms<T>: Sync {
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T>;
 }
 
-/// A factor of the gradient that cannot be one scale for the whole call.
+/// The derivative of the result in each weighted loss.
 #[derive(Clone, Copy)]
 pub(super) enum Chain<'a, T> {
     Upstream(&'a [T]),
-    /// Zero, or so large or small that its reciprocal is no normal number.
     Divisor(Total<T>),
 }
 
-impl<T: Real> Chain<'_, T> {
-    #[inline]
+impl<'a, T: Real> Chain<'a, T> {
+    #[cfg_attr(hosted, inline)]
+    #[cfg_attr(not(hosted), inline(never))]
+    pub(super) fn new(reduced: &Reduced<T>, upstream: Option<&'a [T]>) -> Self {
+        upstream.map_or_else(|| Self::Divisor(reduced.divisor_total()), Self::Upstream)
+    }
+
+    /// `scale` times the factor, if that is one normal number for every loss.
+    #[cfg_attr(hosted, inline)]
+    #[cfg_attr(not(hosted), inline(never))]
+    pub(super) fn one_scale(&self, scale: T) -> Option<T> {
+        if let Self::Divisor(divisor) = self { divisor.normal_quotient(scale) } else { None }
+    }
+
+    #[cfg_attr(hosted, inline)]
+    #[cfg_attr(not(hosted), inline(never))]
     pub(super) fn apply(&self, index: usize, value: T) -> T {
         match *self {
             Self::Upstream(upstream) => value.weighted(upstream.element(index)),
@@ -65,15 +80,17 @@ pub(super) struct Job<'a, T> {
 }
 
 impl<'a, T: Real> Job<'a, T> {
-    #[inline(always)]
+    #[cfg_attr(hosted, inline(always))]
+    #[cfg_attr(not(hosted), inline(never))]
     pub(super) fn new(plan: &'a Plan<'a, T>, terms: &'a dyn Terms<T>) -> Self {
         let reweighs = plan.ignored.is_some() || terms.reweighs();
-        let span_limit = if reweighs { BLOCK } else { terms.span_limit(plan).min(plan.weights.span_limit()) };
+        let span_limit = terms.span_limit(plan).min(if reweighs { BLOCK } else { plan.weights.span_limit() });
         Self { plan, terms, reweighs, span_limit }
     }
 
     /// Multiplies the weights from `start` on by what the labels make of them.
-    #[inline(always)]
+    #[cfg_attr(hosted, inline(always))]
+    #[cfg_attr(not(hosted), inline(never))]
     pub(super) fn reweigh(&self, start: usize, weights: &mut [T]) {
         self.plan.drop_ignored(start, weights);
         self.terms.reweigh(self.plan, start, weights);
@@ -91,8 +108,7 @@ impl<'a, T: Real> Job<'a, T> {
         if !self.reweighs && chain.is_none() {
             return self.plan.weights.read(range, buffer);
         }
-        let weights = buffer.take(range.len());
-        self.plan.weights.copy_to(range.start, weights);
+        let weights = self.plan.weights.fetch(range.start, buffer.take(range.len()));
         self.reweigh(range.start, weights);
         if let Some(chain) = chain {
             for (index, weight) in range.zip(&mut *weights) {
@@ -129,8 +145,12 @@ impl<'a, T: Real> Job<'a, T> {
                 let weights =
                     if weighted { self.weights(range.clone(), None, &mut buffer) } else { Values::ONE };
                 self.terms.check(self.plan, range.clone(), weights)?;
-                let (span_sum, span_nonzero) = sum_and_count(weights, range.len());
-                sum = if range.start == part.rows.start { span_sum } else { sum.merge(span_sum) };
+                let (span_sum, span_nonzero) = sum_weights(weights, range.len());
+                sum = if cfg!(hosted) && range.start == part.rows.start {
+                    span_sum
+                } else {
+                    sum.merge(span_sum)
+                };
                 nonzero += span_nonzero;
             }
             Ok((sum, nonzero))
@@ -148,25 +168,28 @@ impl<'a, T: Real> Job<'a, T> {
         )
     }
 
-    /// Returns `Σ w·l`, with `chain` in each weight, and fills the outputs of `whole`.
+    /// Returns `Σ w·l`, with `chain` in each weight, and fills `losses` and, times `scale`, `grad`.
     #[inline(never)]
     pub(super) fn evaluate(
         &self,
         logits: &Source<'_, T>,
         chain: Option<&Chain<'_, T>>,
-        whole: &mut Work<'_, '_, T>,
+        losses: Option<&mut [T]>,
+        grad: Option<&mut Grad<'_, T>>,
+        scale: T,
     ) -> Total<T> {
+        let whole = &mut Work { scale, ..Work::all(&self.plan.geometry, losses, grad) };
         let own_limit = if chain.is_some() {
             BLOCK
         } else {
-            whole.out.as_ref().map_or(UNLIMITED, |out| out.span_limit())
+            whole.out.as_ref().filter(|_| cfg!(hosted)).map_or(UNLIMITED, |out| out.span_limit())
         };
         let limit = self.span_limit.min(own_limit);
         let evaluate = |part: &mut Work<'_, '_, T>| {
             let (first, mut sum, mut buffer) = (part.rows.start, Total::ZERO, Buffer::new());
             for rows in spans(part.rows.clone(), limit) {
                 let weights = self.weights(rows.clone(), chain, &mut buffer);
-                let is_first = rows.start == first;
+                let is_first = cfg!(hosted) && rows.start == first;
                 let span_sum =
                     self.terms.evaluate(self.plan, logits, &mut Work { weights, ..part.part(rows) });
                 sum = if is_first { span_sum } else { sum.merge(span_sum) };
@@ -175,4 +198,22 @@ impl<'a, T: Real> Job<'a, T> {
         };
         in_halves(whole, &self.plan.geometry, self.plan.geometry.classes, &evaluate, Total::merge)
     }
+}
+
+/// [`sum_and_count`], in less flash on a microcontroller.
+#[cfg_attr(hosted, inline(always))]
+#[cfg_attr(not(hosted), inline(never))]
+fn sum_weights<T: Real>(weights: Values<'_, T>, len: usize) -> (Total<T>, usize) {
+    if const { cfg!(hosted) } {
+        return sum_and_count(weights, len);
+    }
+    if let Some(weight) = weights.as_constant() {
+        return (weighed(weight, T::from_len(len)), if weight.is_zero() { 0 } else { len });
+    }
+    let mut nonzero = 0;
+    let sum = sum_terms(len, |offset| {
+        nonzero += usize::from(!weights.get(offset).is_zero());
+        (weights.get(offset), T::ONE)
+    });
+    (sum, nonzero)
 }

@@ -5,13 +5,14 @@
 //! decides that, and firmware that makes only such calls links no more of the driver.
 
 use super::call::Call;
-use super::plan::{check_decoded_ids, misshapen_dense, misshapen_ids};
-use crate::error::{Assured, InRange, Result};
+use super::plan::{check_decoded_ids, check_id, misshapen_dense, misshapen_ids};
+use crate::error::{Assured, Error, InRange, Result};
+use crate::kernel::one_by_one::weighed;
 use crate::kernel::{sum_and_count, total};
 use crate::loss::outputs::Writes;
 use crate::loss::reduced::Reduced;
 use crate::math::{BLOCK, Buffer, Total, Values, spans};
-use crate::operand::{Geometry, Given, Grad, Ids, LAST_AXIS, Real, Reduction, Shape, Sink};
+use crate::operand::{Geometry, Given, Grad, LAST_AXIS, PackedIds, Real, Reduction, Shape, Sink};
 use crate::rows::{Slices, runs_one_by_one};
 
 impl<T: Real> Call<'_, T> {
@@ -19,7 +20,7 @@ impl<T: Real> Call<'_, T> {
     #[inline(always)]
     pub(crate) fn is_plain_matrix(&self, outputs: &Writes<'_, '_, T>) -> bool {
         let labels_are_plain = match self.labels {
-            Given::Integers(ids, _) => ids.is_packed_integers() && self.label_shape.rank() == 1,
+            Given::Integers(ids, _) => ids.as_packed().is_some() && self.label_shape.rank() == 1,
             Given::Dense(values) => values.as_slice().is_some() && self.label_shape.rank() == 2,
             _ => false,
         };
@@ -43,11 +44,11 @@ impl<T: Real> Call<'_, T> {
         let (rows, classes, logits) =
             (self.shape.size(0), self.shape.size(1), self.logits.as_slice().assured());
         if classes == 0 {
-            return Err(Shape::matrix(rows, 0).without_classes(LAST_AXIS));
+            return Err(without_classes(rows));
         }
         let labels = [self.label_shape.size(0), self.label_shape.size(1)];
         let (ids, dense) = match self.labels {
-            Given::Integers(ids, _) if labels[0] == rows => (Some(*ids), None),
+            Given::Integers(ids, _) if labels[0] == rows => (ids.as_packed(), None),
             Given::Dense(values) if labels[0] == rows && labels[1] == classes => (None, values.as_slice()),
             Given::Dense(_) => return Err(misshapen_dense(&[labels[0], labels[1]], &[rows, classes])),
             _ => return Err(misshapen_ids(&[labels[0]], &[rows])),
@@ -56,15 +57,39 @@ impl<T: Real> Call<'_, T> {
             (Some(weight), _) | (_, &[weight]) => Values::all(weight),
             (_, weights) if weights.len() == rows => Values::each(weights),
             (_, weights) => {
-                return Err(Shape::vector(weights.len()).misfit(self.leading_weights, &Shape::vector(rows)));
+                return Err(misfit(weights.len(), self.leading_weights, rows));
             }
         };
         reduction.check()?;
         if let Some(grad) = &grad {
             grad.check_length(logits.len())?;
         }
-        Matrix { rows, classes, logits, ids, dense, weights }.run(reduction, grad.and_then(Grad::sink), loss)
+        let matrix = &mut Matrix {
+            rows,
+            classes,
+            logits,
+            ids,
+            dense,
+            weights,
+            reduction,
+            grad: grad.and_then(Grad::sink),
+            loss,
+        };
+        if const { !cfg!(hosted) } || rows == 1 { matrix.run_one_by_one() } else { matrix.run_in_blocks() }
     }
+}
+
+// These two keep their shapes off the stack of a call that succeeds.
+#[cold]
+#[inline(never)]
+fn without_classes(rows: usize) -> Error {
+    Shape::matrix(rows, 0).without_classes(LAST_AXIS)
+}
+
+#[cold]
+#[inline(never)]
+fn misfit(weights: usize, leading: bool, rows: usize) -> Error {
+    Shape::vector(weights).misfit(leading, &Shape::vector(rows))
 }
 
 /// Operands whose shapes fit. It has either `ids` or `dense` labels.
@@ -72,20 +97,47 @@ struct Matrix<'a, T> {
     rows: usize,
     classes: usize,
     logits: &'a [T],
-    ids: Option<Ids<'a>>,
+    ids: Option<PackedIds<'a>>,
     dense: Option<&'a [T]>,
     weights: Values<'a, T>,
+    reduction: Reduction<T>,
+    grad: Option<Sink<'a, T>>,
+    loss: &'a dyn Fn(&mut Slices<'_, T>) -> T,
 }
 
 impl<T: Real> Matrix<'_, T> {
+    /// Without buffers, and so without the vector sums that more than one row would need to give the
+    /// bits of a hosted driver.
     #[inline(never)]
-    fn run(
-        &self,
-        reduction: Reduction<T>,
-        mut grad: Option<Sink<'_, T>>,
-        loss: &dyn Fn(&mut Slices<'_, T>) -> T,
-    ) -> Result<Reduced<T>> {
-        let &Self { rows, classes, logits, ref ids, dense, weights } = self;
+    fn run_one_by_one(&mut self) -> Result<Reduced<T>> {
+        let (rows, mut own) = (self.rows, [0]);
+        let mut reduced = Reduced { count: rows as u64, ..Reduced::empty(self.reduction) };
+        for row in 0..rows {
+            let weight = self.weights.get(row);
+            if let Some(ids) = &self.ids {
+                ids.decode(row, &mut own);
+                check_id(own[0], row, self.classes, weight)?;
+            }
+            let sum = weighed(weight, T::ONE);
+            reduced.weight = if row == 0 { sum } else { reduced.weight.merge(sum) };
+            reduced.nonzero += u64::from(!weight.is_zero());
+        }
+        let scaling = self.scaling(&reduced);
+        for row in 0..rows {
+            // The id of a single row is still there.
+            if let (Some(ids), true) = (&self.ids, rows > 1) {
+                ids.decode(row, &mut own);
+            }
+            let weight = self.weights.get(row);
+            let sum = weighed(self.run_row(row, own[0], weight, scaling), weight);
+            reduced.sum = if row == 0 { sum } else { reduced.sum.merge(sum) };
+        }
+        Ok(reduced)
+    }
+
+    #[inline(never)]
+    fn run_in_blocks(&mut self) -> Result<Reduced<T>> {
+        let &mut Self { rows, classes, ids, weights, reduction, .. } = self;
         let (mut reduced, mut buffer) =
             (Reduced { count: rows as u64, ..Reduced::empty(reduction) }, Buffer::<i64>::new());
         for span in spans(0..rows, BLOCK) {
@@ -102,9 +154,7 @@ impl<T: Real> Matrix<'_, T> {
             reduced.weight = if span.start == 0 { sum } else { reduced.weight.merge(sum) };
             reduced.nonzero += nonzero as u64;
         }
-
-        let (divisor, mut losses) = (reduced.divisor_total(), Buffer::<T>::new());
-        let one_scale = grad.as_ref().and_then(|grad| divisor.normal_quotient(grad.scale));
+        let (scaling, mut losses) = (self.scaling(&reduced), Buffer::<T>::new());
         for span in spans(0..rows, BLOCK) {
             let (losses, weights, own) =
                 (losses.take(span.len()), weights.slice(span.clone()), buffer.take(span.len()));
@@ -113,25 +163,39 @@ impl<T: Real> Matrix<'_, T> {
                 ids.decode(span.start, own);
             }
             for (offset, (slot, &own)) in losses.iter_mut().zip(&*own).enumerate() {
-                let (weight, first) = (weights.get(offset), (span.start + offset) * classes);
-                let mut out = grad.as_mut().map(|grad| grad.slice(first..first + classes));
-                if let Some(sink) = &mut out {
-                    let factor = if one_scale.is_some() { weight } else { Total::of(weight).over(divisor) };
-                    sink.scale = factor * one_scale.unwrap_or(sink.scale);
-                    out.take_if(|_| factor.is_zero() || weight.is_zero()).iter_mut().for_each(Sink::zero);
-                }
-                if !weight.is_zero() {
-                    let targets = dense.map_or(&[][..], |labels| labels.part(first..first + classes));
-                    *slot = loss(&mut Slices {
-                        targets,
-                        own: own as usize,
-                        ..Slices::new(logits.part(first..first + classes), out)
-                    });
-                }
+                *slot = self.run_row(span.start + offset, own, weights.get(offset), scaling);
             }
             let sum = total(losses, weights);
             reduced.sum = if span.start == 0 { sum } else { reduced.sum.merge(sum) };
         }
         Ok(reduced)
+    }
+
+    /// The divisor, and the scale of the gradient over it if that is a normal number.
+    #[inline(always)]
+    fn scaling(&self, reduced: &Reduced<T>) -> (Total<T>, Option<T>) {
+        let divisor = reduced.divisor_total();
+        (divisor, self.grad.as_ref().and_then(|grad| divisor.normal_quotient(grad.scale)))
+    }
+
+    /// Writes the row's gradient and returns its loss.
+    #[inline(always)]
+    fn run_row(&mut self, row: usize, own: i64, weight: T, (divisor, one_scale): (Total<T>, Option<T>)) -> T {
+        let elements = row * self.classes..(row + 1) * self.classes;
+        let mut out = self.grad.as_mut().map(|grad| grad.slice(elements.clone()));
+        if let Some(sink) = &mut out {
+            let factor = if one_scale.is_some() { weight } else { Total::of(weight).over(divisor) };
+            sink.scale = factor * one_scale.unwrap_or(sink.scale);
+            out.take_if(|_| factor.is_zero() || weight.is_zero()).iter_mut().for_each(Sink::zero);
+        }
+        if weight.is_zero() {
+            return T::ZERO;
+        }
+        let targets = self.dense.map_or(&[][..], |labels| labels.part(elements.clone()));
+        (self.loss)(&mut Slices {
+            targets,
+            own: own as usize,
+            ..Slices::new(self.logits.part(elements), out)
+        })
     }
 }

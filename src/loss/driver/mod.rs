@@ -5,6 +5,7 @@
 //! written, and evaluates.
 
 mod call;
+mod elements_one_by_one;
 mod elementwise;
 mod job;
 mod matrix;
@@ -16,7 +17,7 @@ mod weight_grad;
 
 pub(crate) use call::Call;
 pub(crate) use job::Terms;
-pub(crate) use plan::{Plan, Takes, Targets, check_class_ids, check_empty_rows, planned};
-pub(crate) use rows::{weigh_classes, weigh_rows};
+pub(crate) use plan::{Plan, Takes, check_class_ids, check_empty_rows, planned};
+pub(crate) use rows::{weigh_block, weigh_classes, weigh_one, weigh_rows};
 pub(crate) use run::drive;
 pub(crate) use weight_grad::WeightGrad;

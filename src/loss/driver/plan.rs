@@ -54,7 +54,8 @@ impl<'a, T: Real> Plan<'a, T> {
     }
 
     /// For losses of this shape. Class ids need the `class_axis`.
-    #[inline(always)]
+    #[cfg_attr(hosted, inline(always))]
+    #[cfg_attr(not(hosted), inline(never))]
     pub(crate) fn new(
         call: &'a Call<'a, T>,
         geometry: Geometry,
@@ -142,8 +143,7 @@ impl<'a, T: Real> Plan<'a, T> {
         if self.ignored.is_none() {
             return self.weights.read(range, buffer);
         }
-        let weights = buffer.take(range.len());
-        self.weights.copy_to(range.start, weights);
+        let weights = self.weights.fetch(range.start, buffer.take(range.len()));
         self.drop_ignored(range.start, weights);
         Values::each(weights)
     }
@@ -152,6 +152,16 @@ impl<'a, T: Real> Plan<'a, T> {
     #[inline(never)]
     pub(super) fn drop_ignored(&self, start: usize, weights: &mut [T]) {
         let Some(ignored) = self.ignored else { return };
+        if const { !cfg!(hosted) } {
+            for (weight, index) in weights.iter_mut().zip(start..) {
+                *weight = weight.zero_if(match &self.targets {
+                    Targets::Classes(ids) => ids.get(index) == ignored,
+                    Targets::Dense(labels) => labels.get(index) == T::from_integer(ignored),
+                    Targets::None => false,
+                });
+            }
+            return;
+        }
         for part in spans(0..weights.len(), BLOCK) {
             let (range, weights) = (start + part.start..start + part.end, weights.part_mut(part));
             match &self.targets {
@@ -177,11 +187,21 @@ impl<'a, T: Real> Plan<'a, T> {
         self.ids().map_or(Ok(()), |ids| check_class_ids(ids, self.geometry.classes, range, weights))
     }
 
-    /// Refuses a dense label outside [0, 1], unless its weight is zero. `range` is at most a block, or
-    /// the labels need no buffer.
+    /// Refuses a dense label outside [0, 1], unless its weight is zero. If `hosted`, `range` is at
+    /// most a block, or the labels need no buffer.
     #[inline(never)]
     pub(crate) fn check_unit_labels(&self, range: Range<usize>, weights: Values<'_, T>) -> Result<()> {
         let Some(labels) = self.dense() else { return Ok(()) };
+        if const { !cfg!(hosted) } {
+            let stored = labels.contiguous(range.clone()).unwrap_or_default();
+            for (offset, index) in range.enumerate() {
+                let label = stored.get(offset).copied().unwrap_or_else(|| labels.get(index));
+                if !(label >= T::ZERO && label <= T::ONE) {
+                    check_unit_labels(index, 1, Values::all(label), Values::all(weights.get(offset)))?;
+                }
+            }
+            return Ok(());
+        }
         check_unit_labels(range.start, range.len(), labels.read(range, &mut Buffer::<T>::new()), weights)
     }
 }
@@ -230,7 +250,22 @@ pub(crate) fn check_class_ids<T: Real>(
     range: Range<usize>,
     weights: Values<'_, T>,
 ) -> Result<()> {
-    check_decoded_ids(ids.slice(range.clone(), &mut Buffer::<i64>::new()), range.start, classes, weights)
+    if const { cfg!(hosted) } {
+        check_decoded_ids(ids.slice(range.clone(), &mut Buffer::<i64>::new()), range.start, classes, weights)
+    } else {
+        range
+            .enumerate()
+            .try_for_each(|(offset, row)| check_id(ids.get(row), row, classes, weights.get(offset)))
+    }
+}
+
+#[inline(always)]
+pub(super) fn check_id<T: Real>(id: i64, row: usize, classes: usize, weight: T) -> Result<()> {
+    if class_of(id, classes).is_some() || weight.is_zero() {
+        Ok(())
+    } else {
+        Err(Error::class(id, row, classes))
+    }
 }
 
 /// As [`check_class_ids`], for the ids of the rows from `first` on.
@@ -250,9 +285,7 @@ pub(super) fn check_decoded_ids<T: Real>(
         );
     if !all_in_range {
         for (offset, &id) in ids.iter().enumerate() {
-            if class_of(id, classes).is_none() && !weights.get(offset).is_zero() {
-                return Err(Error::class(id, first + offset, classes));
-            }
+            check_id(id, first + offset, classes, weights.get(offset))?;
         }
     }
     Ok(())

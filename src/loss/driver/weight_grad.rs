@@ -2,10 +2,11 @@
 
 use super::job::{Chain, Job};
 use crate::error::impossible;
+use crate::kernel::one_by_one::sum_over;
 use crate::kernel::reduce::sum_repeats;
 use crate::loss::reduced::Reduced;
 use crate::math::{Buffer, Total, Values};
-use crate::operand::{Broadcast, Grad, Real, Reduction, Sink, Source};
+use crate::operand::{Grad, Real, Reduction, Source};
 use crate::rows::Work;
 use core::fmt;
 
@@ -54,45 +55,67 @@ fn compute<T: Real>(
     chain: &Chain<'_, T>,
     grad: &mut Grad<'_, T>,
 ) {
-    let Some(out) = grad.sink() else { return impossible(()) };
-    let divides_by_weights =
-        matches!(chain, Chain::Divisor(_)) && reduced.reduction == Reduction::MeanByWeight;
-    let mean = reduced.value().only_if(divides_by_weights);
-    let (mut factors, mut given) = (Buffer::<T>::new(), Buffer::<T>::new());
-    let mut fill = |start: usize, terms: &mut [T]| {
-        let rows = start..start + terms.len();
-        let factors = factors.take(terms.len());
-        factors.fill(T::ONE);
-        job.reweigh(start, factors);
-        let weights = Values::each(factors);
-        job.terms.evaluate(
-            job.plan,
-            logits,
-            &mut Work { rows: rows.clone(), weights, results: Some(terms), out: None, scale: T::ONE },
-        );
-        let given = job.plan.weights.read(rows, &mut given);
-        for (offset, (term, &factor)) in terms.iter_mut().zip(&*factors).enumerate() {
-            let absent = factor.is_zero() || (given.get(offset).is_zero() && !term.is_finite());
-            *term = chain.apply(start + offset, *term - mean.weighted(factor)).zero_if(absent);
-        }
-    };
+    let (slopes, weights) = (&Slopes { job, logits, chain, mean: mean(reduced, chain) }, &job.plan.weights);
     if const { cfg!(hosted) } {
-        sum_repeats(&job.plan.weights.layout, &mut fill, out)
+        let Some(out) = grad.sink() else { return impossible(()) };
+        let (mut factors, mut given) = (Buffer::<T>::new(), Buffer::<T>::new());
+        let mut fill = |start: usize, terms: &mut [T]| {
+            let factors = factors.take(terms.len());
+            factors.fill(T::ONE);
+            slopes.evaluate(start, factors, terms);
+            let given = weights.read(start..start + terms.len(), &mut given);
+            for (offset, (term, &factor)) in terms.iter_mut().zip(&*factors).enumerate() {
+                *term = slopes.slope(start + offset, factor, *term, given.get(offset));
+            }
+        };
+        sum_repeats(&weights.layout, &mut fill, out);
     } else {
-        sum_one_by_one(&job.plan.weights.layout, fill, out)
+        for element in 0..grad.len {
+            let sum = sum_over(&weights.layout, element, |index| {
+                let (mut factor, mut term) = ([T::ONE], [T::ZERO]);
+                slopes.evaluate(index, &mut factor, &mut term);
+                let given = weights.source.get(element);
+                slopes.slope(index, factor[0], term[0], given)
+            });
+            store(grad, element, &sum);
+        }
     }
 }
 
-/// [`sum_repeats`] without its buffers, for which a microcontroller has no room on top of a loss.
-#[inline(always)]
-fn sum_one_by_one<T: Real>(layout: &Broadcast, mut fill: impl FnMut(usize, &mut [T]), mut out: Sink<'_, T>) {
-    let repeats = if layout.is_empty() { 0 } else { layout.count(false) };
-    for index in 0..out.out.len() {
-        let (mut sum, mut term) = (Total::ZERO, [T::ZERO]);
-        for repeat in 0..repeats {
-            fill(layout.large_offset(true, index) + layout.large_offset(false, repeat), &mut term);
-            sum = sum.merge(Total::of(term[0]));
-        }
-        out.put(index, &[sum.value()]);
+#[inline(never)]
+fn mean<T: Real>(reduced: &Reduced<T>, chain: &Chain<'_, T>) -> T {
+    reduced
+        .value()
+        .only_if(matches!(chain, Chain::Divisor(_)) && reduced.reduction == Reduction::MeanByWeight)
+}
+
+#[inline(never)]
+fn store<T: Real>(grad: &mut Grad<'_, T>, element: usize, sum: &Total<T>) {
+    grad.set(element, sum.value() * grad.scale);
+}
+
+/// What each loss adds to the gradient of its weight.
+struct Slopes<'a, T> {
+    job: &'a Job<'a, T>,
+    logits: &'a Source<'a, T>,
+    chain: &'a Chain<'a, T>,
+    mean: T,
+}
+
+impl<T: Real> Slopes<'_, T> {
+    /// Replaces the ones in `factors` by `m`, and `terms` by `m·l`.
+    #[inline(always)]
+    fn evaluate(&self, start: usize, factors: &mut [T], terms: &mut [T]) {
+        self.job.reweigh(start, factors);
+        let (rows, weights) = (start..start + terms.len(), Values::each(factors));
+        let work = &mut Work { rows, weights, results: Some(terms), out: None, scale: T::ONE };
+        self.job.terms.evaluate(self.job.plan, self.logits, work);
+    }
+
+    #[cfg_attr(hosted, inline(always))]
+    #[cfg_attr(not(hosted), inline(never))]
+    fn slope(&self, index: usize, factor: T, term: T, given: T) -> T {
+        let absent = factor.is_zero() || (given.is_zero() && !term.is_finite());
+        self.chain.apply(index, term - self.mean.weighted(factor)).zero_if(absent)
     }
 }
