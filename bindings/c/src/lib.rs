@@ -20,14 +20,19 @@ mod status;
 
 mod memory;
 
+mod lent;
 mod message;
 mod tensor;
 
+mod integer_table;
+
 mod batch;
+mod integer_job;
 mod kernel;
 mod rows;
 mod strided;
 
+mod integer;
 mod layout;
 mod loss_options;
 
@@ -38,6 +43,20 @@ mod model;
 mod saved;
 
 pub use {
-    batch::*, head::*, kernel::*, layout::*, loss::*, loss_options::*, memory::StateCell, message::*,
-    metric::*, model::*, rows::*, saved::*, status::*, tensor::*,
+    batch::*,
+    head::*,
+    integer::*,
+    integer_table::{ExpTable, SigmoidTable, losskit_exp_table_init, losskit_sigmoid_table_init},
+    kernel::*,
+    layout::*,
+    loss::*,
+    loss_options::*,
+    memory::StateCell,
+    message::*,
+    metric::*,
+    model::*,
+    rows::*,
+    saved::*,
+    status::*,
+    tensor::*,
 };

@@ -1,4 +1,4 @@
-//! Turns C's pointers into references. Nothing else in the crate dereferences one.
+//! Turns C's pointers into references. Only the jobs of `lent` do so besides.
 
 mod reader;
 
@@ -132,14 +132,23 @@ pub(crate) unsafe fn call(error: *mut ErrorDetail, body: impl FnOnce(&Memory) ->
     }
 }
 
+/// Leaves `fault` in `error`, and returns its status.
+///
+/// # Safety
+/// `error` is NULL, or valid and apart from every reference.
+#[inline(always)]
+pub(crate) unsafe fn record(error: *mut ErrorDetail, fault: &Fault) -> Status {
+    if !error.is_null() {
+        unsafe { error.cast::<MarkedFault>().write(MarkedFault { mark: FAULT_MARK, fault: *fault }) };
+    }
+    fault.status()
+}
+
 impl Memory {
     #[inline(never)]
     fn report(&self, error: *mut ErrorDetail, fault: &Fault) -> Status {
-        if !error.is_null() && !self.error_overlaps.get() {
-            // SAFETY: `call` has claimed it.
-            unsafe { error.cast::<MarkedFault>().write(MarkedFault { mark: FAULT_MARK, fault: *fault }) };
-        }
-        fault.status()
+        // SAFETY: `call` has claimed it.
+        unsafe { record(if self.error_overlaps.get() { ptr::null_mut() } else { error }, fault) }
     }
 
     /// Checks and records `len` elements. The pointer returned is fit for a slice, also an empty one.

@@ -32,6 +32,7 @@ void expect_status(const char* file, int line, losskit_status found, losskit_sta
                    const char* text);
 
 void test_kernels(void);
+void test_integer(void);
 void test_losses(void);
 void test_model(void);
 void test_heads(void);

@@ -45,6 +45,7 @@ static void test_offsets(void) {
 int main(void) {
   test_offsets();
   test_kernels();
+  test_integer();
   test_losses();
   test_model();
   test_heads();

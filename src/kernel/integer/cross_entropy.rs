@@ -1,10 +1,11 @@
 //! The cross-entropies, with losses in Q16 and gradients in Q15.
 
 use super::element::Quantized;
-use super::row::{Row, check_classes};
+use super::logarithm::Factored;
+use super::row::{check_classes, distance, largest, sum};
 use super::sigmoid::Odds;
 use super::table::ExpTable;
-use crate::error::{Assured, Error, InRange, Result};
+use crate::error::{Assured, Error, InRange, Result, impossible};
 use crate::operand::{ClassId, class_of};
 
 /// The sum of the cross-entropies of rows of `classes` logits, each against its class in `labels`, in
@@ -33,16 +34,23 @@ pub fn sparse_softmax_cross_entropy<Q: Quantized>(
     mut logits: &[Q],
     classes: usize,
     labels: &[impl ClassId],
-    mut grad: Option<&mut [i16]>,
+    grad: Option<&mut [i16]>,
 ) -> Result<u64> {
     check_classes(classes)?;
     Error::check_length("logits", logits.len(), labels.len().saturating_mul(classes))?;
     check_labels_and_grad(labels, classes, &grad, logits.len())?;
-    let mut loss = 0;
+    let (mut loss, mut grad) = (0, grad.unwrap_or_default());
     for label in labels {
-        let row = logits.split_off(..classes).assured();
-        let row_grad = grad.as_mut().and_then(|grad| grad.split_off_mut(..classes));
-        loss += class_row(table, row, label.widen() as usize, row_grad);
+        let Some(row) = logits.split_off(..classes) else { return impossible(Ok(loss)) };
+        let (label, max) = (label.widen() as usize, largest(row));
+        loss += u64::from(table.nats(row.get(label).map(|&logit| distance(logit, max)).assured()));
+        let sum = Factored::new(sum(table, row, max));
+        loss += u64::from(sum.logarithm());
+        if let Some(grad) = grad.split_off_mut(..classes) {
+            write_probabilities(table, row, max, sum.reciprocal(), grad);
+            // The largest probability stands for 1, so that a certain and right prediction has no gradient.
+            grad.set(label, grad.element(label) - i16::MAX);
+        }
     }
     Ok(loss)
 }
@@ -94,25 +102,23 @@ fn check_labels_and_grad(
     Ok(())
 }
 
-#[inline(never)]
-fn class_row<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], label: usize, grad: Option<&mut [i16]>) -> u64 {
-    let row = Row::new(logits);
-    let sum = row.factored_sum(table);
-    let labelled = logits.get(label).copied().assured_or(Q::zeroed());
-    let loss = u64::from(table.nats(row.distance(labelled))) + u64::from(sum.logarithm());
-    if let Some(grad) = grad {
-        // Both factors are cut to Q16, so that every core has their product in one instruction.
-        let inverse = ((sum.reciprocal() + (1 << 11)) >> 12).min(0xffff);
-        for (slot, &logit) in grad.iter_mut().zip(logits) {
-            *slot = (((table.exponential(row.distance(logit)) >> 15) * inverse + (1 << 16)) >> 17) as i16;
-        }
-        // The largest probability stands for 1, so that a certain and right prediction has no gradient.
-        grad.set(label, grad.element(label) - i16::MAX);
+/// `inverse` is that of the sum, in Q28.
+#[inline(always)]
+fn write_probabilities<Q: Quantized>(
+    table: &ExpTable<Q>,
+    logits: &[Q],
+    max: i32,
+    inverse: u32,
+    out: &mut [i16],
+) {
+    // Both factors are cut to Q16, so that every core has their product in one instruction.
+    let inverse = (((inverse >> 11) + 1) >> 1).min(0xffff);
+    for (slot, &logit) in out.iter_mut().zip(logits) {
+        *slot = (((table.exponential(distance(logit, max)) >> 15) * inverse + (1 << 16)) >> 17) as i16;
     }
-    loss
 }
 
-#[inline(never)]
+#[inline(always)]
 fn binary_losses<Q: Quantized>(
     table: &ExpTable<Q>,
     logits: &[Q],

@@ -2,7 +2,8 @@
 
 use super::element::Quantized;
 use super::fixed_point::{product, reciprocal};
-use super::row::{Row, check_classes};
+use super::logarithm::Factored;
+use super::row::{check_classes, distance, largest, sum};
 use super::table::ExpTable;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -28,7 +29,13 @@ const MAX_COARSE_CLASSES: usize = 4096;
 #[inline(always)]
 pub fn softmax<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], classes: usize, out: &mut [Q]) -> Result<()> {
     check_batch(logits.len(), classes, out.len())?;
-    each_row(logits, classes, out, |logits, out| softmax_row(table, logits, out));
+    each_row(
+        logits,
+        classes,
+        out,
+        #[inline(always)]
+        |logits, out| softmax_row(table, logits, out),
+    );
     Ok(())
 }
 
@@ -55,7 +62,16 @@ pub fn log_softmax<Q: Quantized>(
     out: &mut [Q],
 ) -> Result<()> {
     check_batch(logits.len(), classes, out.len())?;
-    each_row(logits, classes, out, |logits, out| log_softmax_row(table, logits, out));
+    each_row(
+        logits,
+        classes,
+        out,
+        #[inline(always)]
+        |logits, out| {
+            let max = largest(logits);
+            write_logarithms(table, logits, max, Factored::new(sum(table, logits, max)).logarithm(), out);
+        },
+    );
     Ok(())
 }
 
@@ -84,55 +100,53 @@ fn each_row<Q>(mut logits: &[Q], classes: usize, mut out: &mut [Q], kernel: impl
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn softmax_row<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], out: &mut [Q]) {
-    let row = Row::new(logits);
+    let max = largest(logits);
     if Q::BITS == 16 {
-        let inverse = row.factored_sum(table).reciprocal() << 2;
-        for (slot, &logit) in out.iter_mut().zip(logits) {
-            let probability = product(inverse, table.exponential(row.distance(logit)));
-            *slot = Q::wrap((((probability + (1 << 14)) >> 15) as i32).min(Q::MAX));
+        return write_probabilities(
+            table,
+            logits,
+            max,
+            Factored::new(sum(table, logits, max)).reciprocal(),
+            out,
+        );
+    }
+    let mut total = coarse_sum(table, logits, max);
+    if logits.len() > MAX_COARSE_CLASSES {
+        // TFLite Micro's sum stands only if it is within 1/257 of the right one.
+        let right = u32::try_from(sum(table, logits, max) >> 12).unwrap_or(u32::MAX);
+        if total.abs_diff(right) >= (right >> 8) - (right >> 16) {
+            total = right;
         }
-        return;
     }
-    let sum = if logits.len() <= MAX_COARSE_CLASSES { coarse_sum(table, row) } else { long_sum(table, row) };
-    let divisor = Divisor::new(sum);
-    for (slot, &logit) in out.iter_mut().zip(logits) {
-        *slot = Q::wrap(divisor.level(table.exponential(row.distance(logit))) as i32 + Q::MIN);
-    }
+    write_levels(table, logits, max, &Divisor::new(total), out);
 }
 
 /// An exponential as TFLite Micro adds it to its sum, in Q19.
 #[inline(always)]
-fn coarse(exponential: u32) -> u32 {
-    (exponential + (1 << 11)) >> 12
+pub(super) fn coarse(exponential: u32) -> u32 {
+    ((exponential >> 11) + 1) >> 1
 }
 
-/// Wraps if the row has more than twice [`MAX_COARSE_CLASSES`].
+/// Wraps if the row has twice [`MAX_COARSE_CLASSES`] or more.
 #[inline(always)]
-fn coarse_sum<Q: Quantized>(table: &ExpTable<Q>, row: Row<'_, Q>) -> u32 {
+fn coarse_sum<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], max: i32) -> u32 {
     let mut sum = 0_u32;
-    for &logit in row.logits {
-        sum = sum.wrapping_add(coarse(table.exponential(row.distance(logit))));
+    for &logit in logits {
+        sum = sum.wrapping_add(coarse(table.exponential(distance(logit, max))));
     }
     sum
 }
 
-/// TFLite Micro's sum if that is within 1/257 of the right one, and otherwise the right one, in Q19.
-#[cold]
-#[inline(never)]
-fn long_sum<Q: Quantized>(table: &ExpTable<Q>, row: Row<'_, Q>) -> u32 {
-    let (coarse, right) = (coarse_sum(table, row), u32::try_from(row.sum(table) >> 12).unwrap_or(u32::MAX));
-    if coarse.abs_diff(right) < (right >> 8) - (right >> 16) { coarse } else { right }
-}
-
 /// Divides exponentials by their sum.
-#[derive(Clone, Copy)]
 struct Divisor {
     /// In Q31, of the sum's mantissa.
     reciprocal: u32,
     /// From Q31 to steps of 1/256, and by the sum's exponent.
     shift: u32,
+    /// An exponential below this has less than half a step. At most 513 of a row are not below it.
+    least: u32,
 }
 
 impl Divisor {
@@ -142,32 +156,60 @@ impl Divisor {
         debug_assert!(sum >= 1 << 19);
         // From a sum of 512 on, no class has over half a step. TFLite Micro's shift overflows there.
         if sum >= 512 << 19 {
-            return Self { reciprocal: 0, shift: 31 };
+            return Self { reciprocal: 0, shift: 31, least: u32::MAX };
         }
-        let mut exponent = 0;
-        while sum >> exponent >= 2 << 19 {
-            exponent += 1;
+        let (mut mantissa, mut shift) = (sum << 4, 31);
+        // Not every core can count leading zeros, and most sums are below 16.
+        if mantissa < 1 << 27 {
+            (mantissa, shift) = (mantissa << 5, 26);
         }
-        Self { reciprocal: reciprocal(sum << (12 - exponent)), shift: 23 + exponent }
+        while mantissa < 1 << 31 {
+            (mantissa, shift) = (mantissa << 1, shift - 1);
+        }
+        Self { reciprocal: reciprocal(mantissa), shift, least: (sum << 3) - (sum >> 8) }
     }
 
     /// `256 · exponential / sum`, from 0 to 255.
     #[inline(always)]
-    fn level(self, exponential: u32) -> u32 {
+    fn level(&self, exponential: u32) -> u32 {
+        if cfg!(narrow_multiply) && exponential < self.least {
+            return 0;
+        }
         let level = (product(self.reciprocal, exponential) + (1 << (self.shift - 1))) >> self.shift;
         // It is at most 256, and this saturates it without a branch.
         level - (level >> 8)
     }
 }
 
-#[inline(never)]
-fn log_softmax_row<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], out: &mut [Q]) {
+#[inline(always)]
+fn write_levels<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], max: i32, divisor: &Divisor, out: &mut [Q]) {
+    for (slot, &logit) in out.iter_mut().zip(logits) {
+        *slot = Q::wrap(divisor.level(table.exponential(distance(logit, max))) as i32 + Q::MIN);
+    }
+}
+
+/// `inverse` is that of the sum, in Q28.
+#[inline(always)]
+fn write_probabilities<Q: Quantized>(
+    table: &ExpTable<Q>,
+    logits: &[Q],
+    max: i32,
+    inverse: u32,
+    out: &mut [Q],
+) {
+    for (slot, &logit) in out.iter_mut().zip(logits) {
+        let probability = product(inverse, table.exponential(distance(logit, max)));
+        *slot = Q::wrap(((((probability >> 12) + 1) >> 1) as i32).min(Q::MAX));
+    }
+}
+
+/// `log_sum` is in Q16.
+#[inline(always)]
+fn write_logarithms<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], max: i32, log_sum: u32, out: &mut [Q]) {
     // The bits of Q16 that are below a step of the output, and the output's zero point.
     let (shift, zero_point) = if Q::BITS == 8 { (12, Q::MAX) } else { (5, 0) };
-    let row = Row::new(logits);
-    let offset = row.factored_sum(table).logarithm() + (1 << (shift - 1));
     for (slot, &logit) in out.iter_mut().zip(logits) {
-        let steps = table.nats(row.distance(logit)).saturating_add(offset) >> shift;
+        let steps = table.nats(distance(logit, max)).saturating_add(log_sum + (1 << (shift - 1))) >> shift;
         *slot = Q::wrap((zero_point - steps as i32).max(Q::MIN));
     }
 }

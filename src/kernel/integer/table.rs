@@ -45,7 +45,7 @@ impl<Q: Quantized> ExpTable<Q> {
     ///
     /// # Errors
     /// As for [`new`](Self::new).
-    #[inline]
+    #[inline(always)]
     pub const fn rebuild(&mut self, scale: f32, zero_point: i32) -> Result<()> {
         if let Some(error) = refusal::<Q>(scale, zero_point) {
             return Err(error);
@@ -66,7 +66,12 @@ impl<Q: Quantized> ExpTable<Q> {
     #[inline(always)]
     pub(super) fn exponential(&self, distance: u32) -> u32 {
         debug_assert!(distance >> Q::BITS == 0);
-        if Q::BITS == 8 { self.entries[distance as usize % 256] } else { compose(&self.entries, distance) }
+        let (entries, distance) = (&self.entries, distance as usize);
+        if Q::BITS == 8 {
+            return entries[distance % 256];
+        }
+        let low = product(entries[distance % 64], entries[64 + (distance >> 6) % 32]);
+        product(low, entries[96 + (distance >> 11) % 32])
     }
 
     /// `scale · distance` in Q16.
@@ -77,15 +82,7 @@ impl<Q: Quantized> ExpTable<Q> {
     }
 }
 
-#[cfg_attr(narrow_multiply, inline(never))]
-#[cfg_attr(not(narrow_multiply), inline)]
-fn compose(entries: &[u32; 256], distance: u32) -> u32 {
-    let distance = distance as usize;
-    let low = product(entries[distance % 64], entries[64 + (distance >> 6) % 32]);
-    product(low, entries[96 + (distance >> 11) % 32])
-}
-
-#[inline]
+#[inline(never)]
 const fn fill_exponentials(entries: &mut [u32; 256], scale: u64, bits: u32) {
     let mut index = 0;
     while index < 256 {
@@ -143,7 +140,7 @@ impl<Q: Quantized> SigmoidTable<Q> {
     ///
     /// # Errors
     /// As for [`new`](Self::new).
-    #[inline]
+    #[inline(always)]
     pub const fn rebuild(&mut self, scale: f32, zero_point: i32) -> Result<()> {
         const { assert!(Q::BITS == 8, "the sigmoid of i16 logits takes an ExpTable") };
         if let Some(error) = refusal::<Q>(scale, zero_point) {
@@ -159,7 +156,7 @@ impl<Q: Quantized> SigmoidTable<Q> {
     }
 }
 
-#[inline]
+#[inline(never)]
 const fn fill_sigmoids(entries: &mut [u8; 256], scale: u64, zero_point: i32, min: i32) {
     let mut logit = min;
     while logit < min + 256 {
