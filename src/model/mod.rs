@@ -1,11 +1,13 @@
 //! Layers, optimizers and networks.
 //!
 //! [`Dense`], [`Linear`] and [`Optimizer`] work on the caller's memory, so firmware can fine-tune a last layer.
+//! [`Learner`] and [`IntegerLearner`] do that in one call for each example, from and to int8.
 //! With `std`, `Network` is what GAN training asks of a model; with `train`, `Mlp` is one.
 
 mod bits;
 mod clip;
 mod dense;
+mod learner;
 mod linear;
 mod matrix;
 #[cfg(feature = "std")]
@@ -27,6 +29,7 @@ mod survey;
 
 pub use clip::clip_by_global_norm;
 pub use dense::Dense;
+pub use learner::{IntegerLearner, Learner};
 pub use linear::Linear;
 #[cfg(feature = "train")]
 pub use mlp::{Activation, Mlp, MlpBuilder};

@@ -1,9 +1,11 @@
-//! The dense layer, the optimizers and the built-in network.
+//! The layers, the learners, the optimizers and the built-in network.
 
 #[path = "../support/allocations.rs"]
 mod allocations;
 mod dense;
 mod extremes;
+mod int8_layer;
+mod learner;
 #[cfg(feature = "train")]
 mod mlp;
 mod optimizer;

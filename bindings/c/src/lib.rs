@@ -37,6 +37,7 @@ mod layout;
 mod loss_options;
 
 mod head;
+mod learner;
 mod loss;
 mod metric;
 mod model;
@@ -49,6 +50,7 @@ pub use {
     integer_table::{ExpTable, SigmoidTable, losskit_exp_table_init, losskit_sigmoid_table_init},
     kernel::*,
     layout::*,
+    learner::*,
     loss::*,
     loss_options::*,
     memory::StateCell,

@@ -35,6 +35,7 @@ void test_kernels(void);
 void test_integer(void);
 void test_losses(void);
 void test_model(void);
+void test_learner(void);
 void test_heads(void);
 void test_layouts(void);
 void test_refusals(void);

@@ -48,6 +48,7 @@ int main(void) {
   test_integer();
   test_losses();
   test_model();
+  test_learner();
   test_heads();
   test_layouts();
   test_refusals();

@@ -37,6 +37,7 @@ fn main() -> losskit::Result<bool> {
         ("integer", 160, integer::call_kernels),
         ("its tables", 1200, integer::call_constructors),
         ("model", 512, model::call_all),
+        ("its learners", 512, model::call_learners),
         ("tensor", 1024, tensor::call_all),
         ("density", 1600, density::call_all),
         ("metric", 1536, metrics::call_all),

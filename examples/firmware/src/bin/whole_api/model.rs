@@ -44,3 +44,27 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     }
     Ok(())
 }
+
+pub fn call_learners(meter: &mut Meter) -> Result<()> {
+    let (stored, scales, stored_bias) = (&mut [9; 15][..], &mut [0.01; 3][..], &mut [7; 3][..]);
+    let features = &[3; 5][..];
+
+    let (weights, bias, logits) = (&mut [0.5 as T; 15][..], &mut [0.5 as T; 3][..], &mut [0.0 as T; 3][..]);
+    call!(meter, Learner::new(&mut *weights, &mut *bias));
+    call!(meter, Learner::int8_features(Learner::new(weights, bias).unwrap_or_else(|_| loop {}), 0.1, 0));
+    let learner = &mut Learner::new(weights, bias)?.int8_features(0.1, 0)?;
+    call!(meter, Learner::import_int8(&mut *learner, &*stored, &*scales, Some(&*stored_bias)));
+    call!(meter, Learner::step(&mut *learner, &VALUES[..5], 1_u8, 0.1, &mut *logits));
+    call!(meter, Learner::step_int8(&mut *learner, features, 1_u8, 0.1, &mut *logits));
+    call!(meter, Learner::forward_int8(&*learner, features, &mut *logits));
+    call!(meter, Learner::export_int8(&*learner, &mut *stored, &mut *scales, &mut *stored_bias));
+
+    let (weights, bias, logits) = (&mut [0; 15][..], &mut [0; 3][..], &mut [0; 3][..]);
+    call!(meter, IntegerLearner::new(&mut *weights, &mut *bias, 0.1, 0));
+    let learner = &mut IntegerLearner::new(weights, bias, 0.1, 0)?;
+    call!(meter, IntegerLearner::import_int8(&mut *learner, &*stored, &*scales, Some(&*stored_bias)));
+    call!(meter, IntegerLearner::step_int8(&mut *learner, features, 1_u8, 0.1, &mut *logits));
+    call!(meter, IntegerLearner::forward_int8(&*learner, features, &mut *logits));
+    call!(meter, IntegerLearner::export_int8(&*learner, &mut *stored, &mut *scales, &mut *stored_bias));
+    Ok(())
+}
