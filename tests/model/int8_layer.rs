@@ -19,11 +19,19 @@ impl Int8 {
         let mut weights: Vec<_> = bytes(seed, inputs * outputs).iter().map(|&w| w.max(-127)).collect();
         weights.iter_mut().step_by(inputs).zip([127, -127].iter().cycle()).for_each(|(w, top)| *w = *top);
         let scales = uniform(seed + 1, scales, size / 2.0, size).iter().map(|&scale| scale as f32).collect();
-        Self { weights, scales, bias: uniform(seed + 2, outputs, -5e4, 5e4).iter().map(|&b| b as i32).collect() }
+        Self {
+            weights,
+            scales,
+            bias: uniform(seed + 2, outputs, -5e4, 5e4).iter().map(|&b| b as i32).collect(),
+        }
     }
 
     fn blank(&self, scales: usize) -> Self {
-        Self { weights: vec![9; self.weights.len()], scales: vec![9.0; scales], bias: vec![9; self.bias.len()] }
+        Self {
+            weights: vec![9; self.weights.len()],
+            scales: vec![9.0; scales],
+            bias: vec![9; self.bias.len()],
+        }
     }
 
     fn scale(&self, class: usize) -> f64 {
@@ -137,7 +145,8 @@ proptest! {
 /// A class that was just appended has no weights, and a dead one has only a bias.
 #[test]
 fn rows_of_zeros_get_a_usable_scale() {
-    let layer = Int8 { weights: vec![0, 0, 0, 0, 127, -128], scales: vec![0.0, 0.5, 0.01], bias: vec![0, -80, 3] };
+    let layer =
+        Int8 { weights: vec![0, 0, 0, 0, 127, -128], scales: vec![0.0, 0.5, 0.01], bias: vec![0, -80, 3] };
     let mut both = Both::new(2, 3, 0.05);
     assert_eq!(both.import(&layer), [Ok(()), Ok(())]);
     for back in both.export(&layer.blank(3)).map(Result::unwrap) {

@@ -36,11 +36,15 @@ impl Plain {
     }
 
     fn of_integers(weights: &[i32], bias: &[i32]) -> Self {
-        Self { weights: fixed(weights, 30).iter().map(|w| w / f64::from(SCALE)).collect(), bias: fixed(bias, 20) }
+        Self {
+            weights: fixed(weights, 30).iter().map(|w| w / f64::from(SCALE)).collect(),
+            bias: fixed(bias, 20),
+        }
     }
 
     fn integers(&self) -> (Vec<i32>, Vec<i32>) {
-        let round = |values: &[f64], by: f64| values.iter().map(|value| (value * by).round() as i32).collect();
+        let round =
+            |values: &[f64], by: f64| values.iter().map(|value| (value * by).round() as i32).collect();
         (round(&self.weights, f64::from(SCALE) * 2_f64.powi(30)), round(&self.bias, 2_f64.powi(20)))
     }
 
@@ -115,7 +119,8 @@ fn integer_steps_match_a_plain_one() {
             // From here on the step is held to the logits that it had.
             let start = plain.clone();
             let exact = start.logits(&x);
-            let offsets: Vec<_> = fixed(&logits, 16).iter().zip(exact).map(|(had, exact)| had - exact).collect();
+            let offsets: Vec<_> =
+                fixed(&logits, 16).iter().zip(exact).map(|(had, exact)| had - exact).collect();
             plain.bias.iter_mut().zip(&offsets).for_each(|(bias, offset)| *bias += offset);
             let loss = plain.step(&x, label, rate);
             plain.bias.iter_mut().zip(&offsets).for_each(|(bias, offset)| *bias -= offset);
@@ -193,7 +198,8 @@ fn both_learn_digits_alike_and_take_a_new_class() {
 
 #[test]
 fn a_layer_needs_whole_rows_and_a_scale() {
-    for (weights, bias, operand) in [(4, 0, "bias"), (0, 2, "weights"), (1, 2, "weights"), (5, 2, "weights")] {
+    for (weights, bias, operand) in [(4, 0, "bias"), (0, 2, "weights"), (1, 2, "weights"), (5, 2, "weights")]
+    {
         refused(Learner::new(&mut vec![0.0; weights], &mut vec![0.0; bias]), ErrorKind::Length, operand);
         let (weights, bias) = (&mut vec![0; weights], &mut vec![0; bias]);
         refused(IntegerLearner::new(weights, bias, SCALE, 0), ErrorKind::Length, operand);

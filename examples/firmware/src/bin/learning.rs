@@ -20,7 +20,8 @@ fn main() -> Result<bool> {
     let features: [i8; FEATURES] = from_fn(|at| ((at * 89 % 255) as i32 - 127) as i8);
     let (features, label, rate, scale, zero_point) = black_box((&features[..], 3_u8, 0.01, 0.03, -128));
 
-    let (mut weights, mut bias, mut scratch) = ([0.0_f32; CLASSES * FEATURES], [0.0; CLASSES], [0.0; CLASSES]);
+    let (mut weights, mut bias, mut scratch) =
+        ([0.0_f32; CLASSES * FEATURES], [0.0; CLASSES], [0.0; CLASSES]);
     let (weights, bias, scratch) = black_box((&mut weights[..], &mut bias[..], &mut scratch[..]));
     let mut learner = Learner::new(weights, bias)?.int8_features(scale, zero_point)?;
     learner.import_int8(&stored, &scales, Some(&stored_bias))?;
