@@ -33,6 +33,8 @@
 mod binary;
 mod classifier;
 mod evaluation;
+#[doc(hidden)]
+pub mod flat;
 mod interface;
 mod key;
 mod label_loss;

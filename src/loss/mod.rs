@@ -46,6 +46,7 @@ macro_rules! axis_option {
 mod absolute_difference;
 mod cosine_distance;
 pub(crate) mod driver;
+pub(crate) mod flat;
 mod hinge;
 mod huber;
 mod interface;

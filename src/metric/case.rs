@@ -21,8 +21,15 @@ pub(crate) enum Case {
 
 impl Case {
     pub(crate) fn numbered(number: u8) -> Option<Self> {
-        let all = [Self::Zero, Self::Sum, Self::Scaled, Self::Infinity, Self::NegativeInfinity, Self::Nan];
-        all.into_iter().find(|&case| case as u8 == number)
+        Some(match number {
+            0 => Self::Zero,
+            1 => Self::Sum,
+            2 => Self::Scaled,
+            3 => Self::Infinity,
+            4 => Self::NegativeInfinity,
+            5 => Self::Nan,
+            _ => return None,
+        })
     }
 }
 
@@ -50,17 +57,15 @@ fn magnitude<T: Real>(value: T) -> u64 {
     to_bits(value) & (u64::MAX >> (65 - 8 * size_of::<T>()))
 }
 
-/// The magnitude of `sum · ε` for a finite sum, rounded as that product would be.
-fn last_place<T: Real>(sum: T) -> u64 {
-    let (bits, one) = (magnitude(sum), to_bits(T::MIN_POSITIVE));
-    let digits = u64::from(one.trailing_zeros());
-    if bits / one > digits {
-        return bits - digits * one;
+/// Whether `|error| ≤ |sum| · ε`, for a finite sum.
+fn is_within_last_place<T: Real>(error: T, sum: T) -> bool {
+    let (mut error, one) = (magnitude(error), to_bits(T::MIN_POSITIVE));
+    // This divides the error by ε. Doubling a subnormal doubles its bits, and adds `one` to any other.
+    let mut doublings = u64::from(one.trailing_zeros());
+    while (1..one).contains(&error) && doublings > 0 {
+        (error, doublings) = (2 * error, doublings - 1);
     }
-    // The product is subnormal: the significand moves right, and a tie goes to the even side.
-    let exponent = (bits / one).saturating_sub(1);
-    let (significand, shift) = (bits - exponent * one, digits - exponent);
-    (significand + (1 << (shift - 1)) - 1 + (significand >> shift & 1)) >> shift
+    error == 0 || error + doublings * one <= magnitude(sum)
 }
 
 impl<T: Real> Tally<T> {
@@ -88,7 +93,7 @@ impl<T: Real> Tally<T> {
             Case::NegativeInfinity => -T::INFINITY,
             Case::Nan => T::NAN,
             Case::Sum | Case::Scaled => {
-                let is_sound = magnitude(sum) < to_bits(T::INFINITY) && magnitude(error) <= last_place(sum);
+                let is_sound = magnitude(sum) < to_bits(T::INFINITY) && is_within_last_place(error, sum);
                 return is_sound.then_some(Self(Total { sum, error, shrunk: case == Case::Scaled }));
             }
         }))

@@ -1,10 +1,14 @@
 //! A whole copy, and the turns that the two slots take.
 
 use super::checksum::Checksum;
+use super::list::{List, ListMut};
 use super::part::{Load, Save};
+use super::refusal::Refusal;
 use super::storage::Storage;
 use super::stream::{PIECE, Stream};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+#[cfg(doc)]
+use crate::error::{Error, ErrorKind};
 
 const MAGIC: u32 = u32::from_le_bytes(*b"LKSV");
 const VERSION: u32 = 1;
@@ -51,7 +55,13 @@ fn newest(stream: &mut Stream<'_>) -> Option<Intact> {
 /// assert_eq!(losskit::saved::len(&[&[0.0_f32; 65 * 12]]), 3168);
 /// ```
 pub fn len(parts: &[&dyn Save]) -> usize {
-    let len = parts.iter().fold(HEADER + SEAL, |len, part| len.saturating_add(part.part().saved_len()));
+    len_of(parts)
+}
+
+#[inline(always)]
+pub(super) fn len_of(parts: &(impl List + ?Sized)) -> usize {
+    let lens = (0..).map_while(|index| parts.with(index, |part| part.saved_len()));
+    let len = lens.fold(HEADER + SEAL, usize::saturating_add);
     len.checked_next_multiple_of(PIECE).unwrap_or(usize::MAX)
 }
 
@@ -70,31 +80,28 @@ pub fn len(parts: &[&dyn Save]) -> usize {
 /// If a slot is shorter than [`len`], or the storage fails or does not keep what is written. The copy
 /// that was the newest is then still there.
 pub fn save(storage: &mut dyn Storage, tag: u32, parts: &[&dyn Save]) -> Result<()> {
-    let (stream, len) = (&mut Stream::new(storage), len(parts));
+    save_list(storage, tag, parts)
+}
+
+#[inline(always)]
+pub(super) fn save_list(storage: &mut dyn Storage, tag: u32, parts: &(impl List + ?Sized)) -> Result<()> {
+    let (stream, len) = (&mut Stream::new(storage), len_of(parts));
     if len > stream.capacity {
-        return Err(Error::integer(
-            ErrorKind::Length,
-            "saved length",
-            len,
-            "at most slot_len, and below 4 GiB",
-        ));
+        return stream.finish(Some((Refusal::TooLong, len)));
     }
     let (slot, sequence) =
         newest(stream).map_or((0, 0), |last| (1 - last.slot, last.sequence.wrapping_add(1)));
     stream.erase(slot);
-    stream.write_words(&[MAGIC, len as u32, sequence, VERSION, tag, parts.len() as u32]);
-    parts.iter().for_each(|part| part.part().write(stream));
+    stream.write_words(&[MAGIC, len as u32, sequence, VERSION, tag, parts.count() as u32]);
+    for index in 0..parts.count() {
+        parts.with(index, |part| part.write(stream));
+    }
     (stream.position..len - SEAL).for_each(|_| stream.write_byte(0));
     let checksum = stream.checksum;
     stream.write_words(&checksum.seal());
 
     let is_kept = inspect(stream, slot) == Some(Intact { slot, len, sequence, checksum });
-    stream.status?;
-    if is_kept {
-        Ok(())
-    } else {
-        Err(Error::new(ErrorKind::Storage, "storage", "did not keep what was written"))
-    }
+    stream.finish((!is_kept).then_some((Refusal::NotKept, 0)))
 }
 
 /// Fills the parts from the newest intact copy, which it first checks whole.
@@ -116,50 +123,61 @@ pub fn save(storage: &mut dyn Storage, tag: u32, parts: &[&dyn Save]) -> Result<
 /// one exception: if the storage fails or changes while they are being filled, the error's
 /// [operand](Error::operand) is `"parts"` and its kind [`Storage`](ErrorKind::Storage).
 pub fn load(storage: &mut dyn Storage, tag: u32, parts: &mut [&mut dyn Load]) -> Result<()> {
-    let stream = &mut Stream::new(storage);
-    let found = newest(stream);
-    let verdict = match found {
-        Some(copy) => compare(stream, copy, tag, parts),
-        None => Err(Error::new(ErrorKind::NotSaved, "storage", "holds no intact copy")),
-    };
-    // What a failed read has left in the buffer says nothing about the copy.
-    stream.status?;
-    let Some(Intact { slot, len, checksum, .. }) = found.filter(|_| verdict.is_ok()) else { return verdict };
+    load_list(storage, tag, parts)
+}
 
-    stream.rewind(slot);
-    stream.skip_to(HEADER);
-    parts.iter_mut().for_each(|part| part.part_mut().read(stream));
-    stream.skip_to(len - SEAL);
-    if stream.checksum == checksum && stream.status.is_ok() {
-        return Ok(());
-    }
-    Err(Error::new(ErrorKind::Storage, "parts", "are half loaded, as the storage failed or changed"))
+#[inline(always)]
+pub(super) fn load_list(
+    storage: &mut dyn Storage,
+    tag: u32,
+    parts: &mut (impl ListMut + ?Sized),
+) -> Result<()> {
+    let stream = &mut Stream::new(storage);
+    let refusal = match newest(stream) {
+        Some(copy) => compare(stream, copy, tag, parts).or_else(|| fill(stream, copy, parts)),
+        None => Some((Refusal::NotSaved, 0)),
+    };
+    stream.finish(refusal)
 }
 
 /// Refuses a copy that the parts cannot take.
-#[inline(never)]
-fn compare(stream: &mut Stream<'_>, copy: Intact, tag: u32, parts: &[&mut dyn Load]) -> Result<()> {
+#[inline(always)]
+fn compare(
+    stream: &mut Stream<'_>,
+    copy: Intact,
+    tag: u32,
+    parts: &(impl List + ?Sized),
+) -> Option<(Refusal, usize)> {
     stream.rewind(copy.slot);
     stream.skip_to(HEADER / 2);
-    let header = [
-        ("saved version", VERSION, "1"),
-        ("saved tag", tag, "that of the call"),
-        ("saved parts", u32::try_from(parts.len()).unwrap_or(u32::MAX), "as many as in the call"),
-    ];
-    for (name, expected, needs) in header {
+    for (refusal, expected) in
+        [(Refusal::Version, VERSION), (Refusal::Tag, tag), (Refusal::PartCount, parts.count() as u32)]
+    {
         let found = stream.read_word();
         if found != expected {
-            return Err(Error::integer(ErrorKind::Mismatch, name, found, needs));
+            return Some((refusal, found as usize));
         }
     }
-    for (index, part) in parts.iter().enumerate() {
-        if let Some(what) = part.part().compare(stream) {
-            return Err(Error::name(ErrorKind::Mismatch, "parts", what, index, "differs in the saved copy"));
+    for index in 0..parts.count() {
+        if let Some(refusal) = parts.with(index, |part| part.compare(stream)).flatten() {
+            return Some((refusal, index));
         }
     }
     let padding = (copy.len - SEAL).wrapping_sub(stream.position);
-    if padding >= PIECE || !stream.skip_to(copy.len - SEAL) {
-        return Err(Error::new(ErrorKind::Mismatch, "saved length", "is not that of its parts"));
-    }
-    Ok(())
+    (padding >= PIECE || !stream.skip_to(copy.len - SEAL)).then_some((Refusal::Padding, 0))
+}
+
+/// Fills the parts from a copy that has been compared, unless the storage has failed meanwhile.
+#[inline(always)]
+fn fill(
+    stream: &mut Stream<'_>,
+    copy: Intact,
+    parts: &mut (impl ListMut + ?Sized),
+) -> Option<(Refusal, usize)> {
+    stream.status.as_ref().ok()?;
+    stream.rewind(copy.slot);
+    stream.skip_to(HEADER);
+    (0..parts.count()).for_each(|index| parts.with_mut(index, |part| part.read(stream)));
+    stream.skip_to(copy.len - SEAL);
+    (stream.checksum != copy.checksum || stream.status.is_err()).then_some((Refusal::HalfLoaded, 0))
 }

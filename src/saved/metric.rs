@@ -1,9 +1,10 @@
 //! Metric state as a part: the fields of the record that `serde` saves, at fixed places.
 
 use super::part::{
-    DESCRIPTION, Difference, Load, Part, PartMut, Save, Source, Tallies, TalliesMut, Target,
-    compare_description, type_code,
+    DESCRIPTION, Load, Part, PartMut, Save, Source, Tallies, TalliesMut, Target, compare_description,
+    type_code,
 };
+use super::refusal::Refusal;
 use super::stream::Stream;
 use crate::head::Evaluation;
 use crate::metric::case::{Case, from_bits, to_bits};
@@ -81,16 +82,18 @@ impl<M: State> Tallies for M {
         write_tallies(stream, self.tallies());
     }
 
-    fn compare(&self, stream: &mut Stream<'_>) -> Option<Difference> {
+    fn compare(&self, stream: &mut Stream<'_>) -> Option<Refusal> {
         if let Some(difference) = compare_description(stream, code::<M>(), self.tallies().len()) {
             return Some(difference);
         }
         if !stream.read_matches(&option_words(self)) {
-            return Some("options");
+            return Some(Refusal::Options);
         }
         self.tallies().iter().enumerate().find_map(|(index, &own)| match read_tally(stream) {
-            Some(saved) => (M::KIND == Kind::Head && index == 0 && !agree(own, saved)).then_some("options"),
-            None => Some("encoding"),
+            Some(saved) => {
+                (M::KIND == Kind::Head && index == 0 && !agree(own, saved)).then_some(Refusal::Options)
+            }
+            None => Some(Refusal::Encoding),
         })
     }
 }

@@ -2,13 +2,15 @@
 
 mod checksum;
 mod copy;
+mod list;
 mod metric;
 mod part;
+mod refusal;
 mod storage;
 mod stream;
+#[doc(hidden)]
+pub mod untyped;
 
 pub use copy::{len, load, save};
-#[doc(hidden)]
-pub use part::{Element, Untyped};
 pub use part::{Load, Save};
 pub use storage::Storage;

@@ -1,5 +1,6 @@
 //! What can be saved, and the bytes of one part of a copy.
 
+use super::refusal::Refusal;
 use super::stream::Stream;
 
 /// Something that [`save`](super::save) takes: an array, slice or `Vec` of `f32`, `f64` or integers of 8
@@ -49,14 +50,11 @@ pub(super) enum PartMut<'a> {
     Metric(&'a mut dyn TalliesMut),
 }
 
-/// Which of a part's properties differs from the copy's.
-pub(super) type Difference = &'static str;
-
 pub(super) trait Tallies {
     /// With the description.
     fn saved_len(&self) -> usize;
     fn write(&self, stream: &mut Stream<'_>);
-    fn compare(&self, stream: &mut Stream<'_>) -> Option<Difference>;
+    fn compare(&self, stream: &mut Stream<'_>) -> Option<Refusal>;
 }
 
 pub(super) trait TalliesMut {
@@ -68,14 +66,15 @@ pub(super) const DESCRIPTION: usize = 8;
 
 /// Reads those two words.
 #[inline(never)]
-pub(super) fn compare_description(stream: &mut Stream<'_>, code: u32, count: usize) -> Option<Difference> {
+pub(super) fn compare_description(stream: &mut Stream<'_>, code: u32, count: usize) -> Option<Refusal> {
     if stream.read_word() != code {
-        return Some("type");
+        return Some(Refusal::Type);
     }
-    (u32::try_from(count) != Ok(stream.read_word())).then_some("length")
+    (u32::try_from(count) != Ok(stream.read_word())).then_some(Refusal::Length)
 }
 
 impl Part<'_> {
+    #[inline(always)]
     pub(super) fn saved_len(self) -> usize {
         match self {
             Self::Numbers(_, bytes) => DESCRIPTION + bytes.len(),
@@ -83,6 +82,7 @@ impl Part<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn write(self, stream: &mut Stream<'_>) {
         match self {
             Self::Numbers(element, bytes) => {
@@ -96,7 +96,8 @@ impl Part<'_> {
     }
 
     /// Reads a part, to find whether this one could take it.
-    pub(super) fn compare(self, stream: &mut Stream<'_>) -> Option<Difference> {
+    #[inline(always)]
+    pub(super) fn compare(self, stream: &mut Stream<'_>) -> Option<Refusal> {
         match self {
             Self::Numbers(element, bytes) => {
                 compare_description(stream, element as u32, element.count(bytes)).or_else(|| {
@@ -111,6 +112,7 @@ impl Part<'_> {
 
 impl PartMut<'_> {
     /// Reads a part that has been compared.
+    #[inline(always)]
     pub(super) fn read(self, stream: &mut Stream<'_>) {
         match self {
             Self::Numbers(element, bytes) => {
@@ -132,7 +134,7 @@ pub(super) const fn type_code(letter: u8, width: usize) -> u16 {
 
 macro_rules! elements {
     ($($name:ident: $type:ty, $letter:literal;)*) => {
-        /// The type of a part's numbers. Only for the C interface, and not part of the API.
+        /// The type of a part's numbers.
         #[derive(Clone, Copy, Debug)]
         #[repr(u16)]
         pub enum Element {
@@ -183,24 +185,6 @@ impl Element {
     /// Where the byte that is saved at `index` lies in memory.
     const fn place(self, index: usize) -> usize {
         if cfg!(target_endian = "big") { index ^ (self.width() - 1) } else { index }
-    }
-}
-
-/// The memory of whole numbers of a type. Only for the C interface, and not part of the API.
-#[derive(Debug)]
-pub struct Untyped<B>(pub Element, pub B);
-
-impl<B: AsRef<[u8]>> Save for Untyped<B> {}
-impl<B: AsRef<[u8]>> Source for Untyped<B> {
-    fn part(&self) -> Part<'_> {
-        Part::Numbers(self.0, self.1.as_ref())
-    }
-}
-
-impl Load for Untyped<&mut [u8]> {}
-impl Target for Untyped<&mut [u8]> {
-    fn part_mut(&mut self) -> PartMut<'_> {
-        PartMut::Numbers(self.0, self.1)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The bytes of one slot in order, through a buffer of one piece.
 
 use super::checksum::Checksum;
+use super::refusal::Refusal;
 use super::storage::Storage;
 use crate::error::Result;
 
@@ -32,6 +33,18 @@ impl<'a> Stream<'a> {
         let capacity = storage.slot_len().min(u32::MAX as usize) / PIECE * PIECE;
         let (checksum, piece) = (Checksum::EMPTY, Piece([0; PIECE]));
         Self { storage, capacity, slot: 0, position: 0, checksum, piece, status: Ok(()) }
+    }
+
+    /// The result of the call. The storage's own error comes first, since what a failed read has left says
+    /// nothing about the copy; only the news that the parts have changed matters more.
+    #[inline(never)]
+    pub(super) fn finish(&self, refusal: Option<(Refusal, usize)>) -> Result<()> {
+        match refusal {
+            Some((refusal, number)) if self.status.is_ok() || matches!(refusal, Refusal::HalfLoaded) => {
+                Err(refusal.into_error(number))
+            }
+            _ => self.status,
+        }
     }
 
     pub(super) fn rewind(&mut self, slot: usize) {

@@ -58,7 +58,7 @@ fn intact_copies_of_something_else_are_refused_by_name() {
     for (index, byte, message) in [
         (12, 2, "saved version: is 2, expected 1"),
         (19, 0, "saved tag: is 197121, expected that of the call"),
-        (20, 7, "saved parts: is 7, expected as many as in the call"),
+        (20, 7, "saved part count: is 7, expected that of the call"),
         (24, b'i', "parts: \"type\" at index 0 differs in the saved copy"),
         (48, 2, "parts: \"length\" at index 1 differs in the saved copy"),
         (101, 1, "parts: \"type\" at index 5 differs in the saved copy"),
@@ -269,7 +269,9 @@ fn a_tally_is_taken_only_if_its_error_is_within_the_last_place() -> Result<()> {
         for fraction in [0, 1, 0x20_0000, 0x40_0000, 0x40_0001, 0x7f_ffff] {
             let sum = f32::from_bits(exponent << 23 | fraction);
             let limit = sum * f32::EPSILON;
-            for (error, is_sound) in [(limit, sum.is_finite()), (limit.next_up(), false)] {
+            for error in [0.0, limit.next_down(), limit, limit.next_up(), f32::NAN] {
+                let is_sound =
+                    sum.is_finite() && f64::from(error.abs()) <= f64::from(sum) * f64::from(f32::EPSILON);
                 slots[0][56] = 1;
                 slots[0][57..65].copy_from_slice([(-sum).to_le_bytes(), error.to_le_bytes()].as_flattened());
                 seal(&mut slots[0]);

@@ -36,6 +36,7 @@ mod integer;
 mod layout;
 mod loss_options;
 
+mod flat;
 mod head;
 mod learner;
 mod loss;
@@ -45,6 +46,7 @@ mod saved;
 
 pub use {
     batch::*,
+    flat::*,
     head::*,
     integer::*,
     integer_table::{ExpTable, SigmoidTable, losskit_exp_table_init, losskit_sigmoid_table_init},

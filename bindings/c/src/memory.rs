@@ -27,7 +27,7 @@ macro_rules! plain {
 }
 
 // SAFETY: numbers, and `repr(C)` structs of numbers, raw pointers and optional functions.
-plain!(u8, i8, u16, i16, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2]);
+plain!(u8, i8, u16, i16, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2], [u32; 3]);
 plain!(
     crate::Tensor,
     crate::Batch,
@@ -69,6 +69,25 @@ impl StateCell {
     /// behind this mark, or when it is zero.
     pub(crate) fn mark(len: usize) -> Self {
         Self { opaque: [u32::from_le_bytes(*b"lk-s"), u32::from_le_bytes(*b"tate"), len as u32] }
+    }
+
+    /// # Safety
+    /// `state` is valid for `len` cells.
+    #[inline(always)]
+    pub(crate) unsafe fn check(name: &'static str, state: *const Self, len: usize) -> Result<()> {
+        #[inline(never)]
+        unsafe fn is_trusted(state: *const StateCell, len: usize) -> bool {
+            // Word by word, which links no `memcmp`. Cells after a mark may hold padding, and are not read.
+            let word = |index: usize| unsafe { *state.cast::<u32>().add(index) };
+            let [first, second, third] = StateCell::mark(len).opaque;
+            len > 0
+                && (word(0) == first && word(1) == second && word(2) == third
+                    || (0..3 * len).all(|index| word(index) == 0))
+        }
+        if unsafe { is_trusted(state, len) } {
+            return Ok(());
+        }
+        Err(Fault::text(LOSSKIT_ERROR_STATE, name, "is neither all zeros nor a state of this length"))
     }
 }
 
@@ -343,17 +362,22 @@ impl Memory {
         Ok(())
     }
 
-    /// The first cell, which the caller marks once it has written the tallies, and those.
-    #[expect(clippy::mut_from_ref, reason = "claims are disjoint")]
-    pub(crate) fn tallies_mut(
+    /// Only claims bytes, or the cells of a state, for a caller that keeps the pointer.
+    #[inline(always)]
+    pub(crate) fn reserve(
         &self,
         name: Name,
-        state: *mut StateCell,
+        data: *const u8,
         len: usize,
-    ) -> Result<(&mut StateCell, &mut [Tally<f32>])> {
-        let state = self.claim_state(name, state, len, Write)?;
-        // SAFETY: as for `tallies`, and claimed for writing.
-        Ok(unsafe { (&mut *state, slice::from_raw_parts_mut(state.add(1).cast(), len - 1)) })
+        is_state: bool,
+        is_written: bool,
+    ) -> Result<()> {
+        let access = if is_written { Write } else { Read };
+        if is_state {
+            self.claim_state(name, data.cast(), len, access).map(drop)
+        } else {
+            self.claim(name, data, len, access).map(drop)
+        }
     }
 
     #[inline(never)]
@@ -365,14 +389,8 @@ impl Memory {
         access: Access,
     ) -> Result<*mut StateCell> {
         let state = self.claim(name, state, len, access)?;
-        // SAFETY: claimed. Cells after a mark, which may hold padding, are not read here.
-        match unsafe { slice::from_raw_parts(state, len) } {
-            [first, ..] if *first == StateCell::mark(len) => Ok(state),
-            cells @ [_, ..] if cells.iter().all(|cell| *cell == StateCell::default()) => Ok(state),
-            _ => {
-                Err(Fault::text(LOSSKIT_ERROR_STATE, name, "is neither all zeros nor a state of this length"))
-            }
-        }
+        // SAFETY: claimed.
+        unsafe { StateCell::check(name, state, len) }.map(|()| state)
     }
 }
 

@@ -1,19 +1,20 @@
 //! Saves and loads weights, optimizer state and metric state.
 
-use crate::memory::{Growable, Memory, Name, StateCell, call};
+use crate::lent::input;
+use crate::memory::{Growable, Memory, StateCell, call, record};
 use crate::status::*;
 use crate::tensor::*;
 use core::ffi::{c_int, c_void};
-use losskit::saved::{self, Element, Load, Save, Untyped};
-use losskit::{Error, ErrorKind, head::Evaluation, metric::Tally};
+use core::slice;
+use losskit::saved::untyped::{self, Element, Untyped, UntypedList};
+use losskit::{Error, ErrorKind, metric::Tally, saved};
 
 /// `double`, only in a `losskit_part`.
 pub const LOSSKIT_DTYPE_F64: u32 = 13;
 /// `losskit_tally`, only in a `losskit_part`: the whole state of an evaluation.
 pub const LOSSKIT_DTYPE_TALLY: u32 = 14;
 
-/// The most parts in one copy.
-pub const LOSSKIT_MAX_PARTS: usize = 8;
+const MAX_PARTS: usize = 16;
 
 /// One array of a saved copy. Arrays of these are passed, so it never grows.
 #[repr(C)]
@@ -68,17 +69,6 @@ impl Growable for Storage {}
 /// Storage that the caller of an exported function has vouched for.
 struct Lent<'a>(&'a Storage);
 
-impl<'a> Lent<'a> {
-    #[inline(never)]
-    fn read(memory: &'a Memory, storage: *const Storage, is_written: bool) -> Result<Self> {
-        let storage = memory.borrowed(&"storage", storage)?;
-        if storage.read.is_none() || is_written && (storage.erase.is_none() || storage.write.is_none()) {
-            return Err(Fault::text(LOSSKIT_ERROR_NULL, "storage", "lacks a function"));
-        }
-        Ok(Self(storage))
-    }
-}
-
 #[inline(never)]
 fn outcome(problem: &'static str, code: Option<c_int>) -> losskit::Result<()> {
     if code == Some(0) { Ok(()) } else { Err(Error::new(ErrorKind::Storage, "storage", problem)) }
@@ -111,21 +101,11 @@ impl saved::Storage for Lent<'_> {
     }
 }
 
-const DATA: Name = &"parts.data";
-
 impl Part {
+    /// The type of its numbers.
     #[inline(never)]
-    fn list(memory: &Memory, parts: *const Self, len: usize) -> Result<&[Self]> {
-        if len > LOSSKIT_MAX_PARTS {
-            return Err(Fault::option("parts_len", len, "at most 8"));
-        }
-        memory.input(&"parts", parts, len)
-    }
-
-    /// The type of its numbers, and how many bytes they take.
-    #[inline(never)]
-    fn numbers(&self) -> Result<(Element, usize)> {
-        let element = match self.dtype {
+    fn element(&self) -> Option<Element> {
+        Some(match self.dtype {
             LOSSKIT_DTYPE_F32 => Element::F32,
             LOSSKIT_DTYPE_F64 => Element::F64,
             LOSSKIT_DTYPE_I8 => Element::I8,
@@ -136,43 +116,118 @@ impl Part {
             LOSSKIT_DTYPE_U16 => Element::U16,
             LOSSKIT_DTYPE_U32 => Element::U32,
             LOSSKIT_DTYPE_U64 => Element::U64,
-            other => return Err(Fault::option("parts.dtype", other, "F32, F64, TALLY or an integer type")),
-        };
-        Ok((element, self.len.saturating_mul(element.width())))
+            _ => return None,
+        })
+    }
+
+    /// Where its numbers or tallies start, and their length as slices of bytes or tallies count it.
+    #[inline(never)]
+    fn span(&self) -> (*mut u8, usize) {
+        match self.element() {
+            Some(_) if self.len == 0 => (core::ptr::dangling_mut(), 0),
+            Some(element) => (self.data.cast(), self.len * element.width()),
+            None => (self.data.cast::<StateCell>().wrapping_add(1).cast(), self.len - 1),
+        }
     }
 }
 
-/// A part whose memory has been claimed.
-enum Claimed<B, S> {
-    Numbers(Untyped<B>),
-    State(Evaluation<f32, S>),
+/// Parts that have been claimed, for writing too if they are to be loaded.
+struct Claimed<'a>(&'a [Part]);
+
+impl<'a> Claimed<'a> {
+    #[inline(always)]
+    fn read(memory: &'a Memory, parts: *const Part, len: usize, is_written: bool) -> Result<Self> {
+        if len > MAX_PARTS {
+            return Err(Fault::option("parts_len", len, "at most 16"));
+        }
+        let parts = memory.input(&"parts", parts, len)?;
+        for part in parts {
+            let len = match part.element() {
+                Some(element) => part.len.saturating_mul(element.width()),
+                None if part.dtype == LOSSKIT_DTYPE_TALLY => part.len,
+                None => {
+                    return Err(Fault::option("parts.dtype", part.dtype, "F32, F64, TALLY or an integer"));
+                }
+            };
+            memory.reserve(
+                &"parts.data",
+                part.data.cast(),
+                len,
+                part.dtype == LOSSKIT_DTYPE_TALLY,
+                is_written,
+            )?;
+        }
+        Ok(Self(parts))
+    }
 }
 
-type Source<'a> = Claimed<&'a [u8], &'a [Tally<f32>]>;
-type Target<'a> = Claimed<&'a mut [u8], &'a mut [Tally<f32>]>;
-
-/// Runs `task` on the parts, claimed for reading.
-#[inline(always)]
-fn with_sources(
-    memory: &Memory,
-    parts: &[Part],
-    task: impl FnOnce(&[&dyn Save]) -> Result<()>,
-) -> Result<()> {
-    let mut claimed: [Option<Source<'_>>; LOSSKIT_MAX_PARTS] = [const { None }; _];
-    let mut sources: [&dyn Save; LOSSKIT_MAX_PARTS] = [&Untyped(Element::U8, &[] as &[u8]); _];
-    for ((part, claimed), source) in parts.iter().zip(&mut claimed).zip(&mut sources) {
-        let part = if part.dtype == LOSSKIT_DTYPE_TALLY {
-            Claimed::State(Evaluation::new(memory.tallies(DATA, part.data.cast(), part.len)?))
-        } else {
-            let (element, len) = part.numbers()?;
-            Claimed::Numbers(Untyped(element, memory.input(DATA, part.data.cast(), len)?))
-        };
-        *source = match claimed.insert(part) {
-            Claimed::Numbers(numbers) => numbers,
-            Claimed::State(state) => state,
-        };
+// SAFETY of each slice: its part is claimed, and the tallies of a state follow its first cell.
+impl UntypedList for Claimed<'_> {
+    fn count(&self) -> usize {
+        self.0.len()
     }
-    task(sources.get(..parts.len()).unwrap_or_default())
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Option<Untyped<&[u8], &[Tally<f32>]>> {
+        let part = self.0.get(index)?;
+        let (start, len) = part.span();
+        Some(match part.element() {
+            Some(element) => Untyped::Numbers(element, unsafe { slice::from_raw_parts(start, len) }),
+            None => Untyped::State(unsafe { slice::from_raw_parts(start.cast(), len) }),
+        })
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, index: usize) -> Option<Untyped<&mut [u8], &mut [Tally<f32>]>> {
+        let part = self.0.get(index)?;
+        let (start, len) = part.span();
+        Some(match part.element() {
+            Some(element) => Untyped::Numbers(element, unsafe { slice::from_raw_parts_mut(start, len) }),
+            None => Untyped::State(unsafe {
+                // Only a copy that has been accepted comes here, and it makes the state a used one.
+                part.data.cast::<StateCell>().write(StateCell::mark(part.len));
+                slice::from_raw_parts_mut(start.cast(), len)
+            }),
+        })
+    }
+}
+
+/// Checks the arguments of a save or a load. Its frame is gone before the work starts, which halves
+/// the stack of the call.
+#[inline(never)]
+unsafe fn check(
+    storage: *const Storage,
+    parts: *const Part,
+    len: usize,
+    loads: bool,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let storage = memory.borrowed(&"storage", storage)?;
+            if storage.read.is_none() || !loads && (storage.erase.is_none() || storage.write.is_none()) {
+                return Err(Fault::text(LOSSKIT_ERROR_NULL, "storage", "lacks a function"));
+            }
+            Claimed::read(memory, parts, len, loads).map(drop)
+        })
+    }
+}
+
+/// Runs `task` on arguments that have passed [`check`].
+#[inline(never)]
+unsafe fn run(
+    storage: *const Storage,
+    parts: *const Part,
+    len: usize,
+    error: *mut ErrorDetail,
+    task: impl FnOnce(&mut Lent<'_>, &mut Claimed<'_>) -> losskit::Result<()>,
+) -> Status {
+    unsafe {
+        match task(&mut Lent(&*storage), &mut Claimed(input(parts, len))) {
+            Ok(()) => LOSSKIT_OK,
+            Err(refusal) => record(error, &refusal.into()),
+        }
+    }
 }
 
 /// The number of bytes that a copy of these parts takes in a slot.
@@ -185,15 +240,14 @@ pub unsafe extern "C" fn losskit_saved_len(
 ) -> Status {
     unsafe {
         call(error, |memory| {
-            with_sources(memory, Part::list(memory, parts, parts_len)?, |parts| {
-                *memory.one_output(&"len", len)? = saved::len(parts);
-                Ok(())
-            })
+            let parts = Claimed::read(memory, parts, parts_len, false)?;
+            *memory.one_output(&"len", len)? = untyped::len(&parts);
+            Ok(())
         })
     }
 }
 
-/// Saves the parts as one copy, in the slot that does not hold the newest intact one, and reads it
+/// Saves up to 16 parts as one copy, in the slot that does not hold the newest intact one, and reads it
 /// back. After a refusal or a power cut, the copy that was the newest is still there. `tag` is any
 /// number that names the model; `losskit_load` asks for the same.
 #[unsafe(no_mangle)]
@@ -204,13 +258,11 @@ pub unsafe extern "C" fn losskit_save(
     parts_len: usize,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe {
-        call(error, |memory| {
-            let storage = &mut Lent::read(memory, storage, true)?;
-            with_sources(memory, Part::list(memory, parts, parts_len)?, |parts| {
-                Ok(saved::save(storage, tag, parts)?)
-            })
-        })
+    match unsafe { check(storage, parts, parts_len, false, error) } {
+        LOSSKIT_OK => unsafe {
+            run(storage, parts, parts_len, error, |storage, parts| untyped::save(storage, tag, parts))
+        },
+        refusal => refusal,
     }
 }
 
@@ -225,41 +277,10 @@ pub unsafe extern "C" fn losskit_load(
     parts_len: usize,
     error: *mut ErrorDetail,
 ) -> Status {
-    unsafe {
-        call(error, |memory| {
-            let storage = &mut Lent::read(memory, storage, false)?;
-            load(memory, storage, tag, Part::list(memory, parts, parts_len)?)
-        })
+    match unsafe { check(storage, parts, parts_len, true, error) } {
+        LOSSKIT_OK => unsafe {
+            run(storage, parts, parts_len, error, |storage, parts| untyped::load(storage, tag, parts))
+        },
+        refusal => refusal,
     }
-}
-
-#[inline(always)]
-fn load(memory: &Memory, storage: &mut Lent<'_>, tag: u32, parts: &[Part]) -> Result<()> {
-    let mut claimed: [Option<Target<'_>>; LOSSKIT_MAX_PARTS] = [const { None }; _];
-    let mut marks: [Option<&mut StateCell>; LOSSKIT_MAX_PARTS] = [const { None }; _];
-    // An empty array is a constant that may be lent mutably, and stands in for the parts that are not there.
-    let mut targets: [&mut dyn Load; LOSSKIT_MAX_PARTS] =
-        core::array::from_fn(|_| (&mut [] as &mut [u8; 0]) as _);
-    for (((part, claimed), mark), target) in parts.iter().zip(&mut claimed).zip(&mut marks).zip(&mut targets)
-    {
-        let part = if part.dtype == LOSSKIT_DTYPE_TALLY {
-            let (first, tallies) = memory.tallies_mut(DATA, part.data.cast(), part.len)?;
-            *mark = Some(first);
-            Claimed::State(Evaluation::new(tallies))
-        } else {
-            let (element, len) = part.numbers()?;
-            Claimed::Numbers(Untyped(element, memory.output(DATA, part.data.cast(), len)?))
-        };
-        *target = match claimed.insert(part) {
-            Claimed::Numbers(numbers) => numbers,
-            Claimed::State(state) => state,
-        };
-    }
-    saved::load(storage, tag, targets.get_mut(..parts.len()).unwrap_or_default())?;
-    for (part, mark) in parts.iter().zip(&mut marks) {
-        if let Some(mark) = mark {
-            **mark = StateCell::mark(part.len);
-        }
-    }
-    Ok(())
 }

@@ -102,7 +102,7 @@ static void test_power_cuts(void) {
 static void test_bad_arguments(void) {
   static const int8_t constant[SLOT] = {5};
   int8_t bytes[2] = {0};
-  losskit_part parts[LOSSKIT_MAX_PARTS + 1] = {{(void*)constant, 2, LOSSKIT_DTYPE_I8},
+  losskit_part parts[17] = {{(void*)constant, 2, LOSSKIT_DTYPE_I8},
                                                {bytes, 2, LOSSKIT_DTYPE_I8}};
   losskit_storage read_only = storage;
   read_only.write = NULL;
@@ -113,7 +113,7 @@ static void test_bad_arguments(void) {
   REFUSED(NULL, "storage: lacks a function", losskit_save(&read_only, TAG, parts, 1, &error));
   REFUSED(NULL, "storage: is NULL", losskit_save(NULL, TAG, parts, 1, &error));
   REFUSED(OPTION, "parts.dtype: is 0", losskit_save(&storage, TAG, parts, 3, &error));
-  REFUSED(OPTION, "parts_len: is 9", losskit_save(&storage, TAG, parts, COUNT(parts), &error));
+  REFUSED(OPTION, "parts_len: is 17", losskit_save(&storage, TAG, parts, COUNT(parts), &error));
   parts[0].len = SLOT;
   REFUSED(LENGTH, "saved length: is 256", losskit_save(&storage, TAG, parts, 1, &error));
   parts[0] = parts[1];

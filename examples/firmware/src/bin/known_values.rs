@@ -3,6 +3,9 @@
 #![no_std]
 #![no_main]
 
+#[path = "../../../../tests/heads/copies/sample.rs"]
+mod sample;
+
 use core::array::from_fn;
 use core::hint::black_box;
 use firmware::println;
@@ -32,6 +35,7 @@ fn main() -> Result<bool> {
         narrow_logits(&mut tally, len)?;
     }
     across_blocks(&mut tally)?;
+    tally.check("saved bytes", &sample::has_the_stored_bytes()?, |_| 1.0);
     every_length::<f32>(&mut tally)?;
     tally.tolerance = 1e-13;
     every_length::<f64>(&mut tally)?;

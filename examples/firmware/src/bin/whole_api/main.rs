@@ -17,6 +17,7 @@ mod meter;
 mod metrics;
 mod model;
 mod operands;
+mod saved;
 mod tensor;
 
 use core::hint::black_box;
@@ -38,6 +39,7 @@ fn main() -> losskit::Result<bool> {
         ("its tables", 1200, integer::call_constructors),
         ("model", 512, model::call_all),
         ("its learners", 512, model::call_learners),
+        ("saved", 512, saved::call_all),
         ("tensor", 1024, tensor::call_all),
         ("density", 1600, density::call_all),
         ("metric", 1536, metrics::call_all),
