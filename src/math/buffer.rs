@@ -1,17 +1,20 @@
 //! Stack memory that costs nothing until it is used.
 
-use crate::error::InRange;
+use crate::error::{InRange, impossible};
 
 /// Elements in a stack buffer: enough to hide the cost of a call, and little on a microcontroller.
 pub(crate) const BLOCK: usize = if cfg!(hosted) { 256 } else { 4 };
 
 /// Room for `N` elements. Safe code must clear an array before it uses any of it, so a short call
-/// gets a second one, of `FEW`.
+/// gets a shorter one, of `FEW`, in the same place.
 ///
 /// Make each with its own call of `new`. An array of constants would be filled with zeros.
-pub(crate) struct Buffer<E, const N: usize = BLOCK, const FEW: usize = { BLOCK / 16 }> {
-    few: Option<[E; FEW]>,
-    all: Option<[E; N]>,
+pub(crate) enum Buffer<E, const N: usize = BLOCK, const FEW: usize = { BLOCK / 16 }>
+{ BLOCK / 16 }>
+{
+    Unused,
+    Few([E; FEW]),
+    All([E; N]),
 }
 
 /// Lends a slice of any length up to its capacity.
@@ -28,17 +31,34 @@ pub(crate) trait Scratch<E> {
 impl<E: Copy + Default, const N: usize, const FEW: usize> Buffer<E, N, FEW> {
     #[inline(always)]
     pub(crate) fn new() -> Self {
-        Self { few: None, all: None }
+        Self::Unused
     }
 
     /// As [`Scratch::take`].
     #[inline(always)]
-    // Clearing an array must wait until it is needed.
     pub(crate) fn take(&mut self, len: usize) -> &mut [E] {
-        if FEW > 0 && len <= FEW && self.all.is_none() {
-            return self.few.get_or_insert_with(|| [E::default(); FEW]).part_mut(0..len);
+        match self {
+            Self::All(_) => {}
+            Self::Few(_) if len <= FEW => {}
+            Self::Unused if FEW > 0 && len <= FEW => self.clear_few(),
+            _ => self.clear_all(),
         }
-        self.all.get_or_insert_with(|| [E::default(); N]).part_mut(0..len)
+        match self {
+            Self::Unused => impossible(&mut []),
+            Self::Few(few) => few.part_mut(0..len),
+            Self::All(all) => all.part_mut(0..len),
+        }
+    }
+
+    // Inlined without optimization, these would leave a copy of the array in the caller's frame.
+    #[inline]
+    fn clear_few(&mut self) {
+        *self = Self::Few([E::default(); FEW]);
+    }
+
+    #[inline]
+    fn clear_all(&mut self) {
+        *self = Self::All([E::default(); N]);
     }
 }
 

@@ -40,6 +40,7 @@ void test_heads(void);
 void test_layouts(void);
 void test_refusals(void);
 void test_saved(void);
+void test_flat(void);
 
 static inline double softplus(double x) { return log1p(exp(x)); }
 static inline double sigmoid(double x) { return 1 / (1 + exp(-x)); }

@@ -53,6 +53,7 @@ int main(void) {
   test_layouts();
   test_refusals();
   test_saved();
+  test_flat();
   printf("%d checks, %d failed\n", checks, failures);
   return failures != 0;
 }

@@ -140,17 +140,29 @@ impl<T: Real> RowFormula<T> for ClassEntropy<T> {
         };
         let Term { e, half_cost, .. } =
             row_top.term(logit, logit.splat(smoothing.map_or(T::ONE, |by| by.kept)));
-        let share = row.factor() / (others + e);
-        let (offset, own) = match smoothing {
+        write_scaled(row, top, self.scaling(row.factor(), others, e));
+        Self::loss(others, e, half_cost + spread_cost)
+    }
+}
+
+impl<T: Real> ClassEntropy<T> {
+    /// `e` is the exponential of the own class, and `others` the sum of the rest.
+    #[inline(always)]
+    pub(super) fn scaling<S: Lanes<T>>(&self, factor: S, others: S, e: S) -> Scaling<S> {
+        let share = factor / (others + e);
+        let (offset, own) = match self.0 {
             None => (share.constant(-0.0), -others * share),
             Some(Smoothing { amount, kept, spread }) => {
-                let offset = -row.factor() * share.splat(spread);
+                let offset = -factor * share.splat(spread);
                 (offset, (e * e.splat(amount) - others * e.splat(kept)).mul_add(share, offset))
             }
         };
-        write_scaled(row, top, Scaling { factor: share, offset, own: Some(own) });
+        Scaling { factor: share, offset, own: Some(own) }
+    }
+
+    #[inline(always)]
+    pub(super) fn loss<S: Lanes<T>>(others: S, e: S, half_cost: S) -> S {
         // The excess needs relative accuracy only if the class is on top, and then `e - 1` is 0.
-        let half_cost = half_cost + spread_cost;
         log1p_finite(others + (e - e.constant(1.0))) + (half_cost + half_cost)
     }
 }
@@ -197,26 +209,5 @@ impl<T: Real> RowFormula<T> for DenseEntropy<T> {
         }));
         let mass = label_sum.mul_add(share.splat(kept), share.splat(amount));
         mass.mul_add(log1p_finite(excess), half_cost + half_cost)
-    }
-}
-impl<T: Real> ClassEntropy<T> {
-    /// `e` is the exponential of the own class, and `others` the sum of the rest.
-    #[inline(always)]
-    pub(super) fn scaling<S: Lanes<T>>(&self, factor: S, others: S, e: S) -> Scaling<S> {
-        let share = factor / (others + e);
-        let (offset, own) = match self.0 {
-            None => (share.constant(-0.0), -others * share),
-            Some(Smoothing { amount, kept, spread }) => {
-                let offset = -factor * share.splat(spread);
-                (offset, (e * e.splat(amount) - others * e.splat(kept)).mul_add(share, offset))
-            }
-        };
-        Scaling { factor: share, offset, own: Some(own) }
-    }
-
-    #[inline(always)]
-    pub(super) fn loss<S: Lanes<T>>(others: S, e: S, half_cost: S) -> S {
-        // The excess needs relative accuracy only if the class is on top, and then `e - 1` is 0.
-        log1p_finite(others + (e - e.constant(1.0))) + (half_cost + half_cost)
     }
 }

@@ -9,8 +9,11 @@ use crate::operand::{Logits, Source};
 use crate::rows::Slices;
 use crate::simd::{Lanes, Step, dispatch};
 
-/// A row this short is kept on the stack, so that each exponential is computed only once.
-const SHORT_ROW: usize = if cfg!(hosted) { BLOCK } else { 16 };
+/// This many classes of a row stay on the stack, so that their exponentials are computed only once.
+const KEPT: usize = if cfg!(hosted) { BLOCK } else { 16 };
+
+/// The others are read this many at a time.
+const SPARE: usize = if cfg!(hosted) { BLOCK } else { 8 };
 
 /// [`softmax`](super::normalize::softmax) quantized as TFLite does it, with scale 1/256 and zero
 /// point -128: `min(round(256 · p) - 128, 127)`, within one step of the exact value.
@@ -45,48 +48,63 @@ pub fn softmax_to_int8<'a>(logits: impl Into<Logits<'a, f32>>, out: &mut [i8]) -
 /// Writes nothing, and returns `false`, if the softmax is NaN.
 #[inline]
 fn quantized(logits: &Source<'_, f32>, out: &mut [i8]) -> bool {
-    let (len, mut buffer) = (out.len(), Buffer::<f32, SHORT_ROW>::new());
-    if len <= SHORT_ROW {
-        let row = buffer.take(len);
-        logits.copy_to(0, row);
-        probabilities(&mut Slices::in_place(row));
-        let is_defined = row.first().is_none_or(|probability| !probability.is_nan());
+    let (mut kept, mut spare) = (Buffer::<f32, KEPT>::new(), Buffer::<f32, SPARE>::new());
+    let (len, kept) = (out.len(), kept.take(out.len().min(KEPT)));
+    logits.copy_to(0, kept);
+    // With vectors, one call for all three passes is faster.
+    if cfg!(simd) && len <= KEPT {
+        probabilities(&mut Slices::in_place(kept));
+        let is_defined = kept.first().is_none_or(|probability| !probability.is_nan());
         if is_defined {
-            quantize(row, 256.0, out);
+            quantize(kept, 256.0, out);
         }
         return is_defined;
     }
-    // A copy of the whole row would need memory, so the first two passes only measure it.
-    let mut max = f32::NEG_INFINITY;
-    for range in spans(0..len, SHORT_ROW) {
-        let block = logits.slice(range, &mut buffer);
-        max = max.at_least(largest(block));
+    // Each pass reads the other classes anew.
+    let (others, mut max) = (kept.len()..len, top_of(kept));
+    for range in spans(others.clone(), SPARE) {
+        max = max.at_least(top_of(logits.slice(range, &mut spare)));
     }
-    let (max, mut sum) = (shift(max), Total::ZERO);
-    for range in spans(0..len, SHORT_ROW) {
-        sum = sum.add_unguarded(exponentials(logits, range.start, max, buffer.take(range.len())));
+    let max = shift(max);
+    let mut sum = Total::of(exponentiate(kept, max));
+    for range in spans(others.clone(), SPARE) {
+        let block = spare.take(range.len());
+        logits.copy_to(range.start, block);
+        sum = sum.add_unguarded(exponentiate(block, max));
     }
     if sum.value().is_nan() {
         return false;
     }
-    for range in spans(0..len, SHORT_ROW) {
-        let block = buffer.take(range.len());
-        exponentials(logits, range.start, max, block);
-        quantize(block, 256.0 / sum.value(), out.part_mut(range));
+    let steps = 256.0 / sum.value();
+    quantize(kept, steps, out);
+    for range in spans(others, SPARE) {
+        let block = spare.take(range.len());
+        logits.copy_to(range.start, block);
+        exponentiate(block, max);
+        quantize(block, steps, out.part_mut(range));
     }
     true
 }
 
-/// Fills `out` with `exp(x - max)` of the logits from `start` on, and returns their sum.
+#[inline(always)]
+fn top_of(block: &[f32]) -> f32 {
+    if cfg!(hosted) {
+        largest(block)
+    } else {
+        block.iter().fold(f32::NEG_INFINITY, |max, &x| max.at_least(x))
+    }
+}
+
+/// Replaces each logit with `exp(x - max)`, and returns their sum.
 #[inline(never)]
-fn exponentials(logits: &Source<'_, f32>, start: usize, max: f32, out: &mut [f32]) -> f32 {
+fn exponentiate(block: &mut [f32], max: f32) -> f32 {
     #[inline(always)]
-    fn lanes<V: Step<f32>>(zero: V, max: f32, out: &mut [f32]) -> f32 {
+    fn lanes<V: Step<f32>>(zero: V, max: f32, block: &mut [f32]) -> f32 {
         let top = Top::new(zero.splat(max));
         let [sum] = sweep(
             zero,
-            out.len(),
-            out,
+            block.len(),
+            block,
             #[inline(always)]
             |at, old| {
                 let e = top.exponential(at.load(old));
@@ -95,8 +113,15 @@ fn exponentials(logits: &Source<'_, f32>, start: usize, max: f32, out: &mut [f32
         );
         sum.value()
     }
-    logits.copy_to(start, out);
-    dispatch!(f32, out.len(), lanes(max, out))
+    if cfg!(hosted) {
+        return dispatch!(f32, block.len(), lanes(max, block));
+    }
+    // A microcontroller's block is short enough for a plain sum.
+    let top = Top::new(max);
+    block.iter_mut().fold(0.0, |sum, x| {
+        *x = top.exponential(*x);
+        sum + *x
+    })
 }
 
 #[inline(always)]

@@ -19,6 +19,7 @@ fn main() -> Result<bool> {
     let (logits, labels, class, grad) = black_box((&LOGITS[..], &LABELS[..], 2_u8, &mut grad[..]));
     let (quantized, scale, zero_point, bytes) = black_box((&QUANTIZED[..], 0.125, 0, &mut bytes[..]));
     let (ids, weights, smoothing) = black_box((&[2_u8][..], &[0.5][..], 0.1));
+    let (longer, mut room) = black_box((core::array::from_fn::<i8, 17, _>(|i| QUANTIZED[i % 12]), [0; 17]));
     let within_budget = [
         count("sparse_softmax_cross_entropy_fused", Some((700, "3")), || {
             kernel::sparse_softmax_cross_entropy_fused(logits, class, Grad::overwrite(grad))
@@ -28,6 +29,12 @@ fn main() -> Result<bool> {
         }),
         count("softmax_to_int8", Some((900, "3")), || {
             kernel::softmax_to_int8(Logits::int8(quantized, scale, zero_point)?, bytes)
+        }),
+        count("  of 16 classes", None, || {
+            kernel::softmax_to_int8(Logits::int8(&longer[..16], scale, 0)?, &mut room[..16])
+        }),
+        count("  of 17 classes", Some((1400, "3")), || {
+            kernel::softmax_to_int8(Logits::int8(&longer, scale, 0)?, &mut room)
         }),
         count("SoftmaxCrossEntropy", Some((1500, "3s")), || {
             let (logits, ids) = (View::new(logits, &[1, 12])?, Labels::classes(ids));
@@ -44,7 +51,7 @@ fn main() -> Result<bool> {
         }),
         count("weighted_sum", None, || kernel::weighted_sum(logits, labels)),
     ];
-    Ok(counter_is_exact() && within_budget == [true; 8])
+    Ok(counter_is_exact() && within_budget == [true; 10])
 }
 
 /// Includes setting up the arguments. A budget is for the Cortex-M4F, at the `opt-level`s that it lists.
