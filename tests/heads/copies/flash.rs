@@ -3,12 +3,12 @@
 use losskit::saved::Storage;
 use losskit::{Error, ErrorKind, Result};
 
-pub const SLOT: usize = 128;
-pub const NO_POWER: Error = Error::new(ErrorKind::Storage, "flash", "has no power");
+pub(super) const SLOT: usize = 128;
+pub(super) const NO_POWER: Error = Error::new(ErrorKind::Storage, "flash", "has no power");
 
 /// What becomes of the byte that is changing when the power goes.
 #[derive(Clone, Copy, Debug)]
-pub enum Tear {
+pub(super) enum Tear {
     Untouched,
     /// Only these of its bits change.
     Bits(u8),
@@ -18,7 +18,7 @@ pub enum Tear {
 
 /// Erasing sets bits, and writing can only clear them.
 #[derive(Clone)]
-pub struct Flash {
+pub(super) struct Flash {
     pub slots: [[u8; SLOT]; 2],
     pub erasures: [usize; 2],
     /// How many more bytes can change, and what happens to the next.
@@ -29,11 +29,11 @@ pub struct Flash {
 }
 
 impl Flash {
-    pub fn erased() -> Self {
+    pub(super) fn erased() -> Self {
         Self { slots: [[0xff; SLOT]; 2], erasures: [0; 2], cut: None, has_power: true, next: None }
     }
 
-    pub fn restart(&mut self) {
+    pub(super) fn restart(&mut self) {
         (self.cut, self.has_power, self.next) = (None, true, None);
     }
 

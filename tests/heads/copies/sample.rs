@@ -4,11 +4,11 @@ use losskit::metric::{Accuracy, ClassDistribution, ConfusionMatrix, Tally};
 use losskit::saved::{self, Storage};
 use losskit::{Result, Weights};
 
-pub const STORED: &[u8; 288] = include_bytes!("version-1.bin");
+pub(super) const STORED: &[u8; 288] = include_bytes!("version-1.bin");
 const TAG: u32 = 0x0403_0201;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sample {
+pub(super) struct Sample {
     singles: [f32; 3],
     doubles: [f64; 1],
     bytes: [i8; 3],
@@ -20,7 +20,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn empty() -> Result<Self> {
+    pub(super) fn empty() -> Result<Self> {
         Ok(Self {
             singles: [0.0; 3],
             doubles: [0.0],
@@ -34,7 +34,7 @@ impl Sample {
     }
 
     /// The tallies have a sum in two floats, a scaled one, and the NaN that this CPU makes.
-    pub fn filled() -> Result<Self> {
+    pub(super) fn filled() -> Result<Self> {
         let mut sample = Self {
             singles: [1.5, -0.0, f32::MIN_POSITIVE / 2.0],
             doubles: [0.1],
@@ -53,19 +53,19 @@ impl Sample {
         Ok(sample)
     }
 
-    pub fn save(&self, storage: &mut dyn Storage) -> Result<()> {
+    pub(super) fn save(&self, storage: &mut dyn Storage) -> Result<()> {
         let Self { singles, doubles, bytes, shorts, words, accuracy, matrix, shares } = self;
         saved::save(storage, TAG, &[singles, doubles, bytes, shorts, words, accuracy, matrix, shares])
     }
 
-    pub fn load(&mut self, storage: &mut dyn Storage) -> Result<()> {
+    pub(super) fn load(&mut self, storage: &mut dyn Storage) -> Result<()> {
         let Self { singles, doubles, bytes, shorts, words, accuracy, matrix, shares } = self;
         saved::load(storage, TAG, &mut [singles, doubles, bytes, shorts, words, accuracy, matrix, shares])
     }
 }
 
 /// Whether this target writes the stored bytes, and writes them again from what it loads of them.
-pub fn has_the_stored_bytes() -> Result<[bool; 2]> {
+pub(super) fn has_the_stored_bytes() -> Result<[bool; 2]> {
     let saves_them = |sample: &Sample| {
         let mut slots = [[0xff; STORED.len()]; 2];
         sample.save(&mut slots).map(|()| slots[0].iter().eq(STORED))
