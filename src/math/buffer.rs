@@ -5,13 +5,13 @@ use crate::error::{InRange, impossible};
 /// Elements in a stack buffer: enough to hide the cost of a call, and little on a microcontroller.
 pub(crate) const BLOCK: usize = if cfg!(hosted) { 256 } else { 4 };
 
+const SHORT_BLOCK: usize = BLOCK / 16;
+
 /// Room for `N` elements. Safe code must clear an array before it uses any of it, so a short call
 /// gets a shorter one, of `FEW`, in the same place.
 ///
 /// Make each with its own call of `new`. An array of constants would be filled with zeros.
-pub(crate) enum Buffer<E, const N: usize = BLOCK, const FEW: usize = { BLOCK / 16 }>
-{ BLOCK / 16 }>
-{
+pub(crate) enum Buffer<E, const N: usize = BLOCK, const FEW: usize = SHORT_BLOCK> {
     Unused,
     Few([E; FEW]),
     All([E; N]),

@@ -131,11 +131,11 @@ proptest! {
             (real(&both.integers.0, 2_f64.powi(-30) / f64::from(0.1_f32)), real(&both.integers.1, 2_f64.powi(-20))),
         ];
         for (back, (weights, bias)) in both.export(&layer.blank(scales)).map(Result::unwrap).iter().zip(trained) {
-            for class in 0..3 {
+            for (class, &bias) in bias.iter().enumerate() {
                 let (half, row) = (back.scale(class) / 2.0, 5 * class..5 * class + 5);
                 let close = |absolute| Tolerance { relative: 3e-7, absolute };
                 close(half).check_all("weights", &back.real_weights()[row.clone()], &weights[row]);
-                close(half * 0.1).check("bias", back.real_bias(0.1)[class], bias[class]);
+                close(half * 0.1).check("bias", back.real_bias(0.1)[class], bias);
             }
             assert!(back.weights.chunks(15 / scales).all(|rows| rows.iter().map(|w| w.abs()).max() == Some(127)));
         }

@@ -224,7 +224,7 @@ fn a_refused_step_changes_nothing() {
     both(&[1; 2], 0, 0.1, 2, ErrorKind::Length, "features");
     both(&[1; 3], 0, 0.1, 3, ErrorKind::Length, "scratch");
     for label in [-1, 2, 1 << 32] {
-        both(&[1; 3], label, 0.1, 2, ErrorKind::LabelOutOfRange, "label");
+        both(&[1; 3], label, 0.1, 2, ErrorKind::Label, "label");
     }
     for rate in [-0.1, f32::NAN, f32::INFINITY, 1e36] {
         both(&[1; 3], 0, rate, 2, ErrorKind::InvalidOption, "learning_rate");
