@@ -75,7 +75,9 @@ pub fn evaluate<T: Real>(rows: &Rows<'_, T>, state: &mut [Tally<T>]) -> Result<T
     };
     *own = signature;
     // The loss is added once for the batch, and the accuracy once for each block.
-    let (mut loss, mut weight, mut pending) = (Total::ZERO, Total::ZERO, [Pending::NONE; 4]);
+    let (mut loss, mut weight) = (Total::ZERO, Total::ZERO);
+    let (mut losses, mut weights) = (Pending::NONE, Pending::NONE);
+    let (mut hits, mut hit_weights) = (Pending::NONE, Pending::NONE);
     for example in rows.examples() {
         let (mut own_loss, mut hit) = (T::ZERO, T::ZERO);
         if !example.weight.is_zero() {
@@ -88,10 +90,10 @@ pub fn evaluate<T: Real>(rows: &Rows<'_, T>, state: &mut [Tally<T>]) -> Result<T
                 cell.add(Total::of(example.weight));
             }
         }
-        pending[0].add(&example, own_loss, &mut loss);
-        pending[1].add(&example, T::ONE, &mut weight);
-        pending[2].add(&example, hit, &mut hit_sum.0);
-        pending[3].add(&example, T::ONE, &mut hit_weight.0);
+        losses.add(&example, own_loss, &mut loss);
+        weights.add(&example, T::ONE, &mut weight);
+        hits.add(&example, hit, &mut hit_sum.0);
+        hit_weights.add(&example, T::ONE, &mut hit_weight.0);
     }
     loss_sum.add(loss);
     loss_weight.add(weight);

@@ -6,7 +6,7 @@
 use super::{Loss, Outputs, SoftmaxCrossEntropy, weighted_mean};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::softmax::formula::{ClassEntropy, Smoothing};
-use crate::math::Total;
+use crate::math::{SHRINK, Total};
 use crate::operand::{Grad, Labels, Real, View, Weights, check_fraction};
 use crate::simd::Backend;
 
@@ -16,25 +16,31 @@ pub(crate) fn has_vectors() -> bool {
     cfg!(simd) && Backend::current() != Backend::Scalar
 }
 
-/// The terms of a weighted sum that are not yet in its total: at most a microcontroller's block.
-#[derive(Clone, Copy)]
-pub(crate) struct Pending<T>([[T; 2]; 4]);
+/// The rows that a microcontroller's driver sums plainly.
+const BLOCK_ROWS: usize = 4;
+
+/// The part of a weighted sum that is not yet in its total: that of at most [`BLOCK_ROWS`] rows.
+pub(crate) struct Pending<T> {
+    plain: T,
+    /// Stands in for `plain` if that overflows.
+    shrunk: T,
+}
 
 impl<T: Real> Pending<T> {
-    pub(crate) const NONE: Self = Self([[T::ZERO; 2]; 4]);
+    pub(crate) const NONE: Self = Self { plain: T::ZERO, shrunk: T::ZERO };
 
     /// Takes the term of an example. At the end of a block or of the batch, `total` gets those so far.
     #[inline(never)]
     pub(crate) fn add(&mut self, example: &Example<'_, T>, value: T, total: &mut Total<T>) {
-        let place = example.index % self.0.len();
-        self.0[place] = [value, example.weight];
-        if place + 1 < self.0.len() && !example.is_last {
+        debug_assert!(value.is_finite() || !example.weight.is_zero());
+        self.plain = self.plain + value * example.weight;
+        self.shrunk = self.shrunk + value * T::from(SHRINK) * example.weight;
+        if !example.ends_block {
             return;
         }
-        let part = Total::guarded(|scale| {
-            let terms = self.0[..place + 1].iter().map(|&[value, weight]| (value * scale).weighted(weight));
-            Total::of(terms.fold(T::ZERO, |sum, term| sum + term))
-        });
+        let Self { plain, shrunk } = core::mem::replace(self, Self::NONE);
+        let part =
+            if plain.is_finite() { Total::of(plain) } else { Total { shrunk: true, ..Total::of(shrunk) } };
         if total.sum.is_zero() {
             *total = part;
         } else if !part.sum.is_zero() {
@@ -61,8 +67,7 @@ pub(crate) struct Example<'a, T> {
     pub(crate) logits: &'a [T],
     pub(crate) class: usize,
     pub(crate) weight: T,
-    index: usize,
-    is_last: bool,
+    ends_block: bool,
 }
 
 impl<T: Real> Rows<'_, T> {
@@ -82,7 +87,8 @@ impl<T: Real> Rows<'_, T> {
         let mut rest = self.logits;
         self.labels.iter().enumerate().map_while(move |(index, &label)| {
             let (logits, weight) = (rest.split_off(..self.classes)?, self.weight(index));
-            Some(Example { logits, class: label as usize, weight, index, is_last: rest.is_empty() })
+            let ends_block = (index + 1).is_multiple_of(BLOCK_ROWS) || rest.is_empty();
+            Some(Example { logits, class: label as usize, weight, ends_block })
         })
     }
 

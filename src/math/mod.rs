@@ -15,5 +15,5 @@ pub(crate) use elementary::{
 };
 pub(crate) use float::Float;
 pub(crate) use sweep::{Output, Place, RUN, UNLIMITED, spans, sweep};
-pub(crate) use total::{Total, two_sum};
+pub(crate) use total::{SHRINK, Total, two_sum};
 pub(crate) use values::{Input, Values, copy};

@@ -4,7 +4,7 @@ use super::Float;
 use crate::simd::Lanes;
 
 /// `2^-64`: no count of finite terms overflows once they are scaled by it.
-const SHRINK: f32 = 1.0 / 18_446_744_073_709_551_616.0;
+pub(crate) const SHRINK: f32 = 1.0 / 18_446_744_073_709_551_616.0;
 
 /// `a + b` rounded, and exactly what the rounding lost (Knuth).
 #[inline(always)]

@@ -109,6 +109,7 @@ impl<'a, E: Copy + Default> Source<'a, E> {
     }
 
     /// Takes its `len` elements as the buffer of a tensor with gaps.
+    #[inline(always)]
     pub(super) fn strided(self, len: usize, shape: &Shape, strides: &[usize]) -> Result<Self> {
         // Over a view with gaps, some rows would lie in memory and others not.
         if matches!(self.storage, Storage::Computed(_)) {

@@ -70,8 +70,7 @@ impl<Q: Quantized> ExpTable<Q> {
         if Q::BITS == 8 {
             return entries[distance % 256];
         }
-        let low = product(entries[distance % 64], entries[64 + (distance >> 6) % 32]);
-        product(low, entries[96 + (distance >> 11) % 32])
+        wide_exponential(entries, distance)
     }
 
     /// `scale · distance` in Q16.
@@ -80,6 +79,14 @@ impl<Q: Quantized> ExpTable<Q> {
         let (whole, fraction) = (self.scale >> Q::BITS, self.scale & ((1 << Q::BITS) - 1));
         whole * distance + ((fraction * distance + (1 << (Q::BITS - 1))) >> Q::BITS)
     }
+}
+
+/// Inlined and unrolled, this would spill registers to a microcontroller's stack.
+#[cfg_attr(hosted, inline(always))]
+#[cfg_attr(not(hosted), inline(never))]
+fn wide_exponential(entries: &[u32; 256], distance: usize) -> u32 {
+    let low = product(entries[distance % 64], entries[64 + (distance >> 6) % 32]);
+    product(low, entries[96 + (distance >> 11) % 32])
 }
 
 #[inline(never)]

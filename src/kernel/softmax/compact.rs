@@ -17,21 +17,22 @@ impl<T: Real> ClassEntropy<T> {
         let top = Top::new(shift(logits.iter().fold(-T::INFINITY, |max, &logit| max.at_least(logit))));
         let (kept, spread) = self.0.map_or((T::ONE, T::ZERO), |by| (by.kept, by.spread));
         let (mut own_e, mut own_drop) = (T::ZERO, T::ZERO);
-        let (mut sums, mut banked, mut class) = ([T::ZERO; 2], [T::ZERO; 2], 0);
+        let (mut sums, mut banked) = ([T::ZERO; 2], [T::ZERO; 2]);
+        // Pointers spare the loop a counter.
+        let (own_logit, mut slots) = (logits.as_ptr().wrapping_add(own), grad.iter_mut());
         for run in logits.chunks(RUN) {
-            for &logit in run {
+            for logit in run {
                 // With a mass of 1, the cost is half of the logit's drop from the top.
-                let Term { e, half_cost: half_drop, .. } = top.term(logit, T::ONE);
-                if class == own {
+                let Term { e, half_cost: half_drop, .. } = top.term(*logit, T::ONE);
+                if core::ptr::eq(logit, own_logit) {
                     (own_e, own_drop) = (e, half_drop);
                 } else {
                     sums[0] = sums[0] + e;
                 }
                 sums[1] = sums[1] + half_drop * spread;
-                if let Some(slot) = grad.get_mut(class) {
+                if let Some(slot) = slots.next() {
                     *slot = e;
                 }
-                class += 1;
             }
             // What banking a run loses starts the next.
             let bank = |banked: &mut T, run: T| {

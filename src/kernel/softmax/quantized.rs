@@ -8,9 +8,10 @@ use crate::math::{BLOCK, Buffer, Total, spans, sweep};
 use crate::operand::{Logits, Source};
 use crate::rows::Slices;
 use crate::simd::{Lanes, Step, dispatch};
+use core::ops::Range;
 
 /// This many classes of a row stay on the stack, so that their exponentials are computed only once.
-const KEPT: usize = if cfg!(hosted) { BLOCK } else { 16 };
+const KEPT: usize = if cfg!(hosted) { BLOCK } else { 48 };
 
 /// The others are read this many at a time.
 const SPARE: usize = if cfg!(hosted) { BLOCK } else { 8 };
@@ -48,7 +49,7 @@ pub fn softmax_to_int8<'a>(logits: impl Into<Logits<'a, f32>>, out: &mut [i8]) -
 /// Writes nothing, and returns `false`, if the softmax is NaN.
 #[inline]
 fn quantized(logits: &Source<'_, f32>, out: &mut [i8]) -> bool {
-    let (mut kept, mut spare) = (Buffer::<f32, KEPT>::new(), Buffer::<f32, SPARE>::new());
+    let (mut kept, mut spare) = (Buffer::<f32, KEPT, 16>::new(), Buffer::<f32, SPARE>::new());
     let (len, kept) = (out.len(), kept.take(out.len().min(KEPT)));
     logits.copy_to(0, kept);
     // With vectors, one call for all three passes is faster.
@@ -63,27 +64,35 @@ fn quantized(logits: &Source<'_, f32>, out: &mut [i8]) -> bool {
     // Each pass reads the other classes anew.
     let (others, mut max) = (kept.len()..len, top_of(kept));
     for range in spans(others.clone(), SPARE) {
-        max = max.at_least(top_of(logits.slice(range, &mut spare)));
+        max = max.at_least(top_of(read(logits, range, &mut spare)));
     }
     let max = shift(max);
     let mut sum = Total::of(exponentiate(kept, max));
     for range in spans(others.clone(), SPARE) {
-        let block = spare.take(range.len());
-        logits.copy_to(range.start, block);
-        sum = sum.add_unguarded(exponentiate(block, max));
+        sum = sum.add_unguarded(exponentiate(read(logits, range, &mut spare), max));
     }
-    if sum.value().is_nan() {
+    let steps = 256.0 / sum.sum;
+    if steps.is_nan() {
         return false;
     }
-    let steps = 256.0 / sum.value();
     quantize(kept, steps, out);
     for range in spans(others, SPARE) {
-        let block = spare.take(range.len());
-        logits.copy_to(range.start, block);
+        let block = read(logits, range.clone(), &mut spare);
         exponentiate(block, max);
         quantize(block, steps, out.part_mut(range));
     }
     true
+}
+
+#[inline(always)]
+fn read<'a>(
+    logits: &Source<'_, f32>,
+    range: Range<usize>,
+    spare: &'a mut Buffer<f32, SPARE>,
+) -> &'a mut [f32] {
+    let block = spare.take(range.len());
+    logits.copy_to(range.start, block);
+    block
 }
 
 #[inline(always)]
@@ -126,10 +135,10 @@ fn exponentiate(block: &mut [f32], max: f32) -> f32 {
 
 #[inline(always)]
 fn quantize(exponentials: &[f32], steps: f32, out: &mut [i8]) {
-    // Adding 2^23 rounds to an integer and leaves it in the low bits. Unlike a cast, it vectorizes.
-    const ROUNDER: f32 = 8_388_608.0;
+    // Adding 1.5 · 2²³ rounds to an integer and leaves it in the low bits. Unlike a cast, it vectorizes.
+    const ROUNDER: f32 = 12_582_912.0;
     for (slot, &e) in out.iter_mut().zip(exponentials) {
-        let level = (e * steps + ROUNDER).to_bits().min((ROUNDER + 255.0).to_bits());
-        *slot = (level as i8).wrapping_add(i8::MIN);
+        let level = (e * steps + (ROUNDER - 128.0)).to_bits() as i16;
+        *slot = level.clamp(-128, 127) as i8;
     }
 }

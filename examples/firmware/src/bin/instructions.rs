@@ -22,7 +22,6 @@ fn main() -> Result<bool> {
     let (logits, labels, class, grad) = black_box((&LOGITS[..], &LABELS[..], 2_u8, &mut grad[..]));
     let (quantized, scale, zero_point, bytes) = black_box((&QUANTIZED[..], 0.125, 0, &mut bytes[..]));
     let (ids, weights, smoothing) = black_box((&[2_u8][..], &[0.5][..], 0.1));
-    let (longer, mut room) = black_box((from_fn::<i8, 17, _>(|i| QUANTIZED[i % 12]), [0; 17]));
     let within_budget = [
         count("sparse_softmax_cross_entropy_fused", on_m4f(700, "3"), || {
             kernel::sparse_softmax_cross_entropy_fused(logits, class, Grad::overwrite(grad))
@@ -32,12 +31,6 @@ fn main() -> Result<bool> {
         }),
         count("softmax_to_int8", on_m4f(900, "3"), || {
             kernel::softmax_to_int8(Logits::int8(quantized, scale, zero_point)?, bytes)
-        }),
-        count("  of 16 classes", None, || {
-            kernel::softmax_to_int8(Logits::int8(&longer[..16], scale, 0)?, &mut room[..16])
-        }),
-        count("  of 17 classes", on_m4f(1400, "3"), || {
-            kernel::softmax_to_int8(Logits::int8(&longer, scale, 0)?, &mut room)
         }),
         count("SoftmaxCrossEntropy", on_m4f(1500, "3s"), || {
             let (logits, ids) = (View::new(logits, &[1, 12])?, Labels::classes(ids));
@@ -54,7 +47,26 @@ fn main() -> Result<bool> {
         }),
         count("weighted_sum", None, || kernel::weighted_sum(logits, labels)),
     ];
-    Ok(integer_kernels()? & learners()? && counter_is_exact() && within_budget == [true; 10])
+    Ok(has_no_cliff() & integer_kernels()? & learners()? && counter_is_exact() && within_budget == [true; 8])
+}
+
+/// From 12 classes on, no class may add more than a fifth to the cost of `softmax_to_int8`.
+#[inline(never)]
+fn has_no_cliff() -> bool {
+    let (logits, mut out) = black_box((from_fn::<i8, 100, _>(|at| QUANTIZED[at % 12]), [0; 100]));
+    let (mut last, mut steepest, mut succeeded) = (u32::MAX, (0, 0), true);
+    for classes in 12..=logits.len() {
+        let count = net_instructions(&mut || {
+            succeeded &= Logits::int8(&logits[..classes], black_box(0.125), 0)
+                .and_then(|logits| kernel::softmax_to_int8(logits, &mut out[..classes]))
+                .is_ok();
+            black_box(&mut out);
+        });
+        (steepest, last) = (steepest.max((100 * count.saturating_sub(last) / last, classes)), count);
+    }
+    let (percent, classes) = steepest;
+    println!("softmax_to_int8 rises most at {classes} classes, by {percent}%; 100 classes take {last}");
+    succeeded && percent <= 20
 }
 
 /// The calls of `c/integer.c`.

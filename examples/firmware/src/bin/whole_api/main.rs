@@ -39,13 +39,13 @@ fn main() -> losskit::Result<bool> {
         ("its tables", 1200, integer::call_constructors),
         ("model", 512, model::call_all),
         ("its learners", 512, model::call_learners),
-        ("saved", 512, saved::call_all),
-        ("tensor", 1024, tensor::call_all),
-        ("density", 1600, density::call_all),
-        ("metric", 1536, metrics::call_all),
-        ("loss, penalty", 1980, losses::call_all),
-        ("adversarial", 1868, adversarial::call_all),
-        ("head", 2752, heads::call_all),
+        ("saved", 560, saved::call_all),
+        ("tensor", 860, tensor::call_all),
+        ("density", 1180, density::call_all),
+        ("metric", 1220, metrics::call_all),
+        ("loss, penalty", 1740, losses::call_all),
+        ("adversarial", 1460, adversarial::call_all),
+        ("head", 2200, heads::call_all),
     ];
     let (mut meter, mut within) = (Meter::default(), true);
     for &(title, ceiling, call_all) in black_box(parts) {
