@@ -12,7 +12,7 @@
 static const uint8_t images[][PIXELS + 1] = {
 #include "digits.inc"
 };
-enum { IMAGES = sizeof images / sizeof images[0], HELD_OUT = IMAGES / 5, EPOCHS = 2 };
+enum { IMAGES = sizeof images / sizeof images[0], HELD_OUT = IMAGES / 5, EPOCHS = 4 };
 
 /* The inference engine's part: the model's last layer, in RAM so that it can be replaced. */
 static int8_t model_weights[CLASSES * FEATURES];

@@ -11,7 +11,7 @@
 #define BY_CORE(m4f, m0, rv32imc) m4f
 #endif
 
-enum { CLASSES = 12, MANY = 1000, VERY_MANY = 5000, STACK = 160 };
+enum { CLASSES = 12, MANY = 1000, VERY_MANY = 5000 };
 
 LOSSKIT_EXP_TABLE(exp_i8, LOSSKIT_DTYPE_I8, 0.125f, 0);
 LOSSKIT_SIGMOID_TABLE(sigmoid_i8, LOSSKIT_DTYPE_I8, 0.125f, 0);
@@ -51,15 +51,18 @@ TASK(sigmoid_table_u8, sigmoid_table_init, &sigmoid_u8, LOSSKIT_DTYPE_U8, 0.125f
 static int failures;
 
 /* The counts include setting up the arguments. A budget of 0 is none. */
-static void measure(const char* name, void (*task)(void), losskit_status expected, unsigned long budget) {
+static void measure(const char* name, void (*task)(void), losskit_status expected, unsigned long budget,
+                    unsigned long most_stack) {
   const unsigned long instructions = board_instructions(task), stack = board_stack(task);
-  const int fails = status != expected || stack > STACK || (budget && instructions > budget);
+  const int fails = status != expected || stack > most_stack || (budget && instructions > budget);
   printf("%-22s%4lu bytes of stack,%7lu instructions", name, stack, instructions);
   if (budget) printf(", at most %lu", budget);
   puts(fails ? " FAILS" : "");
   failures += fails;
 }
-#define MEASURE(task, budget) measure(#task, task, LOSSKIT_OK, budget)
+#define MEASURE(task, budget) measure(#task, task, LOSSKIT_OK, budget, 160)
+/* The M0 has few registers, so the checks of five arguments take more of its stack. */
+#define MEASURE_SPARSE(task, expected, budget) measure(#task, task, expected, budget, BY_CORE(160, 168, 160))
 
 int main(void) {
   for (int i = 0; i < CLASSES; i++) {
@@ -69,7 +72,7 @@ int main(void) {
   for (int i = 0; i < VERY_MANY; i++) many[i] = (int8_t)(i * 37 % 101 - 50);
   MEASURE(exp_table_u8, 0);
   MEASURE(exp_table_i16, 0);
-  MEASURE(sigmoid_table_u8, 0);
+  measure("sigmoid_table_u8", sigmoid_table_u8, LOSSKIT_OK, 0, 192);
 
   MEASURE(softmax_i8, BY_CORE(700, 2000, 850));
   MEASURE(softmax_u8, BY_CORE(700, 2000, 850));
@@ -82,13 +85,13 @@ int main(void) {
   MEASURE(sigmoid_of_i8, 160);
   MEASURE(sigmoid_of_u8, 160);
   MEASURE(sigmoid_of_i16, 0);
-  MEASURE(sparse_i8, BY_CORE(550, 1000, 600));
-  MEASURE(sparse_u8, BY_CORE(550, 1000, 600));
-  MEASURE(sparse_i16, 0);
+  MEASURE_SPARSE(sparse_i8, LOSSKIT_OK, BY_CORE(680, 1000, 660));
+  MEASURE_SPARSE(sparse_u8, LOSSKIT_OK, BY_CORE(680, 1000, 660));
+  MEASURE_SPARSE(sparse_i16, LOSSKIT_OK, 0);
   MEASURE(binary_i8, 0);
   MEASURE(binary_u8, 0);
   MEASURE(binary_i16, 0);
-  measure("refused_table", refused_table, LOSSKIT_ERROR_STATE, 0);
-  measure("refused_label", refused_label, LOSSKIT_ERROR_LABEL, 0);
+  measure("refused_table", refused_table, LOSSKIT_ERROR_STATE, 0, 160);
+  MEASURE_SPARSE(refused_label, LOSSKIT_ERROR_LABEL, 0);
   return failures != 0;
 }

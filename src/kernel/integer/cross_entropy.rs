@@ -2,10 +2,10 @@
 
 use super::element::Quantized;
 use super::logarithm::Factored;
-use super::row::{check_classes, distance, largest, sum};
+use super::row::{check_classes, distance, largest, shortfall, sum};
 use super::sigmoid::Odds;
 use super::table::ExpTable;
-use crate::error::{Assured, Error, InRange, Result, impossible};
+use crate::error::{Assured, Error, Result, impossible};
 use crate::operand::{ClassId, class_of};
 
 /// The sum of the cross-entropies of rows of `classes` logits, each against its class in `labels`, in
@@ -44,12 +44,14 @@ pub fn sparse_softmax_cross_entropy<Q: Quantized>(
         let Some(row) = logits.split_off(..classes) else { return impossible(Ok(loss)) };
         let (label, max) = (label.widen() as usize, largest(row));
         loss += u64::from(table.nats(row.get(label).map(|&logit| distance(logit, max)).assured()));
-        let sum = Factored::new(sum(table, row, max));
+        let grad = grad.split_off_mut(..classes).unwrap_or_default();
+        let sum =
+            Factored::new(if grad.is_empty() { sum(table, row, max) } else { keep(table, row, max, grad) });
         loss += u64::from(sum.logarithm());
-        if let Some(grad) = grad.split_off_mut(..classes) {
-            write_probabilities(table, row, max, sum.reciprocal(), grad);
+        normalize(grad, sum.reciprocal());
+        if let Some(own) = grad.get_mut(label) {
             // The largest probability stands for 1, so that a certain and right prediction has no gradient.
-            grad.set(label, grad.element(label) - i16::MAX);
+            *own -= i16::MAX;
         }
     }
     Ok(loss)
@@ -102,19 +104,24 @@ fn check_labels_and_grad(
     Ok(())
 }
 
-/// `inverse` is that of the sum, in Q28.
+/// As [`sum`], and leaves each exponential in `out`, unsigned and in Q16.
 #[inline(always)]
-fn write_probabilities<Q: Quantized>(
-    table: &ExpTable<Q>,
-    logits: &[Q],
-    max: i32,
-    inverse: u32,
-    out: &mut [i16],
-) {
-    // Both factors are cut to Q16, so that every core has their product in one instruction.
-    let inverse = (((inverse >> 11) + 1) >> 1).min(0xffff);
+fn keep<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], max: i32, out: &mut [i16]) -> u64 {
+    let mut sum = shortfall::<Q>();
     for (slot, &logit) in out.iter_mut().zip(logits) {
-        *slot = (((table.exponential(distance(logit, max)) >> 15) * inverse + (1 << 16)) >> 17) as i16;
+        let exponential = table.exponential(distance(logit, max));
+        (sum, *slot) = (sum + u64::from(exponential), (exponential >> 15) as i16);
+    }
+    sum
+}
+
+/// Turns what [`keep`] has left into probabilities. `inverse` is that of the sum, in Q28.
+#[inline(always)]
+fn normalize(kept: &mut [i16], inverse: u32) {
+    // Both factors are in Q16, so that every core has their product in one instruction.
+    let inverse = (((inverse >> 11) + 1) >> 1).min(0xffff);
+    for slot in kept {
+        *slot = ((u32::from(slot.cast_unsigned()) * inverse + (1 << 16)) >> 17) as i16;
     }
 }
 

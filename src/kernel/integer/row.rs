@@ -30,11 +30,16 @@ pub(super) fn distance<Q: Quantized>(logit: Q, max: i32) -> u32 {
     (max - logit.into()) as u32
 }
 
+/// The largest logit's exponential falls short of 1 by a unit for each of its factors.
+#[inline(always)]
+pub(super) fn shortfall<Q: Quantized>() -> u64 {
+    if Q::BITS == 8 { 1 } else { 3 }
+}
+
 /// The sum of a row's exponentials, in Q31.
 #[inline(always)]
 pub(super) fn sum<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], max: i32) -> u64 {
-    // The largest logit's exponential falls short of 1 by a unit for each of its factors.
-    let mut sum = if Q::BITS == 8 { 1 } else { 3 };
+    let mut sum = shortfall::<Q>();
     for &logit in logits {
         sum += u64::from(table.exponential(distance(logit, max)));
     }

@@ -11,7 +11,7 @@ use crate::simd::{Lanes, Step, dispatch};
 use core::ops::Range;
 
 /// This many classes of a row stay on the stack, so that their exponentials are computed only once.
-const KEPT: usize = if cfg!(hosted) { BLOCK } else { 48 };
+const KEPT: usize = if cfg!(hosted) { BLOCK } else { 40 };
 
 /// The others are read this many at a time.
 const SPARE: usize = if cfg!(hosted) { BLOCK } else { 8 };

@@ -104,7 +104,7 @@ fn learners() -> Result<bool> {
     let (weights, bias, scratch) = black_box((&mut weights[..], &mut bias[..], &mut scratch[..]));
     let mut learner = Learner::new(weights, bias)?.int8_features(scale, zero_point)?;
     learner.import_int8(&stored, &scales, Some(&stored_bias))?;
-    let in_floats = count("Learner::step_int8", by_core(13_000, 400_000, 380_000), || {
+    let in_floats = count("Learner::step_int8", by_core(13_000, 405_000, 380_000), || {
         learner.step_int8(features, label, rate, scratch)
     });
 

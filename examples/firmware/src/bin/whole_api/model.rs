@@ -51,7 +51,8 @@ pub fn call_learners(meter: &mut Meter) -> Result<()> {
 
     let (weights, bias, logits) = (&mut [0.5 as T; 15][..], &mut [0.5 as T; 3][..], &mut [0.0 as T; 3][..]);
     call!(meter, Learner::new(&mut *weights, &mut *bias));
-    call!(meter, Learner::int8_features(Learner::new(weights, bias).unwrap_or_else(|_| loop {}), 0.1, 0));
+    let plain = Learner::new(&mut *weights, &mut *bias)?;
+    call!(meter, Learner::int8_features(plain, 0.1, 0));
     let learner = &mut Learner::new(weights, bias)?.int8_features(0.1, 0)?;
     call!(meter, Learner::import_int8(&mut *learner, &*stored, &*scales, Some(&*stored_bias)));
     call!(meter, Learner::step(&mut *learner, &VALUES[..5], 1_u8, 0.1, &mut *logits));
