@@ -1,8 +1,11 @@
 //! A last layer that learns from one example at a time, in floats or in integers.
 
-use crate::memory::{Growable, Memory, Plain, call};
+use crate::memory::{Growable, Memory, Plain, call_with_room};
 use crate::status::*;
 use losskit::model;
+
+/// The error, the learner with its two arrays, and three arguments.
+const POINTERS: usize = 7;
 
 /// A classifier's last layer that learns from one example at a time, with no gradient buffer. The
 /// struct only points to the layer, so it may be `const`.
@@ -114,7 +117,7 @@ pub unsafe extern "C" fn losskit_learner_step(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let mut layer = learner.open(memory)?;
             let features = memory.input(&"features", features, learner.inputs)?;
@@ -138,7 +141,7 @@ pub unsafe extern "C" fn losskit_learner_step_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let mut layer = learner.open_int8(memory)?;
             let features = memory.input(&"features", features, learner.inputs)?;
@@ -159,7 +162,7 @@ pub unsafe extern "C" fn losskit_learner_forward_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let layer = learner.open_int8(memory)?;
             let features = memory.input(&"features", features, learner.inputs)?;
@@ -181,7 +184,7 @@ pub unsafe extern "C" fn losskit_learner_import_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let mut layer = learner.open_int8(memory)?;
             let weights = memory.input(&"weights", weights, learner.outputs * learner.inputs)?;
@@ -203,7 +206,7 @@ pub unsafe extern "C" fn losskit_learner_export_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let layer = learner.open_int8(memory)?;
             let weights = memory.output(&"weights", weights, learner.outputs * learner.inputs)?;
@@ -226,7 +229,7 @@ pub unsafe extern "C" fn losskit_integer_learner_step_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let mut layer = learner.open(memory)?;
             let features = memory.input(&"features", features, learner.inputs)?;
@@ -247,7 +250,7 @@ pub unsafe extern "C" fn losskit_integer_learner_forward_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let layer = learner.open(memory)?;
             let features = memory.input(&"features", features, learner.inputs)?;
@@ -267,7 +270,7 @@ pub unsafe extern "C" fn losskit_integer_learner_import_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let mut layer = learner.open(memory)?;
             let weights = memory.input(&"weights", weights, learner.outputs * learner.inputs)?;
@@ -288,7 +291,7 @@ pub unsafe extern "C" fn losskit_integer_learner_export_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<POINTERS>(error, |memory| {
             let learner = memory.borrowed(&"learner", learner)?;
             let layer = learner.open(memory)?;
             let weights = memory.output(&"weights", weights, learner.outputs * learner.inputs)?;

@@ -117,7 +117,8 @@ struct Claim {
 /// none overlaps a mutable one.
 pub(crate) struct Memory {
     /// Only the first `count` are set: clearing the rest would cost more than a small kernel.
-    claims: [Cell<MaybeUninit<Claim>>; MAX_POINTERS],
+    /// They lie in the frame that made this struct.
+    claims: *const [Cell<MaybeUninit<Claim>>],
     count: Cell<usize>,
     /// One bit for each claim.
     written: Cell<u32>,
@@ -136,8 +137,21 @@ static ERROR: &str = "error";
 /// `error`, and every pointer that `body` hands to the [`Memory`], keep the crate's contract.
 #[inline(always)]
 pub(crate) unsafe fn call(error: *mut ErrorDetail, body: impl FnOnce(&Memory) -> Result<()>) -> Status {
+    unsafe { call_with_room::<MAX_POINTERS>(error, body) }
+}
+
+/// [`call`] in less stack, for a body that takes at most `POINTERS`, `error` included.
+///
+/// # Safety
+/// As for [`call`].
+#[inline(always)]
+pub(crate) unsafe fn call_with_room<const POINTERS: usize>(
+    error: *mut ErrorDetail,
+    body: impl FnOnce(&Memory) -> Result<()>,
+) -> Status {
+    let claims = [const { Cell::new(MaybeUninit::uninit()) }; POINTERS];
     let memory = Memory {
-        claims: [const { Cell::new(MaybeUninit::uninit()) }; MAX_POINTERS],
+        claims: &claims,
         count: Cell::new(0),
         written: Cell::new(0),
         error_overlaps: Cell::new(false),
@@ -198,8 +212,9 @@ impl Memory {
         let Some(end) = start.checked_add(bytes).filter(|_| isize::try_from(bytes).is_ok()) else {
             return Err(Fault::text(LOSSKIT_ERROR_OVERFLOW, name, "does not fit in the address space"));
         };
-        let count = self.count.get();
-        for (index, slot) in self.claims.iter().take(count).enumerate() {
+        // SAFETY: the claims outlive `self`.
+        let (claims, count) = (unsafe { &*self.claims }, self.count.get());
+        for (index, slot) in claims.iter().take(count).enumerate() {
             // SAFETY: it is one of the first `count`.
             let other = unsafe { slot.get().assume_init() };
             if start < other.end
@@ -212,7 +227,7 @@ impl Memory {
         }
         if access != Peek {
             let too_many = || Fault::text(LOSSKIT_ERROR_UNSUPPORTED, name, "is one pointer too many");
-            self.claims.get(count).ok_or_else(too_many)?.set(MaybeUninit::new(Claim { start, end, name }));
+            claims.get(count).ok_or_else(too_many)?.set(MaybeUninit::new(Claim { start, end, name }));
             self.written.set(self.written.get() | u32::from(access == Write) << count);
             self.count.set(count + 1);
         }

@@ -1,6 +1,6 @@
 //! Kernels on logits of any type, applied to each row of the last axis.
 
-use crate::memory::{Memory, Plain, call};
+use crate::memory::{Memory, Plain, call, call_with_room};
 use crate::status::*;
 use crate::tensor::{Elements, LOSSKIT_DTYPE_F32, Tensor};
 use losskit::{Error, ErrorKind, Logits, kernel};
@@ -30,7 +30,7 @@ pub unsafe extern "C" fn losskit_softmax_to_int8(
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call(error, |memory| {
+        call_with_room::<6>(error, |memory| {
             let rows = Rows::new(memory, logits)?;
             let (elements, out) = (rows.tensor.elements(memory)?, rows.output(rows.width, out, out_len)?);
             // The kernel would refuse a later row only after the first is written.

@@ -173,13 +173,15 @@ impl Rates {
 /// At most [`RUN`] products, in the units of a logit.
 #[inline(never)]
 fn dot(weights: &[i32], features: &[i8], quantization: Quantization) -> i32 {
-    let term = |weight: i32, feature| (weight >> (WEIGHT_BITS - LOGIT_BITS)) * quantization.steps(feature);
+    let term =
+        |&weight: &i32, &feature: &i8| (weight >> (WEIGHT_BITS - LOGIT_BITS)) * quantization.steps(feature);
     let ((blocks, tail), (feature_blocks, feature_tail)) = (weights.as_chunks(), features.as_chunks());
     let mut sum = 0;
-    for (&[a, b, c, d], &[p, q, r, s]) in blocks.iter().zip(feature_blocks) {
+    for ([a, b, c, d, e, f, g, h], [p, q, r, s, t, u, v, w]) in blocks.iter().zip(feature_blocks) {
         sum += term(a, p) + term(b, q) + term(c, r) + term(d, s);
+        sum += term(e, t) + term(f, u) + term(g, v) + term(h, w);
     }
-    for (&weight, &feature) in tail.iter().zip(feature_tail) {
+    for (weight, feature) in tail.iter().zip(feature_tail) {
         sum += term(weight, feature);
     }
     sum
@@ -197,7 +199,16 @@ struct Change {
 impl Change {
     #[inline(always)]
     fn apply(self, weight: &mut i32, feature: i8) {
-        *weight = weight.saturating_add((self.factor * i32::from(feature) + self.offset) >> self.shift);
+        let change = (self.factor * i32::from(feature) + self.offset) >> self.shift;
+        // RISC-V has no overflow flag, and a sum that keeps its sign has not overflowed.
+        let sum = weight.wrapping_add(change);
+        *weight = if cfg!(target_arch = "riscv32") && sum ^ *weight >= 0 {
+            sum
+        } else {
+            #[cfg(target_arch = "riscv32")]
+            crate::math::rarely();
+            weight.saturating_add(change)
+        };
     }
 }
 

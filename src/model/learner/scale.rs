@@ -1,7 +1,5 @@
 //! Arithmetic on scales without an FPU or its emulation.
 
-use core::num::NonZeroU64;
-
 /// `mantissa · 2^exponent`, where the mantissa is 0 or has its top bit set. Products and quotients
 /// are within 2⁻³¹, and those of a few `f32` cannot overflow.
 #[derive(Clone, Copy)]
@@ -31,10 +29,16 @@ impl Scale {
     }
 
     /// 0 for a divisor of 0.
-    #[inline]
+    #[inline(never)]
     pub(super) fn over(self, other: Self) -> Self {
-        let quotient = NonZeroU64::new(other.mantissa.into()).map(|by| (u64::from(self.mantissa) << 32) / by);
-        Self::new(quotient.unwrap_or(0), self.exponent - 32 - other.exponent)
+        // Bit by bit, since a small core's 64-bit division takes over a kilobyte of flash.
+        let (mut rest, divisor, mut quotient) = (u64::from(self.mantissa), u64::from(other.mantissa), 0);
+        for _ in 0..=32 {
+            let fits = divisor != 0 && rest >= divisor;
+            (quotient, rest) =
+                (2 * quotient + u64::from(fits), (if fits { rest - divisor } else { rest }) << 1);
+        }
+        Self::new(quotient, self.exponent - 32 - other.exponent)
     }
 
     /// This times `2^bits`.
