@@ -54,6 +54,16 @@ PROBLEMS = [
         terms={"f32": 5},
     ),
     Problem(
+        name="EIGHTH_EXP",
+        doc="`exp(x) = 1 + x + x² P(x)` for `|x| ≤ ln(2) / 16`",
+        function=mp.exp,
+        head=lambda x: 1 + x,
+        power=2,
+        low=-mp.log(2) / 16,
+        high=mp.log(2) / 16,
+        terms={"f32": 2},
+    ),
+    Problem(
         name="LOG",
         doc="`log(1 + x) = x - x² / 2 + x³ P(x)` for `√½ ≤ 1 + x ≤ √2`",
         function=mp.log1p,

@@ -50,7 +50,7 @@ fn sum_elements<T: Real>(
     use crate::{math::Values, operand::Sink};
 
     let (geometry, scale) = (&plan.geometry, work.scale);
-    let is_short = geometry.step() == 1 && crate::rows::runs_by_lane(geometry);
+    let is_short = geometry.step() == 1 && crate::rows::runs_by_lane::<T>(geometry, true);
     if !is_short || work.weights.as_constant() != Some(T::ONE) || work.results.is_some() {
         return None;
     }

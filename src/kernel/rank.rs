@@ -48,7 +48,7 @@ pub(crate) fn argmax_each<T: Real>(
     visit: &mut dyn FnMut(usize, usize),
 ) {
     #[cfg(simd)]
-    if crate::rows::runs_by_lane(geometry) {
+    if crate::rows::runs_by_lane::<T>(geometry, false) {
         return by_lane::argmax_each(logits, geometry, rows, visit);
     }
     rows.for_each(|row| visit(row, Line::new(logits, geometry, row).argmax()));

@@ -18,12 +18,7 @@ pub(crate) enum Buffer<E, const N: usize = BLOCK, const FEW: usize = SHORT_BLOCK
 }
 
 /// Lends a slice of any length up to its capacity.
-#[cfg_attr(not(simd), expect(dead_code, reason = "only the vector layouts use all of it"))]
 pub(crate) trait Scratch<E> {
-    const CAPACITY: usize;
-
-    fn new() -> Self;
-
     /// The first `len` elements. They hold what they last held, unless `len` is longer than ever before.
     fn take(&mut self, len: usize) -> &mut [E];
 }
@@ -63,13 +58,6 @@ impl<E: Copy + Default, const N: usize, const FEW: usize> Buffer<E, N, FEW> {
 }
 
 impl<E: Copy + Default, const N: usize, const FEW: usize> Scratch<E> for Buffer<E, N, FEW> {
-    const CAPACITY: usize = N;
-
-    #[inline(always)]
-    fn new() -> Self {
-        Self::new()
-    }
-
     #[inline(always)]
     fn take(&mut self, len: usize) -> &mut [E] {
         self.take(len)

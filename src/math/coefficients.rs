@@ -35,6 +35,13 @@ pub(super) const QUICK_EXP_F32: &[f32] = &[
     9.999997e-01,
 ];
 
+/// `exp(x) = 1 + x + x² P(x)` for `|x| ≤ ln(2) / 16`, within 2.6e-08.
+#[rustfmt::skip]
+pub(super) const EIGHTH_EXP_F32: &[f32] = &[
+    1.6666858e-01,
+    5.000645e-01,
+];
+
 /// `log(1 + x) = x - x² / 2 + x³ P(x)` for `√½ ≤ 1 + x ≤ √2`, within 5.8e-09.
 #[rustfmt::skip]
 pub(super) const LOG_F32: &[f32] = &[

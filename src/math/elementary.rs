@@ -1,7 +1,7 @@
 //! exp, log and their relatives. None branches, and NaN gives NaN.
 
 use super::Float;
-use super::coefficients::QUICK_EXP_F32;
+use super::coefficients::{EIGHTH_EXP_F32, QUICK_EXP_F32};
 use crate::simd::Lanes;
 
 /// Of four terms or more, the highest power first, in the fewest instructions.
@@ -122,11 +122,37 @@ pub(crate) fn exp_quick<T: Float, V: Lanes<T>>(x: V) -> V {
         return exp_clamped(x);
     };
     let x = x.at_least(x.splat(-T::EXPONENT_BIAS * T::LN_2[0]));
-    let biased = x.mul_add(x.splat(T::LOG2_E), rounder(x));
-    let r = (biased - rounder(x)).mul_add(x.constant(-core::f32::consts::LN_2), x);
+    // With a table for the powers of 2^(1/8), the polynomial needs two terms fewer.
+    let rounder = if V::LOOKS_UP { x.constant(1.5 * 1_048_576.0 + 127.0) } else { rounder(x) };
+    let biased = x.mul_add(x.splat(T::LOG2_E), rounder);
+    let r = (biased - rounder).mul_add(x.constant(-core::f32::consts::LN_2), x);
+    if const { V::LOOKS_UP } {
+        let &[a, b] = EIGHTH_EXP_F32 else { return x.splat(T::NAN) };
+        return horner(r, &[T::from(a), T::from(b), T::ONE, T::ONE]) * biased.power_of_eighths(&EIGHTHS);
+    }
     horner(r, &[T::from(a), T::from(b), T::from(c), T::from(d), T::from(e), T::ONE])
         * biased.shift_into_exponent()
 }
+
+/// The mantissa of `2^(i/8)`, less what `i` adds when it is shifted in with the exponent.
+const EIGHTHS: [u32; 8] = {
+    let powers: [f32; 8] = [
+        1.0,
+        1.090_507_7,
+        1.189_207_1,
+        1.296_839_6,
+        core::f32::consts::SQRT_2,
+        1.542_210_8,
+        1.681_792_9,
+        1.834_008_1,
+    ];
+    let (mut table, mut i) = ([0; 8], 0);
+    while i < 8 {
+        table[i] = (powers[i].to_bits() - 1.0_f32.to_bits()).wrapping_sub((i as u32) << 20);
+        i += 1;
+    }
+    table
+};
 
 /// `exp(x)`. Results that would be subnormal are 0.
 #[inline(always)]

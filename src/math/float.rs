@@ -4,10 +4,6 @@ use super::coefficients::{ATANH_F32, ATANH_F64, EXP_F32, EXP_F64, LOG_F32, LOG_F
 use crate::simd::Element;
 use core::{f32, f64};
 
-/// 64 of the longest steps, one to spare, and a cache line to align them by.
-#[cfg(simd)]
-const PAGE_BYTES: usize = 65 * 128 + 64;
-
 pub(crate) trait Float: Element + core::panic::RefUnwindSafe {
     const ZERO: Self;
     const ONE: Self;
@@ -15,10 +11,6 @@ pub(crate) trait Float: Element + core::panic::RefUnwindSafe {
     const NAN: Self;
     const MAX: Self;
     const MIN_POSITIVE: Self;
-
-    /// A buffer of `PAGE_BYTES`.
-    #[cfg(simd)]
-    type Page: super::Scratch<Self>;
 
     const EXP: &'static [Self];
     const LOG: &'static [Self];
@@ -120,8 +112,6 @@ macro_rules! float {
 
 float! {
     f32,
-    #[cfg(simd)]
-    type Page = super::Buffer<f32, { PAGE_BYTES / 4 }, { PAGE_BYTES / 16 }>;
     const EXP: &'static [f32] = EXP_F32;
     const LOG: &'static [f32] = LOG_F32;
     const ATANH: &'static [f32] = ATANH_F32;
@@ -132,8 +122,6 @@ float! {
 
 float! {
     f64,
-    #[cfg(simd)]
-    type Page = super::Buffer<f64, { PAGE_BYTES / 8 }, { PAGE_BYTES / 32 }>;
     const EXP: &'static [f64] = EXP_F64;
     const LOG: &'static [f64] = LOG_F64;
     const ATANH: &'static [f64] = ATANH_F64;

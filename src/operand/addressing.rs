@@ -23,6 +23,15 @@ struct Gaps {
     block_stride: usize,
 }
 
+/// One or more rows that are evenly spaced in a buffer.
+#[cfg(simd)]
+#[derive(Clone, Copy)]
+pub(crate) struct Grid {
+    pub(super) position: usize,
+    pub(crate) stride: usize,
+    pub(crate) rows: usize,
+}
+
 const fn refusal(problem: &'static str) -> Error {
     Error::new(ErrorKind::Unsupported, "strides", problem)
 }
@@ -90,6 +99,24 @@ impl Addressing {
     pub(crate) fn contiguous(&self, range: Range<usize>) -> Option<Range<usize>> {
         let ((position, run), len) = (self.locate(range.start), range.end.wrapping_sub(range.start));
         run.is_none_or(|run| len <= run).then_some(position..position.wrapping_add(len))
+    }
+
+    /// Of the rows of `width` elements from the index `start` on, those first ones that are evenly
+    /// spaced; at most `rows`. `None` if the first has a gap.
+    #[cfg(simd)]
+    #[inline]
+    pub(crate) fn grid(&self, start: usize, width: usize, rows: usize) -> Option<Grid> {
+        let Some(gaps) = &self.gaps else {
+            return Some(Grid { position: self.origin.wrapping_add(start), stride: width, rows });
+        };
+        let run = gaps.run_at(start);
+        let position = self.origin.wrapping_add(run.offset());
+        let (stride, even) = if width == gaps.run.get() && run.within == 0 {
+            (gaps.run_stride, gaps.runs_per_block.get() - run.number)
+        } else {
+            (width, (gaps.run.get() - run.within).checked_div(width)?)
+        };
+        (even > 0).then_some(Grid { position, stride, rows: rows.min(even) })
     }
 
     /// Cuts the `len` indices `start, start + step, ..` into runs of neighbours. Yields the position

@@ -241,6 +241,19 @@ impl<'a, T: Real> Grad<'a, T> {
         self.native()?.get_mut(positions)
     }
 
+    /// As [`Source::grid`].
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn grid(
+        &mut self,
+        start: usize,
+        width: usize,
+        rows: usize,
+    ) -> Option<(&mut [T], super::addressing::Grid)> {
+        let grid = self.addressing.grid(start, width, rows)?;
+        Some((self.native()?.get_mut(grid.position..)?, grid))
+    }
+
     /// As [`Source::span_limit`].
     #[inline(always)]
     pub(crate) fn span_limit(&self) -> usize {

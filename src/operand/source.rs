@@ -165,6 +165,20 @@ impl<'a, E: Copy + Default> Source<'a, E> {
         }
     }
 
+    /// As [`Addressing::grid`], with the buffer from the first row on, if they lie there as they are wanted.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn grid(
+        &self,
+        start: usize,
+        width: usize,
+        rows: usize,
+    ) -> Option<(&'a [E], super::addressing::Grid)> {
+        let Storage::Native(values) = self.storage else { return None };
+        let grid = self.addressing.grid(start, width, rows)?;
+        Some((values.get(grid.position..)?, grid))
+    }
+
     /// The longest range that `read` takes with a buffer of one block.
     #[inline(always)]
     pub(crate) fn span_limit(&self) -> usize {

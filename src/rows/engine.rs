@@ -71,7 +71,7 @@ pub(crate) use vector::runs_by_lane;
 mod vector {
     use super::{Batch, Inputs, Real, RowFormula, Slices, Work, scalar};
     use crate::operand::Geometry;
-    use crate::rows::{by_lane, by_row, one_step, staged::each_staged, streams, tiles};
+    use crate::rows::{blocks, by_lane, by_row, one_step, staged::each_staged, streams};
     use crate::simd::{Engine, Step, dispatch};
 
     /// From this many rows on, they fill enough lanes to repay moving them there.
@@ -80,13 +80,18 @@ mod vector {
     /// Up to this many classes, a row is too short to repay overlapping it with its neighbours.
     pub(super) const SHORT: usize = 64;
 
+    /// Beyond this many classes, transposing costs more than it saves.
+    const MAX_TRANSPOSED: usize = 128;
+
     #[inline(always)]
     pub(super) fn run<T: Real, F: RowFormula<T>>(
         formula: &F,
         batch: &Batch<'_, T>,
         work: &mut Work<'_, '_, T>,
     ) {
-        if const { !matches!(F::INPUTS, Inputs::Extra) } && runs_by_lane(&batch.geometry) {
+        if const { !matches!(F::INPUTS, Inputs::Extra) }
+            && runs_by_lane::<T>(&batch.geometry, batch.targets.is_some())
+        {
             by_lane::run(formula, batch, work);
         } else if batch.geometry.classes <= SHORT {
             each_staged(batch, work, &|row| run_one(formula, row));
@@ -99,11 +104,16 @@ mod vector {
 
     /// Whether each lane gets a row of its own.
     #[inline]
-    pub(crate) fn runs_by_lane(geometry: &Geometry) -> bool {
-        // A lane counts the classes of interleaved rows in floats.
-        // They need no transposing either, so a few of them are enough.
-        let (least, most) = if geometry.step() == 1 { (MANY, tiles::MAX_TRANSPOSED) } else { (4, 1 << 24) };
-        geometry.rows >= least && geometry.classes <= most && !matches!(Engine::current(), Engine::Scalar)
+    pub(crate) fn runs_by_lane<T: Real>(geometry: &Geometry, has_targets: bool) -> bool {
+        let Geometry { rows, classes, .. } = *geometry;
+        let suits = if geometry.step() == 1 {
+            let most = || MAX_TRANSPOSED.min(blocks::tile_classes::<T>(geometry, has_targets));
+            rows >= MANY && (classes <= SHORT || classes <= most())
+        } else {
+            // Interleaved rows need no transposing, so a few are enough. A lane counts their classes in floats.
+            rows >= 4 && classes <= 1 << 24
+        };
+        suits && !matches!(Engine::current(), Engine::Scalar)
     }
 
     #[inline(never)]

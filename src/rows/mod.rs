@@ -27,6 +27,8 @@ pub(crate) use inlined;
 
 mod batch;
 #[cfg(simd)]
+mod blocks;
+#[cfg(simd)]
 mod by_lane;
 #[cfg(simd)]
 mod by_row;

@@ -1,27 +1,56 @@
 //! The stack memory of the vector layouts.
 
 use crate::error::InRange;
-use crate::math::{Float, Scratch};
+use crate::math::Scratch;
+use crate::operand::Real;
 
 /// Bytes in a cache line.
 const LINE: usize = 64;
 
-/// A buffer of 8 KB and a little, whose slices start on a cache line so that no vector straddles two.
-pub(super) struct Page<T: Float>(T::Page);
+const MOST_BYTES: usize = 25 << 10;
 
-impl<T: Float> Scratch<T> for Page<T> {
-    const CAPACITY: usize = T::Page::CAPACITY - LINE / size_of::<T>();
-
-    // Inlined without optimization, each layer of this would leave a copy of the page in the caller's frame.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn new() -> Self {
-        Self(Scratch::new())
+/// Lends `len` elements or more, which start on a cache line so that no vector straddles two.
+///
+/// Safe code must clear an array before it uses any of it, so there are several sizes.
+pub(super) fn with_stack<T: Real>(len: usize, task: &mut dyn FnMut(&mut [T])) {
+    #[inline(never)]
+    fn frame<T: Real, const N: usize>(task: &mut dyn FnMut(&mut [T])) {
+        let room = &mut [T::ZERO; N];
+        let skipped = room.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
+        task(room.part_mut(skipped..N));
     }
+    macro_rules! first_that_fits {
+        ($($bytes:expr),*) => {$(
+            if len * size_of::<T>() <= $bytes {
+                return if const { size_of::<T>() == 4 } {
+                    frame::<T, { ($bytes + LINE) / 4 }>(task)
+                } else {
+                    frame::<T, { ($bytes + LINE) / 8 }>(task)
+                };
+            }
+        )*};
+    }
+    if len == 0 {
+        return task(&mut []);
+    }
+    first_that_fits!(2 << 10, 6 << 10, 9 << 10, 13 << 10, 19 << 10, MOST_BYTES);
+    crate::error::impossible(());
+}
 
+/// A part of that memory.
+pub(super) struct Page<'a, T>(pub(super) &'a mut [T]);
+
+impl<'a, T> Page<'a, T> {
+    /// Removes the first `len` elements, and returns them.
+    #[inline(always)]
+    pub(super) fn cut(&mut self, len: usize) -> &'a mut [T] {
+        self.0.split_off_mut(..len).unwrap_or_else(|| crate::error::impossible(&mut []))
+    }
+}
+
+impl<T> Scratch<T> for Page<'_, T> {
     #[inline(always)]
     fn take(&mut self, len: usize) -> &mut [T] {
-        let room = self.0.take(len + LINE / size_of::<T>());
-        let skipped = room.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
-        room.part_mut(skipped..skipped + len)
+        self.0.part_mut(0..len)
     }
 }

@@ -3,11 +3,11 @@
 use super::batch::{Batch, Work};
 use super::by_row::{ByRow, Overlap, Piece, Storage};
 use super::formula::{Inputs, Pass, RowFormula, Scaling};
-use super::page::Page;
+use super::page::{Page, with_stack};
 use crate::error::{Assured, InRange, impossible};
 use crate::math::{Input, Output, Scratch, Values, sweep};
-use crate::operand::{Real, class_of, precompiled};
-use crate::simd::{Step, dispatch};
+use crate::operand::{Real, Source, class_of, precompiled};
+use crate::simd::{Step, WIDEST, dispatch};
 use core::ops::Range;
 
 /// Evaluates `formula` on the rows of `work`, on a backend with vectors.
@@ -46,27 +46,44 @@ pub(super) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, 
         streams.finish();
     }
 
-    // Only the pages that the formula can need take up stack.
-    // Unoptimized, a tuple of them would be a second copy of each.
-    let mut logits = Page::new();
-    let mut targets = None;
-    let mut extra = None;
-    let pages = Pages {
-        logits: &mut logits,
-        targets: if const { matches!(F::INPUTS, Inputs::Logits) } {
-            None
-        } else {
-            Some(targets.insert(Page::new()))
-        },
-        extra: if const { matches!(F::INPUTS, Inputs::Extra) } {
-            Some(extra.insert(Page::new()))
-        } else {
-            None
-        },
-    };
-    let row = Located { index: 0, start: 0, logits: None, room: Room::Spans, top: None };
-    let streams = &mut Streams { batch, work, row, next: None, deferred: None, pages };
-    dispatch!(T, batch.geometry.classes, registers = 4, rows(formula, streams));
+    // Only what cannot be used where it lies takes up stack.
+    let (len, is_interleaved) = (batch.geometry.classes, batch.geometry.step() > 1);
+    let is_plain = |source: &Source<'_, T>| source.as_slice().is_some();
+    let is_plain = [
+        work.out.as_ref().map_or(is_plain(batch.logits), |out| out.is_plain() && !out.accumulate),
+        batch.targets.is_none_or(is_plain),
+        batch.extra.is_none_or(|extra| is_plain(extra) || extra.as_constant().is_some()),
+    ];
+    let is_given = [true, batch.targets.is_some(), batch.extra.is_some()];
+    let [logits, targets, extra] = core::array::from_fn(|operand| {
+        let needs_page = is_given[operand] && (is_interleaved || !is_plain[operand]);
+        if needs_page { len.next_multiple_of(WIDEST).min(page_len::<T>()) } else { 0 }
+    });
+    with_stack(logits + targets + extra, &mut |room| {
+        let mut room = Page(room);
+        let pages = Pages {
+            logits: Page(room.cut(logits)),
+            targets: Page(room.cut(targets)),
+            extra: Page(room.cut(extra)),
+        };
+        let row = Located { index: 0, start: 0, logits: None, room: Room::Spans };
+        let streams = &mut Streams {
+            batch,
+            work: &mut *work,
+            row,
+            top: None,
+            next: None,
+            next_top: None,
+            deferred: None,
+            pages,
+        };
+        dispatch!(T, len, rows(formula, streams));
+    });
+}
+
+/// The elements of an operand that may be on the stack at once: at least the longest span.
+const fn page_len<T>() -> usize {
+    (8 << 10) / size_of::<T>()
 }
 
 /// Where a row's values are worked on. Logits that need widening or gathering are copied there, and
@@ -89,8 +106,6 @@ struct Located<'a, T> {
     /// The logits, if they can be read where they are.
     logits: Option<&'a [T]>,
     room: Room,
-    /// Known once the pass over the row before has seen the logits, and copied them if need be.
-    top: Option<T>,
 }
 
 /// A row in the output whose last pass is left to the next row.
@@ -105,16 +120,20 @@ struct Streams<'a, 'w, 'g, T: Real> {
     batch: &'a Batch<'a, T>,
     work: &'a mut Work<'w, 'g, T>,
     row: Located<'a, T>,
+    /// The row's largest logit, if the pass over the row before has seen its logits, and copied them if
+    /// need be.
+    top: Option<T>,
     /// The next row that has a weight, if its logits can be read ahead.
     next: Option<Located<'a, T>>,
+    next_top: Option<T>,
     deferred: Option<Deferred<T>>,
     pages: Pages<'a, T>,
 }
 
 struct Pages<'a, T: Real> {
-    logits: &'a mut Page<T>,
-    targets: Option<&'a mut Page<T>>,
-    extra: Option<&'a mut Page<T>>,
+    logits: Page<'a, T>,
+    targets: Page<'a, T>,
+    extra: Page<'a, T>,
 }
 
 impl<'a, T: Real> Streams<'a, '_, '_, T> {
@@ -134,20 +153,21 @@ impl<'a, T: Real> Streams<'a, '_, '_, T> {
         }
         let room = match output {
             Some(positions) => Room::Output(positions.start),
-            None if self.len() <= Page::<T>::CAPACITY => Room::Page,
+            None if self.len() <= page_len::<T>() => Room::Page,
             None => Room::Spans,
         };
-        Located { index, start, logits, room, top: None }
+        Located { index, start, logits, room }
     }
 
     /// Moves to a row.
     #[inline(always)]
     fn begin(&mut self, index: usize) {
-        self.row = match self.next {
-            Some(row) if row.index == index => row,
+        self.top = self.next_top.take();
+        match self.next {
+            Some(row) if row.index == index => self.row = row,
             _ => self.locate_anew(index),
-        };
-        if self.row.logits.is_none() && self.row.top.is_none() && self.row.room != Room::Spans {
+        }
+        if self.row.logits.is_none() && self.top.is_none() && self.row.room != Room::Spans {
             self.fetch(self.row, 0..self.len());
         }
         let mut next = index + 1;
@@ -162,8 +182,8 @@ impl<'a, T: Real> Streams<'a, '_, '_, T> {
     }
 
     #[inline(never)]
-    fn locate_anew(&self, index: usize) -> Located<'a, T> {
-        self.locate(index)
+    fn locate_anew(&mut self, index: usize) {
+        (self.row, self.top) = (self.locate(index), None);
     }
 
     /// Writes what the last row has left to a next.
@@ -196,7 +216,7 @@ impl<'a, T: Real> Streams<'a, '_, '_, T> {
                 self.work.out.as_deref(),
                 start,
                 step,
-                page(self.pages.logits, room, len, span),
+                page(&mut self.pages.logits, room, len, span),
             ),
         }
     }
@@ -215,14 +235,14 @@ impl<'a, T: Real> Streams<'a, '_, '_, T> {
             self.fetch(row, span.clone());
         }
         let (start, pages) = (row.start + span.start * step, &mut self.pages);
-        let targets = match (self.batch.targets, &mut pages.targets) {
-            (Some(source), Some(page)) if inputs >= Inputs::Targets => {
-                source.slice_every(start, step, span.len(), &mut **page)
+        let targets = match self.batch.targets {
+            Some(source) if inputs >= Inputs::Targets => {
+                source.slice_every(start, step, span.len(), &mut pages.targets)
             }
             _ => &[],
         };
-        let extra = match &mut pages.extra {
-            Some(page) if inputs >= Inputs::Extra => self.batch.extra(start, span.len(), &mut **page),
+        let extra = match inputs {
+            Inputs::Extra => self.batch.extra(start, span.len(), &mut pages.extra),
             _ => Values::ZERO,
         };
 
@@ -233,7 +253,9 @@ impl<'a, T: Real> Streams<'a, '_, '_, T> {
         let buffer = self.work.out.as_deref_mut().and_then(|out| out.native()).unwrap_or_default();
         let [behind, own, ahead] = disjoint_parts(buffer, [behind, own, ahead]);
         let room = match own {
-            None if apart.is_none() || pass != Pass::Read => Some(page(pages.logits, row.room, len, span)),
+            None if apart.is_none() || pass != Pass::Read => {
+                Some(page(&mut pages.logits, row.room, len, span))
+            }
             own => own,
         };
         let (logits, out) = match (apart, room) {
@@ -247,7 +269,7 @@ impl<'a, T: Real> Streams<'a, '_, '_, T> {
 
 /// A span's place in the page of a row of `len` whose room is not the output.
 #[inline(always)]
-fn page<T: Real>(page: &mut Page<T>, room: Room, len: usize, span: Range<usize>) -> &mut [T] {
+fn page<'a, T: Real>(page: &'a mut Page<'_, T>, room: Room, len: usize, span: Range<usize>) -> &'a mut [T] {
     if room == Room::Page { page.take(len).part_mut(span) } else { page.take(span.len()) }
 }
 
@@ -308,13 +330,17 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
     fn close(&mut self, span: Range<usize>) {
         let (row, len, step) = (self.row, self.len(), self.step());
         if let (Room::Page | Room::Spans, Some(out)) = (row.room, &mut self.work.out) {
-            out.scatter(row.start + span.start * step, step, page(self.pages.logits, row.room, len, span));
+            out.scatter(
+                row.start + span.start * step,
+                step,
+                page(&mut self.pages.logits, row.room, len, span),
+            );
         }
     }
 
     #[inline(always)]
     fn known_top(&self) -> Option<T> {
-        self.row.top
+        self.top
     }
 
     #[inline(always)]
@@ -344,9 +370,7 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
 
     #[inline(always)]
     fn end_overlap(&mut self, next_top: T) {
-        if let Some(next) = &mut self.next {
-            next.top = Some(next_top);
-        }
+        self.next_top = self.next.is_some().then_some(next_top);
         if let Some(Deferred { position, scaling: Scaling { own: Some(value), .. }, own }) =
             self.deferred.take()
         {
@@ -368,21 +392,26 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
     }
 }
 
-precompiled!(fn scale(kept: &mut [T], scaling: Scaling<T>, own: usize) = scale_row);
+/// Takes the scaling apart, so that it can stay in registers.
+#[inline(always)]
+fn scale<T: Real>(kept: &mut [T], scaling: Scaling<T>, own: usize) {
+    precompiled!(fn run(kept: &mut [T], factor: T, offset: T) = scale_row);
+    run(kept, scaling.factor, scaling.offset);
+    if let Some(value) = scaling.own {
+        kept.set(own, value);
+    }
+}
 
-fn scale_row<T: Real>(kept: &mut [T], scaling: Scaling<T>, own: usize) {
+fn scale_row<T: Real>(kept: &mut [T], factor: T, offset: T) {
     #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, kept: &mut [T], scaling: Scaling<T>, own: usize) {
+    fn lanes<T: Real, V: Step<T>>(zero: V, kept: &mut [T], factor: T, offset: T) {
         sweep(
             zero,
             kept.len(),
-            &mut *kept,
+            kept,
             #[inline(always)]
-            |at, old| (at.load(old).mul_add(zero.splat(scaling.factor), zero.splat(scaling.offset)), []),
+            |at, old| (at.load(old).mul_add(zero.splat(factor), zero.splat(offset)), []),
         );
-        if let Some(value) = scaling.own {
-            kept.set(own, value);
-        }
     }
-    dispatch!(T, kept.len(), registers = 4, lanes(kept, scaling, own));
+    dispatch!(T, kept.len(), registers = 4, lanes(kept, factor, offset));
 }

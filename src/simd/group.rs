@@ -12,7 +12,7 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     /// `[T; WIDTH]`.
     type Array;
     const WIDTH: usize;
-    /// The lanes that a shuffle stays within: all, or each half.
+    /// The lanes that a shuffle stays within: all, or each 128 bits.
     const STRIP: usize = Self::WIDTH;
 
     fn zero(proof: Self::Proof) -> Self;
@@ -32,10 +32,10 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
             }
         }
 
-        /// `STRIP` values from each slice; only from the first, if that fills the register.
-        fn read_halves(self, low: &[T], _high: &[T]) -> Self { self.read(low) }
-        /// The reverse, for one of the two.
-        fn write_half(self, _high: bool, out: &mut [T]) { self.write(out) }
+        /// `STRIP` values from each slice, until the register is full.
+        fn read_parts(self, parts: [&[T]; 4]) -> Self { self.read(parts[0]) }
+        /// The reverse, for one of them.
+        fn write_part(self, _part: usize, out: &mut [T]) { self.write(out) }
 
         fn write(self, out: &mut [T]) {
             match Self::arrays_mut(out).first_mut() {
@@ -129,6 +129,7 @@ operator!(Add::add(other), Sub::sub(other), Mul::mul(other), Div::div(other), Ne
 impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
     type Mask = Group<R::Mask, N>;
     const FUSES: bool = R::FUSES;
+    const LOOKS_UP: bool = R::LOOKS_UP;
 
     on_each! {
         fn mul_add(factor: Self, term: Self) -> Self;
@@ -150,6 +151,7 @@ impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
 
     inline! {
         fn splat(self, value: T) -> Self { Self::of(self.0[0].splat(value)) }
+        fn power_of_eighths(self, table: &[u32; 8]) -> Self { each!(k => self.0[k].power_of_eighths(table)) }
         fn any(mask: Self::Mask) -> bool { join!(each!(k => R::any(mask.0[k])), |a, b| a | b) }
         fn select(mask: Self::Mask, yes: Self, no: Self) -> Self { each!(k => R::select(mask.0[k], yes.0[k], no.0[k])) }
     }
@@ -196,9 +198,9 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
             Some(())
         }
 
-        fn prefetch(self, values: &[T], index: usize, into: Cache) {
+        fn prefetch_at(self, address: *const T, into: Cache) {
             each!(k => if (k * size_of::<R>()).is_multiple_of(64) {
-                self.0[k].prefetch(values.as_ptr().wrapping_add(index).wrapping_add(k * R::WIDTH), into);
+                self.0[k].prefetch(address.wrapping_add(k * R::WIDTH), into);
             });
         }
 

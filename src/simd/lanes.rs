@@ -10,6 +10,8 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
     type Mask: Copy;
     /// Whether `mul_add` is known to round only once.
     const FUSES: bool = false;
+    /// Whether it has [`power_of_eighths`](Self::power_of_eighths).
+    const LOOKS_UP: bool = false;
 
     fn splat(self, value: T) -> Self;
     /// `self * factor + term`, with one rounding or two.
@@ -34,6 +36,12 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
     fn shift_into_exponent(self) -> Self;
     /// Shifts the bit pattern right by the width of the mantissa.
     fn shift_out_of_exponent(self) -> Self;
+
+    /// Adds, as integers, the bit pattern shifted left by 20 and the entry that its last three bits pick.
+    #[inline(always)]
+    fn power_of_eighths(self, _table: &[u32; 8]) -> Self {
+        crate::error::impossible(self)
+    }
 
     /// The value, if there is only one lane. That can branch where vectors must mask.
     #[inline(always)]
@@ -122,9 +130,14 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     fn load(self, values: &[T], at: Window) -> Option<Self>;
     /// `None`, with nothing stored, if the window is not inside `out`.
     fn store(self, out: &mut [T], at: Window) -> Option<()>;
-    /// Starts fetching a step's worth from `index`, which may be beyond the slice.
+    /// Starts fetching a step's worth from any address, valid or not.
     #[inline(always)]
-    fn prefetch(self, _values: &[T], _index: usize, _into: Cache) {}
+    fn prefetch_at(self, _address: *const T, _into: Cache) {}
+    /// The same from `index`, which may be beyond the slice.
+    #[inline(always)]
+    fn prefetch(self, values: &[T], index: usize, into: Cache) {
+        self.prefetch_at(values.as_ptr().wrapping_add(index), into);
+    }
     /// For a window that ends a slice: zeroes all but one copy of its last `count` elements.
     fn keep_last(self, count: usize) -> Self;
     /// How far each lane's element is from the start of the window.

@@ -1,7 +1,7 @@
 //! The transposition of a *strip*, in registers: as many rows as a register has lanes, by a few columns.
 //!
-//! Shuffles across the halves of an AVX2 register are slow. So there the loads and stores place each
-//! half, a strip is half a register wide, and all shuffles stay within the halves.
+//! Shuffles across the 128-bit parts of an AVX register are slow. So there the loads and stores place
+//! each part, a strip is one part wide, and all shuffles stay within the parts.
 
 use super::{Element, Register, WIDEST};
 use crate::error::impossible;
@@ -33,11 +33,13 @@ inline! {
         };
         let mut strip = [any; WIDEST];
         for_each_lane!(row < R::STRIP, {
-            let (low, high) = (row * row_stride, (row + R::WIDTH - R::STRIP) * row_stride);
-            let (Some(low), Some(high)) = (rows.get(low..low + R::STRIP), rows.get(high..high + R::STRIP)) else {
-                return impossible(());
-            };
-            strip[row] = any.read_halves(low, high);
+            let mut parts = [rows; 4];
+            for_each_lane!(part < R::WIDTH / R::STRIP, {
+                let start = (row + part * R::STRIP) * row_stride;
+                let Some(values) = rows.get(start..start + R::STRIP) else { return impossible(()) };
+                parts[part % 4] = values;
+            });
+            strip[row] = any.read_parts(parts);
         });
         let strip = shuffled(strip);
         for_each_lane!(column < R::STRIP, {
@@ -67,7 +69,7 @@ inline! {
         for_each_lane!(row < R::WIDTH, {
             let start = row * row_stride;
             let Some(slots) = rows.get_mut(start..start + R::STRIP) else { return impossible(()) };
-            strip[row % R::STRIP].write_half(row >= R::STRIP, slots);
+            strip[row % R::STRIP].write_part(row / R::STRIP, slots);
         });
     }
 

@@ -30,48 +30,104 @@ fn prefetch(proof: Option<Avx2>, address: *const i8, into: super::Cache) {
     }
 }
 
-/// The shuffles of a register that keeps them within its halves, as AVX2 does fastest.
-macro_rules! within_halves {
-    ($t:ident, $half:ident, $raw:ident, $low:ident, $high:ident) => {
-        const STRIP: usize = Self::WIDTH / 2;
+/// The shuffles of a register, which stay within its 128-bit parts.
+macro_rules! parts {
+    ($t:ident, $level:ident, $part:ident, $raw:ident, $low:ident, $high:ident, |$load:ident| $joined:expr, |$whole:ident, $index:ident| $picked:expr) => {
+        const STRIP: usize = 16 / size_of::<$t>();
 
         inline! {
             fn interleave(self, other: Self) -> (Self, Self) {
                 fearless_simd::kernel!(
                     #[inline(always)]
-                    fn unpack(_proof: Avx2, first: arch::$raw, second: arch::$raw) -> [arch::$raw; 2] {
+                    fn unpack(_proof: $level, first: arch::$raw, second: arch::$raw) -> [arch::$raw; 2] {
                         [arch::$low(first, second), arch::$high(first, second)]
                     }
                 );
                 let [low, high] = unpack(self.0.simd, self.0.into(), other.0.into());
                 (Self(low.simd_into(self.0.simd)), Self(high.simd_into(self.0.simd)))
             }
-            fn read_halves(self, low: &[$t], high: &[$t]) -> Self {
-                let (Some(low), Some(high)) = (low.first_chunk(), high.first_chunk()) else { return impossible(self) };
-                let low = fearless_simd::$half::load_array_ref(self.0.simd, low);
-                Self(low.combine(fearless_simd::$half::load_array_ref(self.0.simd, high)))
+            fn read_parts(self, parts: [&[$t]; 4]) -> Self {
+                let [Some(a), Some(b), Some(c), Some(d)] =
+                    [parts[0].first_chunk(), parts[1].first_chunk(), parts[2].first_chunk(), parts[3].first_chunk()]
+                else {
+                    return impossible(self);
+                };
+                let $load = [
+                    fearless_simd::$part::load_array_ref(self.0.simd, a),
+                    fearless_simd::$part::load_array_ref(self.0.simd, b),
+                    fearless_simd::$part::load_array_ref(self.0.simd, c),
+                    fearless_simd::$part::load_array_ref(self.0.simd, d),
+                ];
+                Self($joined)
             }
-            fn write_half(self, high: bool, out: &mut [$t]) {
-                let (halves, Some(out)) = (self.0.split(), out.first_chunk_mut()) else { return impossible(()) };
-                if high { halves.1 } else { halves.0 }.store_array(out);
+            fn write_part(self, $index: usize, out: &mut [$t]) {
+                let ($whole, Some(out)) = (self.0, out.first_chunk_mut()) else { return impossible(()) };
+                $picked.store_array(out);
             }
         }
     };
 }
 
-macro_rules! across_the_register {
-    () => {
+macro_rules! halves {
+    ($t:ident, $part:ident, $raw:ident, $low:ident, $high:ident) => {
+        parts!(
+            $t,
+            Avx2,
+            $part,
+            $raw,
+            $low,
+            $high,
+            |parts| parts[0].combine(parts[1]),
+            |whole, index| either(whole.split(), index)
+        );
+    };
+}
+
+macro_rules! quarters {
+    ($t:ident, $part:ident, $raw:ident, $low:ident, $high:ident) => {
+        parts!(
+            $t,
+            Avx512,
+            $part,
+            $raw,
+            $low,
+            $high,
+            |parts| parts[0].combine(parts[1]).combine(parts[2].combine(parts[3])),
+            |whole, index| either(either(whole.split(), index / 2).split(), index % 2)
+        );
+    };
+}
+
+#[inline(always)]
+fn either<H>((low, high): (H, H), index: usize) -> H {
+    if index == 0 { low } else { high }
+}
+
+/// [`Lanes::power_of_eighths`], from the instruction that picks the entries.
+macro_rules! looks_up {
+    () => {};
+    ($level:ident, $raw:ident, |$bits:ident, $table:ident| $picked:expr) => {
+        const LOOKS_UP: bool = true;
+
         inline! {
-            fn interleave(self, other: Self) -> (Self, Self) {
-                let (low, high) = self.0.interleave(other.0);
-                (Self(low), Self(high))
+            fn power_of_eighths(self, table: &[u32; 8]) -> Self {
+                fearless_simd::kernel!(
+                    #[inline(always)]
+                    fn pick(_proof: $level, $bits: arch::$raw, $table: arch::__m256i) -> arch::$raw {
+                        $picked
+                    }
+                );
+                let (proof, bits) = (self.0.simd, self.0.bitcast::<Bits>());
+                let table = fearless_simd::u32x8::load_array_ref(proof, table);
+                let entries: Bits = pick(proof, bits.into(), table.into()).simd_into(proof);
+                Self((entries + (bits << 20)).bitcast())
             }
         }
     };
 }
 
 macro_rules! register {
-    ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal, $raw:ident, $max:ident, $min:ident, $shuffles:ident $arguments:tt) => {
+    ($t:ident, $level:ident, $vector:ident, $bits:ident, $mask:ident, $lanes:literal, $raw:ident, $max:ident, $min:ident, $shuffles:ident $arguments:tt, $look_up:tt) => {
         const _: () = {
             type Vector = fearless_simd::$vector<$level>;
             type Bits = fearless_simd::$bits<$level>;
@@ -94,6 +150,7 @@ macro_rules! register {
             impl Lanes<$t> for Avx<Vector> {
                 type Mask = fearless_simd::$mask<$level>;
                 const FUSES: bool = true;
+                looks_up! $look_up;
 
                 inline! {
                     fn splat(self, value: $t) -> Self { Self(Vector::splat(self.0.simd, value)) }
@@ -182,7 +239,8 @@ register!(
     __m256,
     _mm256_max_ps,
     _mm256_min_ps,
-    within_halves(f32, f32x4, __m256, _mm256_unpacklo_ps, _mm256_unpackhi_ps)
+    halves(f32, f32x4, __m256, _mm256_unpacklo_ps, _mm256_unpackhi_ps),
+    (Avx2, __m256i, |bits, table| arch::_mm256_permutevar8x32_epi32(table, bits))
 );
 register!(
     f64,
@@ -194,7 +252,8 @@ register!(
     __m256d,
     _mm256_max_pd,
     _mm256_min_pd,
-    within_halves(f64, f64x2, __m256d, _mm256_unpacklo_pd, _mm256_unpackhi_pd)
+    halves(f64, f64x2, __m256d, _mm256_unpacklo_pd, _mm256_unpackhi_pd),
+    ()
 );
 register!(
     f32,
@@ -206,7 +265,11 @@ register!(
     __m512,
     _mm512_max_ps,
     _mm512_min_ps,
-    across_the_register()
+    quarters(f32, f32x4, __m512, _mm512_unpacklo_ps, _mm512_unpackhi_ps),
+    (Avx512, __m512i, |bits, table| arch::_mm512_permutexvar_epi32(
+        bits,
+        arch::_mm512_broadcast_i64x4(table)
+    ))
 );
 register!(
     f64,
@@ -218,5 +281,6 @@ register!(
     __m512d,
     _mm512_max_pd,
     _mm512_min_pd,
-    across_the_register()
+    quarters(f64, f64x2, __m512d, _mm512_unpacklo_pd, _mm512_unpackhi_pd),
+    ()
 );

@@ -50,7 +50,7 @@ mod by_lane {
     /// Returns whether `out` holds the results. It does not if these rows would not get a lane each,
     /// or if a sum is not finite, which may be a mere overflow.
     pub(super) fn sum<T: Real>(rows: Geometry, values: &[T], divisor: T, out: &mut [T]) -> bool {
-        runs_by_lane(&rows) && {
+        runs_by_lane::<T>(&rows, false) && {
             run_by_lane(
                 &SumOver(divisor),
                 &Batch::new(rows, &Source::native(values)),

@@ -13,16 +13,6 @@ fn top_of<T: Real, R: Row<T>>(row: &mut R) -> (Top<R::Stat>, Top<R::Each>) {
     (top, top.spread(row))
 }
 
-/// The excess of a row.
-#[inline(always)]
-fn excess_of<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>) -> R::Stat {
-    let [whole, below] = inlined!(row.sums(|class| {
-        let Term { whole, below, .. } = top.term(class.logit(), class.logit());
-        [whole, below]
-    }));
-    top.excess(whole, below)
-}
-
 /// Writes a linear function of the exponentials, which a pass has asked to keep.
 #[inline(always)]
 fn write_scaled<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>, scaling: Scaling<R::Stat>) {
@@ -62,9 +52,19 @@ impl<T: Real> RowFormula<T> for LogSoftmax {
         // A row of `-inf` has no softmax, but unshifted it has a log-sum-exp of `-inf`.
         let max = row.top();
         let top = Top::new(if row.wants_output() { shift(max) } else { max }).spread(row);
-        let log_sum = log1p_finite(excess_of(row, top));
-        let offset = row.spread(log_sum);
-        inlined!(row.write(|class| top.gap(class.logit()) - offset));
+        let [whole, below] = inlined!(row.keep(|class| {
+            let Term { whole, below, .. } = top.term(class.logit(), class.logit());
+            (top.gap(class.logit()), [whole, below])
+        }));
+        let log_sum = log1p_finite(top.excess(whole, below));
+        if !row.scale_kept(Scaling { factor: max.constant(1.0), offset: -log_sum, own: None }) {
+            let offset = row.spread(log_sum);
+            inlined!(
+                row.write(
+                    |class| if class.is_kept() { class.logit() } else { top.gap(class.logit()) } - offset
+                )
+            );
+        }
         max + log_sum
     }
 }
