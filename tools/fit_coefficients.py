@@ -83,6 +83,16 @@ PROBLEMS = [
         high=mp.mpf(1) / 9,
         terms={"f32": 4, "f64": 10},
     ),
+    Problem(
+        name="SURPRISE",
+        doc="`-log(1 - x) / x = 1 + x P(x)` for `0 ≤ x ≤ 1/2`",
+        function=lambda x: -mp.log1p(-x) / x,
+        head=lambda x: mp.mpf(1),
+        power=1,
+        low=mp.mpf(0),
+        high=mp.mpf(1) / 2,
+        terms={"f32": 7},
+    ),
 ]
 
 

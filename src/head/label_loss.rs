@@ -2,7 +2,7 @@
 
 use crate::kernel::{Formula, PlainLogistic};
 use crate::loss::driver::{Plan, Terms, weigh_classes};
-use crate::math::{Total, exp_clamped};
+use crate::math::Total;
 use crate::operand::{Real, Source};
 use crate::rows::{Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
@@ -19,7 +19,7 @@ impl<T: Real> RowFormula<T> for MeanOverClasses {
         let (factor, share) = (row.spread(row.factor() * share), row.spread(share));
         let [mean] = inlined!(row.write_and_sum(|class| {
             let x = class.logit();
-            let (loss, slope) = PlainLogistic.evaluate(x, class.target(), exp_clamped(-x.abs()));
+            let (loss, slope) = PlainLogistic.evaluate(x, class.target(), x);
             (slope * factor, [loss * share])
         }));
         mean

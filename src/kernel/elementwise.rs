@@ -1,9 +1,9 @@
 //! The fused loop of every elementwise loss: formula, mask, gradient and sum in one pass.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::math::{Input, Output, Place, Total, Values, sweep};
+use crate::math::{Float, Input, Output, Total, Values, sweep};
 use crate::operand::{Real, Sink, precompiled};
-use crate::simd::{Cache, Lanes, Step, Window, dispatch};
+use crate::simd::{Cache, Lanes, Step, dispatch, vectorized};
 
 /// The mathematics of an elementwise loss, and nothing else.
 pub(crate) trait Formula<T: Real>: Copy + Sync {
@@ -13,16 +13,20 @@ pub(crate) trait Formula<T: Real>: Copy + Sync {
     /// Whether the formula is slow enough that fetching ahead pays for its instructions.
     const PREFETCH: bool = Self::BINARY_LABELS;
 
-    /// The first half of a long formula, which then gets the result as `extra`. It runs one step
-    /// ahead of the second half, since a CPU does not look far enough to overlap whole steps.
-    #[inline(always)]
-    fn begin<V: Lanes<T>>(self, _x: V) -> Option<V> {
-        None
-    }
-
     /// The loss of prediction `x` for label `y`, and its derivative in `x`. `extra` is a third
     /// operand for the losses that have one. Must be `#[inline(always)]`.
     fn evaluate<V: Lanes<T>>(self, x: V, y: V, extra: V) -> (V, V);
+
+    /// What [`weighted_terms`] runs. A formula may have a faster loop of its own.
+    #[inline(always)]
+    fn run(
+        self,
+        elements: &Elements<'_, T>,
+        losses: Option<&mut [T]>,
+        grad: Option<Sink<'_, T>>,
+    ) -> Total<T> {
+        dispatch!(T, elements.len, registers = 4, weighted_terms_lanes(self, *elements, losses, grad))
+    }
 }
 
 /// The input is the loss.
@@ -61,11 +65,11 @@ pub(crate) fn weighted_terms<T: Real>(
     losses: Option<&mut [T]>,
     grad: Option<Sink<'_, T>>,
 ) -> Total<T> {
-    dispatch!(T, elements.len, registers = 4, weighted_terms_lanes(formula, *elements, losses, grad))
+    formula.run(elements, losses, grad)
 }
 
 #[inline(always)]
-fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
+pub(super) fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
     zero: V,
     formula: F,
     Elements { len, logits, labels, extra, weights }: Elements<'_, T>,
@@ -74,11 +78,6 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
 ) -> Total<T> {
     let (scale, accumulate) = grad.as_ref().map_or((T::ONE, false), |grad| (grad.scale, grad.accumulate));
     let (out, mut losses) = (grad.map(|grad| grad.out), Output::new(losses));
-    // A slot for this step and one for the next. Kept in a register, the first half would be moved
-    // back down to its use by the compiler.
-    let first = Place::step(zero, 0).get(logits.or(out.as_deref().unwrap_or_default())).unwrap_or(zero);
-    let mut begun = [formula.begin(first).unwrap_or(zero); 2];
-    let mut turn = 0;
     let [total] = sweep(
         zero,
         len,
@@ -86,23 +85,7 @@ fn weighted_terms_lanes<T: Real, V: Step<T>, F: Formula<T>>(
         #[inline(always)]
         |at, old| {
             let x = at.input(logits, old);
-            let following = match at.window {
-                // After the last step these are zeros, whose first half is never used.
-                Window::Step(index) if V::LANES > 1 => {
-                    Some(Place::step(zero, index + 1).get(logits.or(old)).unwrap_or(zero))
-                }
-                _ => None,
-            };
-            let extra = match formula.begin(following.unwrap_or(x)) {
-                Some(next) if following.is_some() => {
-                    turn += 1;
-                    begun[turn % 2] = next;
-                    begun[(turn + 1) % 2]
-                }
-                Some(own) => own,
-                None => at.read(extra),
-            };
-            let (loss, slope) = formula.evaluate(x, at.read(labels), extra);
+            let (loss, slope) = formula.evaluate(x, at.read(labels), at.read(extra));
             let weight = at.read(weights);
             if F::PREFETCH {
                 for stream in [logits.or(old), labels.stored(), weights.stored(), old] {
@@ -143,30 +126,26 @@ pub(crate) fn check_unit_labels<T: Real>(
 }
 
 precompiled!(fn all_unit_or_absent(labels: &[T], weights: Values<'_, T>) -> bool = |labels: &[T], weights| {
-    dispatch!(T, labels.len(), registers = 4, survey_labels(labels, weights))
+    // The weights stay in memory unless a label is out of range, or -0.
+    vectorized(labels.len(), #[inline(always)] || Float::all_from_zero_to_one(labels))
+        || dispatch!(T, labels.len(), registers = 2, survey_labels(labels, weights))
 });
 
 #[inline(always)]
 fn survey_labels<T: Real, V: Step<T>>(zero: V, labels: &[T], weights: Values<'_, T>) -> bool {
-    // The first round leaves the weights in memory; they matter only if a label is out of range.
-    for weights in [Values::ONE, weights] {
-        let mut strays = zero;
-        sweep(
-            zero,
-            labels.len(),
-            None,
-            #[inline(always)]
-            |at, _| {
-                let label = at.load(labels);
-                // Negative or NaN outside [0, 1], and 0 inside.
-                let distance = (label * (zero.constant(1.0) - label)).at_most(zero);
-                strays = strays + distance.zero_if(at.read(weights).is_zero());
-                (zero, [])
-            },
-        );
-        if strays.sum_lanes() == T::ZERO {
-            return true;
-        }
-    }
-    false
+    let mut strays = zero;
+    sweep(
+        zero,
+        labels.len(),
+        None,
+        #[inline(always)]
+        |at, _| {
+            let label = at.load(labels);
+            // Negative or NaN outside [0, 1], and 0 inside.
+            let distance = (label * (zero.constant(1.0) - label)).at_most(zero);
+            strays = strays + distance.zero_if(at.read(weights).is_zero());
+            (zero, [])
+        },
+    );
+    strays.sum_lanes() == T::ZERO
 }

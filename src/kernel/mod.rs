@@ -7,6 +7,7 @@
 mod activation;
 mod elementwise;
 pub mod integer;
+mod logistic;
 pub(crate) mod one_by_one;
 mod rank;
 pub(crate) mod reduce;
@@ -31,6 +32,7 @@ pub use softmax::quantized::softmax_to_int8;
 pub use sums::{count_nonzero, safe_divide, safe_mean, sum, weighted_sum};
 
 pub(crate) use elementwise::{Elements, Formula, Identity, check_unit_labels, weighted_terms};
+pub(crate) use logistic::{LogisticFromExp, PlainLogistic};
 pub(crate) use rank::{Line, argmax_each};
-pub(crate) use sigmoid_cross_entropy::{Logistic, PlainLogistic};
+pub(crate) use sigmoid_cross_entropy::Logistic;
 pub(crate) use sums::{sum_and_count, total};

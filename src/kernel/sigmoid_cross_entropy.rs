@@ -1,33 +1,11 @@
 //! Sigmoid cross-entropy.
 
 use super::elementwise::{Elements, Formula, check_unit_labels, weighted_terms};
+use super::logistic::PlainLogistic;
 use crate::error::{Error, Result};
-use crate::math::{Input, Values, exp_clamped, exp_nonpositive, log1p_unit};
+use crate::math::{Input, Values, exp_nonpositive, log1p_unit};
 use crate::operand::{Grad, Real, Sink, precompiled};
 use crate::simd::Lanes;
-
-/// `y · softplus(-x) + (1 - y) · softplus(x)`: [`Logistic`] without the cost of its options.
-#[derive(Clone, Copy)]
-pub(crate) struct PlainLogistic;
-
-impl<T: Real> Formula<T> for PlainLogistic {
-    const BINARY_LABELS: bool = true;
-
-    #[inline(always)]
-    fn begin<V: Lanes<T>>(self, x: V) -> Option<V> {
-        Some(exp_clamped(-x.abs()))
-    }
-
-    #[inline(always)]
-    fn evaluate<V: Lanes<T>>(self, x: V, y: V, small: V) -> (V, V) {
-        // Comparisons would compete with the multiplications, so the sign is moved as a bit.
-        let (sign, half) = (x.and_bits(x.constant(-0.0)), x.constant(0.5));
-        // How far the label is from the logit's side, 0 or 1. It has the sign of `x`.
-        let miss = half + half.add_bits(sign) - y;
-        let loss = log1p_unit(small) + x.weighted(miss);
-        (loss, miss - (small / (x.constant(1.0) + small)).add_bits(sign))
-    }
-}
 
 /// `positive · softplus(-x) + negative · softplus(x)`, where `positive` is the smoothed label
 /// times the extra operand and `negative` is its smoothed complement.

@@ -3,7 +3,7 @@
 use super::driver::{Plan, Takes, planned};
 use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
-use crate::kernel::{Formula, PlainLogistic};
+use crate::kernel::{Formula, LogisticFromExp};
 use crate::math::{exp_nonpositive, log};
 use crate::operand::{Real, Reduction, check_factors, check_fraction};
 use crate::simd::Lanes;
@@ -68,7 +68,7 @@ impl<T: Real> Formula<T> for SigmoidFocal<T> {
     fn evaluate<V: Lanes<T>>(self, x: V, y: V, _: V) -> (V, V) {
         let (zero, one) = (x.constant(0.0), x.constant(1.0));
         let (below, small) = (x.less(zero), exp_nonpositive(-x.abs()));
-        let (entropy, entropy_slope) = PlainLogistic.evaluate(x, y, small);
+        let (entropy, entropy_slope) = LogisticFromExp.evaluate(x, y, small);
 
         // 1 - pₜ as a sum of positive terms, so that it stays accurate when tiny.
         let scaled_miss = V::select(below, one - y, y).mul_add(small, V::select(below, y, one - y));

@@ -1,7 +1,7 @@
 //! exp, log and their relatives. None branches, and NaN gives NaN.
 
 use super::Float;
-use super::coefficients::{EIGHTH_EXP_F32, QUICK_EXP_F32};
+use super::coefficients::{EIGHTH_EXP_F32, QUICK_EXP_F32, SURPRISE_F32};
 use crate::simd::Lanes;
 
 /// Of four terms or more, the highest power first, in the fewest instructions.
@@ -219,10 +219,24 @@ pub(crate) fn log1p_unit<T: Float, V: Lanes<T>>(x: V) -> V {
     horner(square, T::ATANH).mul_add(square, -x).mul_add(t, x)
 }
 
+/// `-log(1 - p) / p` for `p` in [0, ½], to the precision of `f32`.
+#[inline(always)]
+pub(crate) fn surprise<T: Float, V: Lanes<T>>(p: V) -> V {
+    let &[a, b, c, d, e, f, g] = SURPRISE_F32 else { return p.splat(T::NAN) };
+    horner(p, &[T::from(a), T::from(b), T::from(c), T::from(d), T::from(e), T::from(f), T::from(g), T::ONE])
+}
+
 #[inline(always)]
 pub(crate) fn sigmoid<T: Float, V: Lanes<T>>(x: V) -> V {
-    let (small, one) = (exp_nonpositive(-x.abs()), x.constant(1.0));
-    V::select(x.less(x.constant(0.0)), small, one) / (one + small)
+    let one = x.constant(1.0);
+    if x.as_scalar().is_some() {
+        let small = exp_nonpositive(-x.abs());
+        return V::select(x.less(x.constant(0.0)), small, one) / (one + small);
+    }
+    // Vectors save the masks. At these two limits the power of two is 0 and infinite.
+    let limit = T::EXPONENT_BIAS * T::LN_2[0];
+    let (mantissa, biased) = exp_parts(-x.at_most(x.splat(limit)).at_least(x.splat(-limit - T::LN_2[0])));
+    one / mantissa.mul_add(biased.shift_into_exponent(), one)
 }
 
 #[inline(always)]

@@ -41,6 +41,8 @@ pub(crate) trait Float: Element + core::panic::RefUnwindSafe {
     fn to_single(self) -> f32;
     /// Rounded towards zero and saturated; 0 for NaN.
     fn to_index(self) -> usize;
+    /// Whether every value is in [0, 1], and none is -0.
+    fn all_from_zero_to_one(values: &[Self]) -> bool;
 
     #[inline(always)]
     fn is_finite(self) -> bool {
@@ -105,6 +107,15 @@ macro_rules! float {
             #[inline(always)]
             fn to_index(self) -> usize {
                 self as usize
+            }
+            #[inline(always)]
+            fn all_from_zero_to_one(values: &[$t]) -> bool {
+                // As unsigned integers those are the lowest of all, so a vector needs one instruction.
+                let mut largest = 0;
+                for value in values {
+                    largest = value.to_bits().max(largest);
+                }
+                largest <= Self::ONE.to_bits()
             }
         }
     };

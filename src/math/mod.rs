@@ -11,7 +11,7 @@ mod values;
 pub(crate) use buffer::{BLOCK, Buffer, Scratch};
 pub(crate) use elementary::{
     exp, exp_clamped, exp_nonpositive, exp_ordinary, exp_quick, is_ordinary, log, log1p, log1p_finite,
-    log1p_unit, rarely, sigmoid, softplus,
+    log1p_unit, rarely, sigmoid, softplus, surprise,
 };
 pub(crate) use float::Float;
 pub(crate) use sweep::{Output, Place, RUN, UNLIMITED, spans, sweep};

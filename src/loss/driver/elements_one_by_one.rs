@@ -34,7 +34,7 @@ pub(super) fn evaluate<T: Real>(
                 Some(&x) => (x, plain.labels.get(offset), plain.extra),
                 None => operands.fetch(start + offset, out.as_deref()),
             };
-            let (loss, slope) = formula.evaluate(x, y, formula.begin(x).unwrap_or(extra));
+            let (loss, slope) = formula.evaluate(x, y, extra);
             let weight = weights.get(offset);
             let gradient = (slope * (weight * scale)).zero_if(weight.is_zero());
             if let Some(slot) = losses.get_mut(offset) {
