@@ -123,6 +123,7 @@ def extremes(errors: list[mp.mpf]) -> list[int]:
 def literal(value: float, kind: str) -> str:
     """The shortest decimal that gives `value` rounded to that type."""
     code = {"f32": "f", "f64": "d"}[kind]
+    [value] = struct.unpack(code, struct.pack(code, value))
     texts = (f"{value:.{digits}e}" for digits in range(17))
     return next(t for t in texts if struct.pack(code, float(t)) == struct.pack(code, value))
 
