@@ -112,29 +112,45 @@ fn in_blocks<T: Real, V: Step<T>>(
         let (labels, weights) = (all.labels.slice(range.clone()), all.weights.slice(range));
         let (out, small) = (grad.as_ref().map_or(&[][..], |grad| grad.out), buffer.take(len));
         let x = logits.or(out);
-        sweep(
-            zero,
-            len,
-            &mut *small,
+        zero.pass(
             #[inline(always)]
-            |at, _| {
-                at.prefetch(x, LEAD, Cache::Second);
-                (exp_quick(-at.load(x).abs()), [])
-            },
+            || exponentials(zero, x, small),
         );
         let block = Elements { len, logits, labels, extra: Values::each(small), weights };
         let mut sum = T::ZERO;
         if let Some(weight) = one_weight {
             let grad = grad.take_if(|_| losses.is_none()).map(|grad| grad.scale(weight));
-            sum = weight * unweighted_sum(zero, block, grad);
+            sum = weight
+                * zero.pass(
+                    #[inline(always)]
+                    || unweighted_sum(zero, block, grad),
+                );
         }
         if one_weight.is_none() || losses.is_some() {
-            let each = weighted_terms_lanes(zero, LogisticFromExp, block, losses, grad);
+            let each = zero.pass(
+                #[inline(always)]
+                || weighted_terms_lanes(zero, LogisticFromExp, block, losses, grad),
+            );
             sum = if one_weight.is_some() { sum } else { each.value() };
         }
         total = total.add_unguarded(sum);
     }
     total
+}
+
+#[cfg(simd)]
+#[inline(always)]
+fn exponentials<T: Real, V: Step<T>>(zero: V, logits: &[T], out: &mut [T]) {
+    sweep(
+        zero,
+        out.len(),
+        out,
+        #[inline(always)]
+        |at, _| {
+            at.prefetch(logits, LEAD, Cache::Second);
+            (exp_quick(-at.load(logits).abs()), [])
+        },
+    );
 }
 
 /// The sum of a block's losses, and their gradient. It reads no weight.

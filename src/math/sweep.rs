@@ -154,7 +154,7 @@ pub(crate) fn sweep<'a, T: Float, V: Step<T>, const SUMS: usize>(
     let tail_at = Place::tail(zero, len);
     let (mut tail, mut sums) = (zero, [zero; SUMS]);
     if V::LANES > 1 && rest > 0 {
-        (tail, sums) = step(tail_at, out.contents());
+        (tail, sums) = take(&mut step, tail_at, out.contents());
         for sum in &mut sums {
             *sum = sum.keep_last(rest);
         }
@@ -165,7 +165,7 @@ pub(crate) fn sweep<'a, T: Float, V: Step<T>, const SUMS: usize>(
         let end = if SUMS == 0 { steps } else { steps.min(done + RUN) };
         for index in done..end {
             let at = Place::step(zero, index);
-            let (value, terms) = step(at, out.contents());
+            let (value, terms) = take(&mut step, at, out.contents());
             at.output(&mut out, value);
             for k in 0..SUMS {
                 sums[k] = sums[k] + terms[k];
@@ -184,6 +184,18 @@ pub(crate) fn sweep<'a, T: Float, V: Step<T>, const SUMS: usize>(
         tail_at.output(&mut out, tail);
     }
     totals
+}
+
+/// Unoptimized, the tail and the body would each add a slot for every temporary to one frame.
+#[inline(always)]
+fn take<T: Float, V: Step<T>, R>(step: &mut impl FnMut(Place<V>, &[T]) -> R, at: Place<V>, out: &[T]) -> R {
+    if const { cfg!(all(simd, unoptimized)) } {
+        return at.zero.apart(
+            #[inline(always)]
+            || step(at, out),
+        );
+    }
+    step(at, out)
 }
 
 /// The limit under which [`spans`] leaves any range whole.

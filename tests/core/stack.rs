@@ -9,17 +9,15 @@ use losskit::loss::{
 use losskit::metric::Tally;
 use losskit::{Grad, Labels, Logits, Loss, Outputs, Result, View, Weights, kernel, tensor};
 
-const STACK: usize = if cfg!(debug_assertions) { 320 << 10 } else { 56 << 10 };
+const STACK: usize = if cfg!(debug_assertions) { 256 << 10 } else { 48 << 10 };
 
 /// An evaluation may also hold the histograms of an AUC.
-const EVALUATION_STACK: usize = if cfg!(debug_assertions) { STACK } else { 64 << 10 };
+const EVALUATION_STACK: usize = if cfg!(debug_assertions) { STACK } else { 60 << 10 };
 
 /// Gives `call` a thread to itself, so that the frames of the test take nothing from it.
 fn fits(name: &str, call: &mut (dyn FnMut() -> Result<()> + Send)) {
     let backend = losskit::Backend::current();
     let size = if name.starts_with("evaluating") { EVALUATION_STACK } else { STACK };
-    // Spilled AVX-512 registers take twice the room.
-    let size = if backend == losskit::Backend::Avx512 { 2 * size } else { size };
     // An overflow is reported with the name of its thread.
     let thread = std::thread::Builder::new().name(format!("{name} on {backend}")).stack_size(size);
     std::thread::scope(|scope| {
@@ -179,12 +177,12 @@ fn short_rows_fit_on_every_backend() {
 
 #[test]
 fn longer_rows_fit() {
-    check::<f32>(32, 100, &[(-1, false), (0, true)]);
+    check::<f32>(32, 128, &[(-1, false), (-1, true), (0, true)]);
     check::<f64>(32, 100, &[(-1, true), (0, false)]);
 }
 
 #[test]
 fn a_few_long_rows_fit() {
-    check::<f32>(4, 5000, &[(-1, false)]);
+    check::<f32>(4, 5000, &[(-1, false), (-1, true)]);
     check::<f64>(4, 5000, &[(0, true)]);
 }
