@@ -11,18 +11,18 @@ use workloads::Inputs;
 
 /// Instructions per element on AVX2, up to about 10% above what Rust 1.95 gives.
 const BUDGETS: [(&str, f64); 14] = [
-    ("sigmoid", 13.7),
+    ("sigmoid", 12.7),
     ("squared-error", 3.3),
-    ("hinge", 6.0),
+    ("hinge", 4.9),
     ("softmax-10", 20.6),
-    ("softmax-1000", 5.6),
+    ("softmax-1000", 5.3),
     ("probabilities-12", 14.2),
     ("weighted-sum", 1.6),
     ("smoothed-1000", 6.8),
-    ("dense-1000", 10.7),
+    ("dense-1000", 10.4),
     ("int8-1000", 6.8),
     ("channels-first-21", 13.5),
-    ("one-row-12", 135.0),
+    ("one-row-12", 93.0),
     ("one-kernel-12", 31.6),
     ("top-k-all", 158.0),
 ];

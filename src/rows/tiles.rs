@@ -1,11 +1,15 @@
 //! Moves a block of rows between its tensor and *tiles*. A tile has one lane for each of its rows, and
 //! one step for each class.
 
-use crate::error::InRange;
+use crate::error::{InRange, impossible};
 use crate::math::{Place, copy};
 use crate::operand::{Geometry, Grad, Real, Source, precompiled};
-use crate::simd::{Step, WIDEST, dispatch};
+use crate::simd::{Cache, Step, WIDEST, dispatch};
 use core::ops::Range;
+
+/// Tiles by which fetching runs ahead. The runs of interleaved rows are too far apart for the CPU to
+/// fetch ahead by itself.
+const LEAD: usize = 2;
 
 /// Some classes of as many rows as the tiles hold.
 pub(super) struct Block<'a> {
@@ -133,7 +137,7 @@ fn gather_rows<T: Real, V: Step<T>>(
             let to = tiles.part_mut(block.slot(done + row, V::LANES)..tiles.len());
             for class in strips(classes, V::STRIP) {
                 let (Some(from), Some(to)) = (from.get(class..), to.get_mut(class * V::LANES..)) else {
-                    return crate::error::impossible(());
+                    return impossible(());
                 };
                 zero.rows_to_columns((from, stride), (to, V::LANES));
             }
@@ -172,7 +176,7 @@ fn scatter_rows<T: Real, V: Step<T>>(
             let to = values.part_mut(row * stride..values.len());
             for class in strips(classes, V::STRIP) {
                 let (Some(from), Some(to)) = (from.get(class * V::LANES..), to.get_mut(class..)) else {
-                    return crate::error::impossible(());
+                    return impossible(());
                 };
                 zero.columns_to_rows((from, V::LANES), (to, stride));
             }
@@ -213,10 +217,17 @@ fn copy_run<T: Real, V: Step<T>>(
     for piece in pieces(rows.clone(), V::LANES) {
         let (mut from, len) = (piece.start - rows.start, piece.len());
         let mut to = block.slot(piece.start, V::LANES) + classes.start * V::LANES;
+        if len == V::LANES {
+            for slots in tiles.part_mut(to..to + classes.len() * len).chunks_exact_mut(V::LANES) {
+                let Some(run) = values.get(from..from.wrapping_add(V::LANES)) else { return impossible(()) };
+                zero.prefetch(run, LEAD * V::LANES, Cache::Second);
+                slots.copy_from_slice(run);
+                from += step;
+            }
+            continue;
+        }
         for _ in classes.clone() {
-            if len == V::LANES {
-                Place::new(zero, to, V::LANES).store(tiles, Place::new(zero, from, V::LANES).load(values));
-            } else if len >= V::MIN_LEN {
+            if len >= V::MIN_LEN {
                 Place::new(zero, to, len).store(tiles, Place::new(zero, from, len).load(values));
             } else {
                 copy(values.part(from..from + len), tiles.part_mut(to..to + len));
@@ -240,10 +251,17 @@ fn store_run<T: Real, V: Step<T>>(
     for piece in pieces(rows.clone(), V::LANES) {
         let (mut to, len) = (piece.start - rows.start, piece.len());
         let mut from = block.slot(piece.start, V::LANES) + classes.start * V::LANES;
+        if len == V::LANES && !accumulate {
+            for slots in tiles.part(from..from + classes.len() * len).chunks_exact(V::LANES) {
+                let Some(run) = out.get_mut(to..to.wrapping_add(V::LANES)) else { return impossible(()) };
+                zero.prefetch(run, LEAD * V::LANES, Cache::Second);
+                run.copy_from_slice(slots);
+                to += step;
+            }
+            continue;
+        }
         for _ in classes.clone() {
-            if len == V::LANES && !accumulate {
-                Place::new(zero, to, V::LANES).store(out, Place::new(zero, from, V::LANES).load(tiles));
-            } else if len >= V::MIN_LEN {
+            if len >= V::MIN_LEN {
                 let (place, value) = (Place::new(zero, to, len), Place::new(zero, from, len).load(tiles));
                 place.store(out, if accumulate { value + place.load(out) } else { value });
             } else {
