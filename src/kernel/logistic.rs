@@ -8,9 +8,9 @@ use crate::simd::Lanes;
 use {
     super::elementwise::{Elements, weighted_terms_lanes},
     crate::error::InRange,
-    crate::math::{Buffer, Total, Values, log1p_finite, spans, sweep},
+    crate::math::{Buffer, Total, Values, from_cache_line, log1p_finite, spans, sweep},
     crate::operand::Sink,
-    crate::simd::{Cache, Step, Window, dispatch},
+    crate::simd::{Cache, Step, WIDEST, Window, dispatch},
 };
 
 /// `y · softplus(-x) + (1 - y) · softplus(x)`.
@@ -83,6 +83,19 @@ const BLOCK_LEN: usize = 1024;
 #[cfg(simd)]
 const LEAD: usize = 2 * BLOCK_LEN;
 
+/// A block on cache lines. It also aligns its frame, so that no spilled register straddles two pages.
+#[cfg(simd)]
+#[repr(align(64))]
+struct Aligned<T>(Buffer<T, { BLOCK_LEN + WIDEST }, { 64 + WIDEST }>);
+
+#[cfg(simd)]
+impl<T: Real> Aligned<T> {
+    #[inline(always)]
+    fn take(&mut self, len: usize) -> &mut [T] {
+        from_cache_line(self.0.take(len + WIDEST)).part_mut(0..len)
+    }
+}
+
 /// The plain loop would take each step from the logit to the loss and its slope. This one departs from
 /// it in two ways.
 ///
@@ -104,7 +117,7 @@ fn in_blocks<T: Real, V: Step<T>>(
     }
     debug_assert!(all.len == 0 || losses.is_none() || all.logits.get().is_some());
     let one_weight = all.weights.as_constant().filter(|weight| !weight.is_zero());
-    let (mut total, mut buffer) = (Total::ZERO, Buffer::<T, BLOCK_LEN, 64>::new());
+    let (mut total, mut buffer) = (Total::ZERO, Aligned(Buffer::new()));
     for range in spans(0..all.len, BLOCK_LEN.min(STEPS * V::LANES)) {
         let mut grad = grad.as_mut().map(|grad| grad.slice(range.clone()));
         let losses = losses.as_deref_mut().map(|losses| losses.part_mut(range.clone()));

@@ -17,6 +17,18 @@ pub(crate) enum Buffer<E, const N: usize = BLOCK, const FEW: usize = SHORT_BLOCK
     All([E; N]),
 }
 
+/// Bytes in a cache line.
+#[cfg(simd)]
+pub(crate) const LINE: usize = 64;
+
+/// Skips less than a line, so that no vector straddles two.
+#[cfg(simd)]
+#[inline(always)]
+pub(crate) fn from_cache_line<E>(room: &mut [E]) -> &mut [E] {
+    let skipped = room.as_ptr().addr().wrapping_neg() % LINE / size_of::<E>();
+    room.part_mut(skipped..room.len())
+}
+
 /// Lends a slice of any length up to its capacity.
 pub(crate) trait Scratch<E> {
     /// The first `len` elements. They hold what they last held, unless `len` is longer than ever before.

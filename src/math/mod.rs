@@ -9,6 +9,8 @@ mod total;
 mod values;
 
 pub(crate) use buffer::{BLOCK, Buffer, Scratch};
+#[cfg(simd)]
+pub(crate) use buffer::{LINE, from_cache_line};
 pub(crate) use elementary::{
     exp, exp_clamped, exp_nonpositive, exp_ordinary, exp_quick, is_ordinary, log, log1p, log1p_finite,
     log1p_unit, rarely, sigmoid, softplus, surprise,

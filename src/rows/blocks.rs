@@ -1,4 +1,4 @@
-//! Takes the rows of a call through the tiles of [`by_lane`](super::by_lane), a block at a time. None of
+//! Takes the rows of a call through the tiles of `by_lane`, a block at a time. None of
 //! this depends on the formula or the backend.
 
 use super::batch::{Batch, Work};

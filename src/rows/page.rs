@@ -1,11 +1,8 @@
 //! The stack memory of the vector layouts.
 
-use crate::error::InRange;
-use crate::math::Scratch;
+use crate::error::{InRange, impossible};
+use crate::math::{LINE, Scratch, from_cache_line};
 use crate::operand::Real;
-
-/// Bytes in a cache line.
-const LINE: usize = 64;
 
 const MOST_BYTES: usize = 25 << 10;
 
@@ -15,9 +12,7 @@ const MOST_BYTES: usize = 25 << 10;
 pub(super) fn with_stack<T: Real>(len: usize, task: &mut dyn FnMut(&mut [T])) {
     #[inline(never)]
     fn frame<T: Real, const N: usize>(task: &mut dyn FnMut(&mut [T])) {
-        let room = &mut [T::ZERO; N];
-        let skipped = room.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
-        task(room.part_mut(skipped..N));
+        task(from_cache_line(&mut [T::ZERO; N]));
     }
     macro_rules! first_that_fits {
         ($($bytes:expr),*) => {$(
@@ -34,7 +29,7 @@ pub(super) fn with_stack<T: Real>(len: usize, task: &mut dyn FnMut(&mut [T])) {
         return task(&mut []);
     }
     first_that_fits!(2 << 10, 6 << 10, 9 << 10, 13 << 10, 19 << 10, MOST_BYTES);
-    crate::error::impossible(());
+    impossible(());
 }
 
 /// A part of that memory.
@@ -44,7 +39,7 @@ impl<'a, T> Page<'a, T> {
     /// Removes the first `len` elements, and returns them.
     #[inline(always)]
     pub(super) fn cut(&mut self, len: usize) -> &'a mut [T] {
-        self.0.split_off_mut(..len).unwrap_or_else(|| crate::error::impossible(&mut []))
+        self.0.split_off_mut(..len).unwrap_or_else(|| impossible(&mut []))
     }
 }
 
