@@ -62,6 +62,8 @@ struct HeadsManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/embedded.md")]
+#[doc = include_str!("../docs/integer.md")]
+#[doc = include_str!("../docs/learning.md")]
 struct EmbeddedManual;
 
 #[cfg(all(doctest, feature = "ndarray", feature = "defmt"))]
