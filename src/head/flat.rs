@@ -43,14 +43,14 @@ fn signature_for<T: Real>(classes: usize, state: &[Tally<T>], is_added_to: bool)
     join(*state.first().ok_or(FOREIGN)?, if is_added_to { whole } else { layout })
 }
 
-/// The largest logit's class, the lowest of equals with NaN last, and whether any logit is NaN.
+/// The largest logit's class, the lowest of equals with NaN as `-inf`, and whether any logit is NaN.
 #[inline(always)]
 fn predict<T: Real>(row: &[T]) -> (usize, bool) {
-    let (mut best, mut top, mut has_nan) = (0, T::NAN, false);
+    let (mut best, mut top, mut has_nan) = (0, -T::INFINITY, false);
     for (class, &logit) in row.iter().enumerate() {
         if logit.is_nan() {
             has_nan = true;
-        } else if top.is_nan() || logit > top {
+        } else if logit > top {
             (best, top) = (class, logit);
         }
     }

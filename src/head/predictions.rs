@@ -81,7 +81,7 @@ macro_rules! raw_outputs {
 
 raw_outputs!(ClassPredictions, LabelPredictions, RegressionPredictions);
 
-/// The predictions of a head that picks one class. Ties go to the lowest id, and NaN ranks last.
+/// The predictions of a head that picks one class. Ties go to the lowest id, and NaN ranks as `-inf`.
 ///
 /// ```
 /// use losskit::{View, head::MultiClass};

@@ -101,7 +101,7 @@ pub unsafe extern "C" fn losskit_log_sum_exp(
 }
 
 /// The indices of the `k` largest logits of each row, largest first; with `k` = 1, the argmax.
-/// Ties go to the lowest index, and NaN ranks last. `out` has `k` elements per row.
+/// Ties go to the lowest index, and NaN ranks as -inf. `out` has `k` elements per row.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_top_k(
     logits: *const Tensor,

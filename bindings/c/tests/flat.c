@@ -88,6 +88,15 @@ static void test_metrics(void) {
   for (size_t i = 0; i < 25; i++) EXPECT(matrix[i] == expected_matrix[i]);
 }
 
+static void test_nan_ranks_as_minus_infinity(void) {
+  static losskit_tally state[LOSSKIT_CLASSIFIER_STATE_LEN + 4];
+  const int32_t ones[] = {1, 1};
+  float loss, accuracy, matrix[4];
+  OK(losskit_classifier_evaluate(FLOATS(NAN, -INFINITY, NAN, -5), ones, NULL, 2, 2, state, COUNT(state), NULL, &error));
+  OK(losskit_classifier_metrics(state, COUNT(state), 2, &loss, &accuracy, matrix, &error));
+  EXPECT(isnan(accuracy) && matrix[2] == 1 && matrix[3] == 1);
+}
+
 static void test_flat_refusals(void) {
   static losskit_tally state[LOSSKIT_CLASSIFIER_STATE_LEN], before[COUNT(state)];
   float loss = 5, accuracy, grad[9] = {5};
@@ -116,5 +125,6 @@ static void test_flat_refusals(void) {
 void test_flat(void) {
   test_cross_entropy();
   test_metrics();
+  test_nan_ranks_as_minus_infinity();
   test_flat_refusals();
 }

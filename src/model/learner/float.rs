@@ -13,7 +13,7 @@ use crate::operand::{ClassId, Real, check_option};
 ///
 /// It borrows weights in the layout of [`Linear`](crate::model::Linear), `[outputs, inputs]`, and
 /// holds nothing else that changes, so it can be made anew for each call. Without an FPU,
-/// [`IntegerLearner`](super::IntegerLearner) is some twenty times as fast.
+/// [`IntegerLearner`](super::IntegerLearner) is 13 to 19 times as fast.
 ///
 /// ```
 /// use losskit::model::Learner;

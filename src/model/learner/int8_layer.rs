@@ -91,7 +91,8 @@ impl IntegerLearner<'_> {
         import(&mut self.layer, (weights, scales, bias), factors, Scale::apply)
     }
 
-    /// As [`Learner::export_int8`].
+    /// As [`Learner::export_int8`]. A weight or bias at the very end of its range may be rounded beyond
+    /// it, and an import then refuses that layer.
     ///
     /// # Errors
     /// If a length does not fit the layer, or a number needs a scale that `f32` cannot hold.
