@@ -116,7 +116,8 @@ fn in_blocks<T: Real, V: Step<T>>(
         return weighted_terms_lanes(zero, PlainLogistic, all, losses, grad);
     }
     debug_assert!(all.len == 0 || losses.is_none() || all.logits.get().is_some());
-    let one_weight = all.weights.as_constant().filter(|weight| !weight.is_zero());
+    // A product needs two steps. Without it, the sum is that of the very losses that a caller can ask for.
+    let one_weight = all.weights.as_constant().filter(|weight| !weight.is_zero() && all.len >= 2 * V::LANES);
     let (mut total, mut buffer) = (Total::ZERO, Aligned(Buffer::new()));
     for range in spans(0..all.len, BLOCK_LEN.min(STEPS * V::LANES)) {
         let mut grad = grad.as_mut().map(|grad| grad.slice(range.clone()));
