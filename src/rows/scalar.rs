@@ -422,7 +422,9 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
         maxima
     }
 
-    #[inline(always)]
+    // Unoptimized, a formula's passes would add up to one large frame.
+    #[cfg_attr(all(simd, unoptimized), inline(never))]
+    #[cfg_attr(not(all(simd, unoptimized)), inline(always))]
     fn pass<const N: usize>(&mut self, pass: Pass, step: impl Fn(OneClass<T>) -> (T, [T; N])) -> [T; N] {
         debug_assert!(!self.kept || pass == Pass::Write);
         let (len, own, kept) = (self.classes(), self.own, pass == Pass::Write && self.kept);
