@@ -10,7 +10,8 @@ from pathlib import Path
 
 import inputs
 import numpy as np
-from results import COPY, OURS, Result, Timing
+from peers import Peer
+from results import COPY, OURS, OURS_FROM_C, Result, Timing
 from workloads import Job, Workload
 
 BATCH_NS = 3_000_000
@@ -28,10 +29,16 @@ class RaceError(Exception):
 class Contestant:
     """A process that speaks the protocol of `worker.py`."""
 
-    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+    def __init__(
+        self, command: list[str], environment: dict[str, str], peers: list[Peer] | None = None
+    ) -> None:
+        self.peers = peers
         self.process = subprocess.Popen(
             command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
+
+    def enters(self, job: Job) -> bool:
+        return self.peers is None or any(peer.enters(job) for peer in self.peers)
 
     def read(self) -> str:
         assert self.process.stdout
@@ -71,12 +78,14 @@ class Entry:
         self.calls = math.ceil(BATCH_NS / self.timing.ns)
 
 
-def tolerance(job: Job, peer: str) -> float:
-    """Peers may drift in long sums. losskit may not."""
+def tolerance(job: Job, is_ours: bool) -> float:
+    """Peers may drift in long sums. losskit may not, but in a matrix product."""
+    if job.operation == "quantized":
+        return 1 if is_ours else 2
     if job.format == "f64":
-        return 1e-12 if peer == OURS else 1e-10
-    if peer == OURS:
-        return 2e-7 if job.operation == "weighted-sum" else 5e-6
+        return 1e-12 if is_ours else 1e-10
+    if is_ours:
+        return {"weighted-sum": 2e-7, "layer": 2e-5, "n-pairs": 2e-5}.get(job.operation, 5e-6)
     return 1e-3
 
 
@@ -93,13 +102,14 @@ def agreeing(
         if timing.peer != COPY:
             found = entry.outcome(file)
             expected = expected or found
-            timing.error = inputs.disagreement(found, expected)
-        limit = tolerance(workload.job, timing.peer)
+            timing.error = inputs.disagreement(workload.job, found, expected)
+        is_ours = timing.peer in (OURS, OURS_FROM_C)
+        limit = tolerance(workload.job, is_ours)
         if timing.error <= limit:
             right.append(entry)
             continue
         message = f"{workload.name}: {timing.name} is off by {timing.error:.1e}, more than {limit:.0e}"
-        if timing.peer == OURS:
+        if is_ours:
             raise RaceError(message)
         print(f"{message}, and is not timed", file=sys.stderr)
     return right
@@ -127,7 +137,7 @@ def race(workload: Workload, contestants: list[Contestant], rounds: int) -> Resu
         directory = Path(temporary, "inputs")
         directory.mkdir()
         inputs.write(given, directory)
-        for contestant in contestants:
+        for contestant in (contestant for contestant in contestants if contestant.enters(job)):
             names = contestant.ask("load", *astuple(job), directory).split("\t")
             entries += [Entry(contestant, index, Timing(name)) for index, name in enumerate(names) if name]
         right = agreeing(workload, entries, inputs.reference(job, given), Path(temporary, "outcome"))

@@ -8,24 +8,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
+from peers import PEERS, WEB, Peer
+from workloads import Job
 
-# Peer, and the script or program that runs it.
-PYTHON_PEERS = {
-    "torch": "peer_torch.py",
-    "torch.compile": "peer_torch.py",
-    "jax": "peer_jax.py",
-    "tensorflow": "peer_tensorflow.py",
-    "numpy": "peer_numpy.py",
-}
-RUST_PEERS = {
-    "candle": "candle",
-    "burn": "burn",
-    "rten-vecmath": "rten",
-    "tract-linalg": "tract",
-    "scalar": "scalar",
-}
-PEERS = [*PYTHON_PEERS, *RUST_PEERS]
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
 
 
 def when_changed(stamp: Path, sources: list[bytes], make: Callable[[], None]) -> None:
@@ -50,14 +37,12 @@ def python(cache: Path) -> Path:
     return interpreter
 
 
-def cargo_build(package: str, target: Path, rustflags: str, *arguments: str) -> None:
+def cargo_build(package: Path, target: Path, rustflags: str, *arguments: str) -> None:
     """A release build with these flags alone, whatever the caller's environment asks for."""
     overrides = ("CARGO_PROFILE_", "CARGO_ENCODED_RUSTFLAGS", "CARGO_BUILD_TARGET")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(overrides)}
     environment |= {"RUSTFLAGS": rustflags, "CARGO_TARGET_DIR": str(target)}
-    subprocess.run(
-        ["cargo", "build", "--release", *arguments], cwd=HERE / package, env=environment, check=True
-    )
+    subprocess.run(["cargo", "build", "--release", *arguments], cwd=package, env=environment, check=True)
 
 
 def rust_peer(cache: Path, program: str) -> Path:
@@ -71,28 +56,82 @@ def rust_peer(cache: Path, program: str) -> Path:
     when_changed(
         target / f"{program}.stamp",
         [compiler, *((HERE / file).read_bytes() for file in files)],
-        lambda: cargo_build("rust", target, "-C target-cpu=native", *arguments),
+        lambda: cargo_build(HERE / "rust", target, "-C target-cpu=native", *arguments),
     )
     return target / "release" / program
 
 
-def losskit(cache: Path) -> Path:
-    """Always built from this checkout, against the versions in its lock file."""
-    shutil.copyfile(HERE.parents[1] / "Cargo.lock", HERE / "ours/Cargo.lock")
+def build_here(cache: Path, package: str, rustflags: str, *arguments: str) -> Path:
+    """Builds against this checkout and the versions in its lock file. Returns the target directory."""
+    shutil.copyfile(ROOT / "Cargo.lock", HERE / package / "Cargo.lock")
     # Cargo would take another checkout's build in a shared directory for this one's.
     target = cache / f"losskit-{hashlib.sha256(bytes(HERE)).hexdigest()[:8]}"
-    cargo_build("ours", target, "")
-    return target / "release/race-losskit"
+    cargo_build(HERE / package, target, rustflags, *arguments)
+    return target
 
 
-def commands(cache: Path, peers: list[str]) -> list[list[str]]:
-    """The command line of each process that these peers need."""
-    scripts: dict[str, list[str]] = {}
-    for peer, script in PYTHON_PEERS.items():
-        if peer in peers:
-            scripts.setdefault(script, [sys.executable, str(HERE / script)]).append(peer)
-    programs = [[str(rust_peer(cache, program))] for peer, program in RUST_PEERS.items() if peer in peers]
-    return [*scripts.values(), *programs]
+def losskit(cache: Path, jobs: list[Job]) -> Path:
+    is_generic = any(job.format == "f64" or job.operation == "gan" for job in jobs)
+    return (
+        build_here(cache, "ours", "", "--features", "c,generic" if is_generic else "c")
+        / "release/race-losskit"
+    )
+
+
+def earlier_losskit(cache: Path, commit: str) -> Path:
+    """Today's contestant, built on the library of a commit."""
+    tree, crates = cache / f"commit-{commit}", ("ours", "worker")
+    peers = tree / "benches/peers"
+
+    def make() -> None:
+        tree.mkdir(exist_ok=True)
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=tree, check=True)
+        for crate in crates:
+            shutil.rmtree(peers / crate, ignore_errors=True)
+            shutil.copytree(HERE / crate, peers / crate, copy_function=shutil.copyfile)
+        shutil.copyfile(tree / "Cargo.lock", peers / "ours/Cargo.lock")
+        library = "".join(file.read_text() for file in (tree / "src").rglob("*.rs"))
+        signs = {
+            "axis": "axis_option!(SoftmaxCrossEntropy",
+            "strides": "pub fn strided(",
+            "integer": "pub struct ExpTable",
+        }
+        features = ["generic", *(feature for feature, sign in signs.items() if sign in library)]
+        cargo_build(peers / "ours", tree / "target", "", "--features", ",".join(features))
+
+    files = sorted(file for crate in crates for file in (HERE / crate).glob("src/*.rs"))
+    when_changed(tree / "stamp", [file.read_bytes() for file in files if file.name != "from_c.rs"], make)
+    return tree / "target/release/race-losskit"
+
+
+def web(cache: Path) -> list[str]:
+    """The command line of the Node process that holds losskit's module and onnxruntime-web."""
+    target, packages, manifest = "wasm32-unknown-unknown", cache / "node", HERE / "wasm/package.json"
+
+    def make() -> None:
+        packages.mkdir(exist_ok=True)
+        shutil.copy(manifest, packages)
+        subprocess.run(["npm", "install", "--ignore-scripts"], cwd=packages, check=True, stdout=sys.stderr)
+
+    when_changed(packages / "stamp", [manifest.read_bytes()], make)
+    built = build_here(cache, "wasm", "-C target-feature=+simd128", "--target", target)
+    # The baseline compiler's code would otherwise run until the optimizing one has caught up.
+    node = ["node", "--no-liftoff", str(HERE / WEB.program)]
+    return [*node, str(built / target / "release/race_wasm.wasm"), str(packages), sys.executable]
+
+
+def commands(cache: Path, names: list[str]) -> list[tuple[list[str], list[Peer]]]:
+    """The command line of each process that these peers need, with the peers in it."""
+    processes = []
+    for program in dict.fromkeys(PEERS[name].program for name in names):
+        inside = [name for name in names if PEERS[name].program == program]
+        is_script = program.endswith(".py")
+        command = (
+            [sys.executable, str(HERE / program), *inside] if is_script else [str(rust_peer(cache, program))]
+        )
+        processes.append((command, [PEERS[name] for name in inside]))
+    return processes
 
 
 def environment(cache: Path) -> dict[str, str]:

@@ -15,22 +15,25 @@ def forward(job: Job, x: jax.Array, given: dict[str, jax.Array]) -> jax.Array:
     match job.operation:
         case "sigmoid":
             return jnp.mean(optax.sigmoid_binary_cross_entropy(x, given["labels"]) * given["weights"])
+        case "unweighted-sigmoid":
+            return jnp.mean(optax.sigmoid_binary_cross_entropy(x, given["labels"]))
         case "softmax":
-            return jnp.mean(optax.softmax_cross_entropy_with_integer_labels(x, given["classes"]))
-        case "dense":
-            return jnp.mean(
-                optax.softmax_cross_entropy(x, optax.smooth_labels(given["labels"], job.smoothing))
-            )
+            return jnp.mean(optax.softmax_cross_entropy_with_integer_labels(x, given["classes"], axis=1))
+        case "smoothed" | "dense":
+            labels = given["labels"] if "labels" in given else jax.nn.one_hot(given["classes"], job.columns)
+            return jnp.mean(optax.softmax_cross_entropy(x, optax.smooth_labels(labels, job.smoothing)))
         case "probabilities":
-            return jax.nn.softmax(x)
+            return jax.nn.softmax(x, axis=1)
+        case "log-probabilities":
+            return jax.nn.log_softmax(x, axis=1)
+        case "logistic":
+            return jax.nn.sigmoid(x)
         case "weighted-sum":
             return jnp.vdot(x, given["weights"])
     raise ValueError(f"unknown operation {job.operation!r}")
 
 
 def enter(job: Job, inputs: Inputs) -> Entries:
-    if job.operation == "gan":
-        return {}
     jax.config.update("jax_enable_x64", job.format == "f64")
     arrays = jax.device_put(inputs)
 

@@ -5,9 +5,7 @@ from worker import Entries, serve
 from workloads import Job
 
 
-def enter(job: Job, inputs: Inputs) -> Entries:
-    if job.operation != "weighted-sum":
-        return {}
+def enter(_job: Job, inputs: Inputs) -> Entries:
     dot, weights = inputs["logits"].ravel().dot, inputs["weights"].ravel()
     return {"numpy": lambda: dot(weights)}
 

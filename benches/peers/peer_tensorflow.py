@@ -15,21 +15,28 @@ def forward(job: Job, x: tf.Tensor, given: dict[str, tf.Tensor]) -> tf.Tensor:
             return tf.reduce_mean(
                 tf.nn.sigmoid_cross_entropy_with_logits(given["labels"], x) * given["weights"]
             )
+        case "unweighted-sigmoid":
+            return tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(given["labels"], x))
         case "softmax":
-            return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(given["classes"], x))
-        case "dense":
-            smoothed = given["labels"] * (1 - job.smoothing) + job.smoothing / job.columns
+            # This function takes the classes only on the last axis.
+            rows = tf.transpose(x, (0, 2, 1)) if job.pixels > 1 else x
+            return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(given["classes"], rows))
+        case "smoothed" | "dense":
+            labels = given["labels"] if "labels" in given else tf.one_hot(given["classes"], job.columns)
+            smoothed = labels * (1 - job.smoothing) + job.smoothing / job.columns
             return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(smoothed, x))
         case "probabilities":
-            return tf.nn.softmax(x)
+            return tf.nn.softmax(x, 1)
+        case "log-probabilities":
+            return tf.nn.log_softmax(x, 1)
+        case "logistic":
+            return tf.sigmoid(x)
         case "weighted-sum":
             return tf.tensordot(x, given["weights"], 2)
     raise ValueError(f"unknown operation {job.operation!r}")
 
 
 def enter(job: Job, inputs: Inputs) -> Entries:
-    if job.operation == "gan":
-        return {}
     tensors = [tf.constant(values) for values in inputs.values()]
 
     def compute(*arguments: tf.Tensor) -> Any:

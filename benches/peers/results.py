@@ -1,10 +1,13 @@
 """What a race measured."""
 
+import math
 from dataclasses import dataclass
 
 from workloads import Workload
 
 OURS = "losskit"
+OURS_FROM_C = "losskit from C"
+EARLIER = "losskit at "  # and a commit
 COPY = "copy"
 
 
@@ -20,7 +23,7 @@ class Timing:
 
     @property
     def is_peer(self) -> bool:
-        return self.peer not in (OURS, COPY)
+        return not self.peer.startswith((OURS, COPY))
 
 
 @dataclass
@@ -28,32 +31,48 @@ class Result:
     workload: Workload
     timings: list[Timing]
 
-    def times(self) -> dict[str, float]:
-        """Each contestant's best variant."""
-        best: dict[str, float] = {}
-        for timing in self.timings:
-            if timing.ns is not None:
-                best[timing.peer] = min(timing.ns, best.get(timing.peer, timing.ns))
+    def best(self) -> dict[str, Timing]:
+        """Each contestant's fastest variant, fastest first."""
+        best: dict[str, Timing] = {}
+        for timing in sorted(self.timings, key=lambda timing: timing.ns or math.inf):
+            best.setdefault(timing.peer, timing)
         return best
 
+    def times(self) -> dict[str, float]:
+        return {peer: timing.ns for peer, timing in self.best().items() if timing.ns}
+
     def fastest_peer(self) -> str | None:
-        peers = {peer: ns for peer, ns in self.times().items() if peer not in (OURS, COPY)}
-        return min(peers, key=peers.__getitem__, default=None)
+        return next((peer for peer, timing in self.best().items() if timing.is_peer and timing.ns), None)
 
-    def speedup(self) -> float | None:
-        times, peer = self.times(), self.fastest_peer()
-        return times[peer] / times[OURS] if peer else None
+    def speedup(self, over: str | None = None) -> float | None:
+        """A contestant's time over losskit's; by default, the fastest peer's."""
+        times, other = self.times(), over or self.fastest_peer()
+        return times[other] / times[OURS] if other and other in times else None
 
-    def copies(self) -> float:
-        """losskit's time as a multiple of the copy's."""
-        return self.times()[OURS] / self.times()[COPY]
+    def copies(self) -> float | None:
+        """losskit's time as a multiple of the copy's, which is no limit for a matrix product."""
+        times = self.times()
+        return None if self.workload.job.multiplies_matrices else times[OURS] / times[COPY]
+
+    def over_plain(self, results: list["Result"]) -> float | None:
+        """losskit's time per element as a multiple of that in the plain workload, if that was raced."""
+        plain = next((result for result in results if result.workload.name == self.workload.plain), None)
+        if plain is None:
+            return None
+        return self.times()[OURS] / self.workload.divisor / (plain.times()[OURS] / plain.workload.divisor)
 
     def row(self) -> dict[str, object]:
         times, peer = self.times(), self.fastest_peer()
         return {
             "workload": self.workload.name,
             "ours_ns": times[OURS],
+            "c_ns": times.get(OURS_FROM_C),
             "peer": peer,
             "peer_ns": times[peer] if peer else None,
             "copy_ns": times[COPY],
+            "contestants": {
+                name: {"ns": ns, "error": self.best()[name].error}
+                for name, ns in times.items()
+                if name != COPY
+            },
         }

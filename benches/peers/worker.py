@@ -3,7 +3,7 @@
 Each contestant is a process that answers tab-separated requests with one line each:
 
     load JOB... DIRECTORY   the names of its entries for the job (`peer` or `peer: variant`), if any
-    check INDEX FILE        that entry's value, with its array written to FILE as float64
+    check INDEX FILE        that entry's value, with its arrays written to FILE as float64
     time INDEX CALLS        the nanoseconds that so many calls took
 """
 
@@ -13,15 +13,34 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import inputs
 import numpy as np
 from workloads import Job
 
-# A call returns a value, an array, or a tuple of both; it has finished computing by then.
+# A call returns a value, an array, or a tuple of these; it has finished computing by then.
 # One that changes state instead has a method `probe`, whose array is checked but not timed.
 Entries = dict[str, Callable[[], Any]]
+
+
+class Probed:
+    """A call whose result stays in a buffer, from which `probe` fetches it."""
+
+    def __init__(self, run: Callable[[], object], probe: Callable[[], np.ndarray]) -> None:
+        self.run, self.probe = run, probe
+
+    def __call__(self) -> tuple[()]:
+        self.run()
+        return ()
+
+
+def parse(values: list[str]) -> Job:
+    kinds = get_type_hints(Job).values()
+    parsed: list[Any] = [
+        value == "True" if kind is bool else kind(value) for kind, value in zip(kinds, values, strict=True)
+    ]
+    return Job(*parsed)
 
 
 def check(call: Callable[[], Any], file: str) -> float:
@@ -30,8 +49,7 @@ def check(call: Callable[[], Any], file: str) -> float:
     if probe := getattr(call, "probe", None):
         results.append(probe())
     parts = [np.asarray(part) for part in results]
-    arrays = [part for part in parts if part.ndim]
-    (arrays[0] if arrays else np.empty(0)).astype(np.float64).tofile(file)
+    inputs.flat(*(part for part in parts if part.ndim)).tofile(file)
     return next((float(part) for part in parts if not part.ndim), 0.0)
 
 
@@ -53,17 +71,9 @@ def serve(enter: Callable[[Job, inputs.Inputs], Entries]) -> None:
     for line in sys.stdin:
         reply: object
         match line.rstrip("\n").split("\t"):
-            case ["load", operation, format_, gradient, rows, columns, smoothing, scale, directory]:
+            case ["load", *values, directory]:
                 calls.clear()
-                job = Job(
-                    operation,
-                    format_,
-                    gradient == "True",
-                    int(rows),
-                    int(columns),
-                    float(smoothing),
-                    float(scale),
-                )
+                job = parse(values)
                 entries = enter(job, inputs.read(job, Path(directory)))
                 calls, reply = list(entries.values()), "\t".join(entries)
             case ["check", index, file]:

@@ -1,12 +1,13 @@
-"""What is raced, and the targets."""
+"""What is raced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class Job:
-    """A computation on `[rows, columns]` logits. Losses are mean-reduced.
+    """A computation on `[rows, columns]` logits, or `[rows, columns, pixels]`. Losses are mean-reduced.
 
+    A layer has `width` inputs and `columns` outputs. The n-pairs loss has `rows` pairs of that `width`.
     For the GAN step, `rows` is the batch size and `columns` the width of the hidden layers.
     """
 
@@ -17,38 +18,93 @@ class Job:
     columns: int
     smoothing: float = 0.0
     scale: float = 1.0  # of int8 logits
+    layout: str = "packed"  # or "unaligned", or "strided"
+    pixels: int = 1
+    width: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.rows, self.columns, self.pixels) if self.pixels > 1 else (self.rows, self.columns)
+
+    @property
+    def multiplies_matrices(self) -> bool:
+        return self.operation in ("layer", "n-pairs", "gan")
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     job: Job
-    target: float | None = None  # the least speed-up over the fastest peer
-    copy_target: float | None = None  # the most time, in copies
+    plain: str | None = None  # for a variant, the packed f32 workload with as many classes
     per_call: bool = False  # reported per call, not per element
 
     @property
     def divisor(self) -> int:
-        return 1 if self.per_call else self.job.rows * self.job.columns
+        return 1 if self.per_call else self.job.rows * self.job.columns * self.job.pixels
 
+
+def sized(operation: str, rows: int, columns: int, layout: str = "packed") -> Workload:
+    """An f32 workload that is named by its shape."""
+    name = f"{'' if layout == 'packed' else f'{layout}-'}{operation}-{rows}x{columns}"
+    return Workload(name, Job(operation, "f32", operation == "softmax", rows, columns, layout=layout))
+
+
+SIGMOID = Job("sigmoid", "f32", True, 1, 2**16)
+UNWEIGHTED = replace(SIGMOID, operation="unweighted-sigmoid")
+SOFTMAX = Job("softmax", "f32", True, 256, 1000)
+NCHW = Job("softmax", "f32", True, 2, 21, pixels=500 * 500)
+LOGISTIC = Job("logistic", "f32", False, 1, 256_000)
+SUM = Job("weighted-sum", "f32", False, 1, 2**16)
+LAYER = Job("layer", "f32", False, 64, 1000, width=768)
 
 WORKLOADS = [
-    Workload("sigmoid-64k", Job("sigmoid", "f32", True, 1, 2**16), 6),
-    Workload("sigmoid-16m", Job("sigmoid", "f32", True, 1, 2**24), 4),
-    Workload("softmax-4096x10", Job("softmax", "f32", True, 4096, 10), 3),
-    Workload("softmax-256x1000", Job("softmax", "f32", True, 256, 1000), 2),
-    Workload("softmax-64x50257", Job("softmax", "f32", True, 64, 50257), 2),
-    Workload("softmax-512x32000", Job("softmax", "f32", True, 512, 32000), 3, copy_target=1.5),
-    Workload("probabilities-256x1000", Job("probabilities", "f32", False, 256, 1000), 1.3),
-    Workload("probabilities-1x12", Job("probabilities", "f32", False, 1, 12), 2, per_call=True),
-    Workload("weighted-sum-64k", Job("weighted-sum", "f32", False, 1, 2**16), 0.9),
-    Workload("weighted-sum-16m", Job("weighted-sum", "f32", False, 1, 2**24), 0.9),
-    Workload("dense-smoothed-256x1000", Job("dense", "f32", True, 256, 1000, smoothing=0.1)),
-    Workload("forward-sigmoid-64k", Job("sigmoid", "f32", False, 1, 2**16)),
-    Workload("forward-softmax-256x1000", Job("softmax", "f32", False, 256, 1000)),
-    Workload("bf16-softmax-256x1000", Job("softmax", "bf16", True, 256, 1000)),
-    Workload("int8-softmax-256x1000", Job("softmax", "int8", True, 256, 1000, scale=0.0625)),
-    Workload("f64-sigmoid-64k", Job("sigmoid", "f64", True, 1, 2**16)),
-    Workload("f64-softmax-256x1000", Job("softmax", "f64", True, 256, 1000)),
-    Workload("gan-step", Job("gan", "f32", True, 128, 128), 2.5, per_call=True),
+    Workload("sigmoid-64k", SIGMOID),
+    Workload("unaligned-sigmoid-64k", replace(SIGMOID, columns=2**16 + 1, layout="unaligned")),
+    Workload("unweighted-sigmoid-64k", UNWEIGHTED),
+    Workload("unaligned-unweighted-sigmoid-64k", replace(UNWEIGHTED, columns=2**16 + 1, layout="unaligned")),
+    Workload("sigmoid-16m", replace(SIGMOID, columns=2**24)),
+    sized("softmax", 32768, 2),
+    sized("softmax", 4096, 10),
+    sized("softmax", 500_000, 21),
+    sized("softmax", 256, 1000),
+    sized("softmax", 256, 1001, "unaligned"),
+    sized("softmax", 64, 50257),
+    sized("softmax", 64, 51865, "unaligned"),
+    sized("softmax", 512, 32000),
+    Workload("bf16-softmax-256x1000", replace(SOFTMAX, format="bf16"), "softmax-256x1000"),
+    Workload("int8-softmax-256x1000", replace(SOFTMAX, format="int8", scale=0.0625), "softmax-256x1000"),
+    Workload(
+        "smoothed-softmax-256x1000", replace(SOFTMAX, operation="smoothed", smoothing=0.1), "softmax-256x1000"
+    ),
+    Workload("strided-softmax-256x1000", replace(SOFTMAX, layout="strided"), "softmax-256x1000"),
+    Workload("nchw-softmax-2x21x500x500", NCHW, "softmax-500000x21"),
+    Workload("dense-smoothed-256x1000", replace(SOFTMAX, operation="dense", smoothing=0.1)),
+    Workload("forward-sigmoid-64k", replace(SIGMOID, gradient=False)),
+    Workload("forward-softmax-256x1000", replace(SOFTMAX, gradient=False)),
+    Workload("f64-sigmoid-64k", replace(SIGMOID, format="f64")),
+    Workload("f64-softmax-256x1000", replace(SOFTMAX, format="f64")),
+    sized("probabilities", 32768, 2),
+    sized("probabilities", 4096, 10),
+    sized("probabilities", 4096, 12),
+    sized("probabilities", 256, 1000),
+    sized("probabilities", 256, 1001, "unaligned"),
+    sized("probabilities", 1, 50257),
+    sized("probabilities", 1, 51865, "unaligned"),
+    Workload("probabilities-1x12", Job("probabilities", "f32", False, 1, 12), per_call=True),
+    Workload("nchw-probabilities-2x21x500x500", replace(NCHW, operation="probabilities", gradient=False)),
+    sized("log-probabilities", 32768, 2),
+    sized("log-probabilities", 4096, 10),
+    sized("log-probabilities", 256, 1000),
+    sized("log-probabilities", 1, 50257),
+    Workload("int8-probabilities-4096x10", Job("quantized", "int8", False, 4096, 10, scale=0.0625)),
+    Workload("int8-probabilities-256x1000", Job("quantized", "int8", False, 256, 1000, scale=0.0625)),
+    Workload("logistic-256000", LOGISTIC),
+    Workload("unaligned-logistic-256001", replace(LOGISTIC, columns=256_001, layout="unaligned")),
+    Workload("weighted-sum-64k", SUM),
+    Workload("weighted-sum-16m", replace(SUM, columns=2**24)),
+    Workload("layer-64x768x1000", LAYER, per_call=True),
+    Workload("layer-64x768x50257", replace(LAYER, columns=50257), per_call=True),
+    Workload("backward-layer-64x768x1000", replace(LAYER, gradient=True), per_call=True),
+    Workload("n-pairs-512x128", Job("n-pairs", "f32", True, 512, 512, width=128), per_call=True),
+    Workload("gan-step", Job("gan", "f32", True, 128, 128), per_call=True),
 ]

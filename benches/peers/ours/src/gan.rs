@@ -28,7 +28,7 @@ fn network(job: &Job, name: &str, inputs: usize, outputs: usize) -> Result<Mlp<f
     Ok(network)
 }
 
-pub fn entry(name: &'static str, job: &Job) -> Result<Entry> {
+pub fn entry(name: &str, job: &Job) -> Result<Entry> {
     let read = |input| job.read(input, f32::from_ne_bytes);
     let gan = Gan::new(network(job, "generator", NOISE, DATA)?, network(job, "critic", DATA, 1)?)
         .gradient_penalty(0.1, GradientPenalty::new().one_sided(true))

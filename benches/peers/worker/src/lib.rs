@@ -17,13 +17,18 @@ pub struct Job {
     pub columns: usize,
     pub smoothing: f64,
     pub scale: f32,
+    pub layout: String,
+    pub pixels: usize,
+    pub width: usize,
     directory: PathBuf,
 }
 
 impl Job {
     fn parse(fields: &[&str]) -> Result<Self> {
-        let [operation, format, gradient, rows, columns, smoothing, scale, directory] = fields else {
-            return Err(format!("a job has 8 fields, found {fields:?}").into());
+        let [operation, format, gradient, rows, columns, smoothing, scale, layout, pixels, width, directory] =
+            fields
+        else {
+            return Err(format!("a job has 11 fields, found {fields:?}").into());
         };
         Ok(Self {
             operation: operation.to_string(),
@@ -33,12 +38,29 @@ impl Job {
             columns: columns.parse()?,
             smoothing: smoothing.parse()?,
             scale: scale.parse()?,
+            layout: layout.to_string(),
+            pixels: pixels.parse()?,
+            width: width.parse()?,
             directory: directory.into(),
         })
     }
 
     pub fn elements(&self) -> usize {
-        self.rows * self.columns
+        self.rows * self.columns * self.pixels
+    }
+
+    /// That of the logits. The classes are on axis 1.
+    pub fn shape(&self) -> Vec<usize> {
+        [self.rows, self.columns].into_iter().chain((self.pixels > 1).then_some(self.pixels)).collect()
+    }
+
+    /// A buffer that starts on a cache line, or one element after it if the job is unaligned.
+    pub fn zeros<T: Copy + Default>(&self, len: usize) -> Buffer<T> {
+        const CACHE_LINE: usize = 64;
+        let mut storage = vec![T::default(); len + CACHE_LINE];
+        let start = storage.as_ptr().align_offset(CACHE_LINE) + usize::from(self.layout == "unaligned");
+        storage.truncate(start + len);
+        Buffer { storage, start }
     }
 
     pub fn bytes(&self, input: &str) -> Result<Vec<u8>> {
@@ -50,9 +72,9 @@ impl Job {
         &self,
         input: &str,
         decode: impl Fn([u8; N]) -> T,
-    ) -> Result<Aligned<T>> {
+    ) -> Result<Buffer<T>> {
         let bytes = self.bytes(input)?;
-        let mut values = Aligned::zeros(bytes.len() / N);
+        let mut values = self.zeros(bytes.len() / N);
         for (value, encoded) in values.iter_mut().zip(bytes.as_chunks().0) {
             *value = decode(*encoded);
         }
@@ -60,30 +82,20 @@ impl Job {
     }
 }
 
-/// A slice that starts on a cache line, as the tensors of the Python peers do.
-pub struct Aligned<T> {
+/// A slice with a chosen alignment.
+pub struct Buffer<T> {
     storage: Vec<T>,
     start: usize,
 }
 
-impl<T: Copy + Default> Aligned<T> {
-    pub fn zeros(len: usize) -> Self {
-        const CACHE_LINE: usize = 64;
-        let mut storage = vec![T::default(); len + CACHE_LINE];
-        let start = storage.as_ptr().align_offset(CACHE_LINE);
-        storage.truncate(start + len);
-        Self { storage, start }
-    }
-}
-
-impl<T> Deref for Aligned<T> {
+impl<T> Deref for Buffer<T> {
     type Target = [T];
     fn deref(&self) -> &[T] {
         &self.storage[self.start..]
     }
 }
 
-impl<T> DerefMut for Aligned<T> {
+impl<T> DerefMut for Buffer<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.storage[self.start..]
     }
@@ -105,14 +117,14 @@ type Answer = Box<dyn FnMut(Request) -> Result<String>>;
 
 /// One way of doing a job.
 pub struct Entry {
-    name: &'static str,
+    name: String,
     answer: Answer,
 }
 
 impl Entry {
     /// Only `call` is timed; `outcome` converts what it returned or left in `state` for the check.
     pub fn new<S: 'static, R>(
-        name: &'static str,
+        name: &str,
         mut state: S,
         mut call: impl FnMut(&mut S) -> Result<R> + 'static,
         outcome: impl Fn(&mut S, R) -> Result<Outcome> + 'static,
@@ -139,27 +151,28 @@ impl Entry {
             file.flush()?;
             Ok(value.to_string())
         };
-        Self { name, answer: Box::new(answer) }
+        Self { name: name.into(), answer: Box::new(answer) }
     }
 
-    /// An entry for `softmax(logits, out)` into a reused buffer. Each call's input address depends
-    /// on the last result, so the CPU cannot overlap calls and a short one shows its latency.
+    /// An entry for `softmax(logits, out)`, or a like function, into a reused buffer. Each call's input
+    /// address depends on the last result, so the CPU cannot overlap calls and a short one shows its
+    /// latency.
     pub fn probabilities(
-        name: &'static str,
+        name: &str,
         job: &Job,
         mut softmax: impl FnMut(&[f32], &mut [f32]) -> Result<()> + 'static,
     ) -> Result<Self> {
         let logits = job.read("logits", f32::from_ne_bytes)?;
-        let call = move |out: &mut Aligned<f32>| {
-            let always_zero = out.last().map_or(0, |probability| probability.to_bits() >> 31);
-            softmax(&logits[always_zero as usize..], out)
+        let call = move |out: &mut Buffer<f32>| {
+            let always_zero = out.last().map_or(0, |result| usize::from(result.is_nan()));
+            softmax(&logits[always_zero..], out)
         };
-        Ok(Self::new(name, Aligned::zeros(job.elements()), call, |out, ()| Ok((0.0, widen(out)))))
+        Ok(Self::new(name, job.zeros(job.elements()), call, |out, ()| Ok((0.0, widen(out)))))
     }
 
     /// [`Self::probabilities`] for a `softmax` of one row.
     pub fn softmax_by_row(
-        name: &'static str,
+        name: &str,
         job: &Job,
         mut softmax: impl FnMut(&[f32], &mut [f32]) -> Result<()> + 'static,
     ) -> Result<Self> {
@@ -182,7 +195,7 @@ pub fn serve(mut enter: impl FnMut(&Job) -> Result<Vec<Entry>>) -> Result<()> {
             ["load", ref job @ ..] => {
                 entries.clear();
                 entries = enter(&Job::parse(job)?)?;
-                entries.iter().map(|entry| entry.name).collect::<Vec<_>>().join("\t")
+                entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>().join("\t")
             }
             ["check", index, file] => {
                 (entries[index.parse::<usize>()?].answer)(Request::Check { file: file.as_ref() })?
