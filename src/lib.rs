@@ -23,6 +23,7 @@ mod math;
 
 mod operand;
 
+mod product;
 mod rows;
 
 pub mod kernel;

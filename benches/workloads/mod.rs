@@ -3,8 +3,9 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+use losskit::kernel::integer::{self, ExpTable};
 use losskit::loss::{Hinge, SigmoidCrossEntropy, SoftmaxCrossEntropy, SquaredError};
-use losskit::{Grad, Labels, Logits, Loss, View, Weights, kernel};
+use losskit::{Grad, Labels, Logits, Loss, View, Weights, kernel, model::Dense, tensor};
 use std::hint::black_box;
 use support::{narrow, uniform};
 
@@ -74,6 +75,32 @@ impl Inputs {
             ("softmax-1000", 64_000 * size, self.softmax(64 * size, 1000)),
             ("probabilities-12", 12_000 * size, Box::new(probabilities)),
             ("weighted-sum", len, Box::new(weighted_sum)),
+        ]
+    }
+
+    /// Other sizes of the two losses, the activations, and a layer, whose elements are its multiplications.
+    #[allow(dead_code, reason = "not every bench runs them")]
+    pub(crate) fn inference_paths(&self) -> [(&'static str, usize, Call<'_>); 7] {
+        let (logits, len) = (&self.logits[..64_000], 64_000);
+        let bytes: Vec<_> = logits[..10_000].iter().map(|logit| (logit * 16.0) as i8).collect();
+        let (table, levels) = (ExpTable::new(1.0 / 16.0, 0).unwrap(), std::sync::Mutex::new(vec![0; 10_000]));
+        let quantized =
+            move |_: &mut [f32]| integer::softmax(&table, &bytes, 10, &mut levels.lock().unwrap()).unwrap();
+        let rows =
+            move |out: &mut [f32]| tensor::softmax(view(logits, &[64, 1000]), -1, &mut out[..len]).unwrap();
+        let layer = move |out: &mut [f32]| {
+            Dense::new(192, 128)
+                .forward(&logits[..193 * 128], &logits[..60 * 192], &mut out[..60 * 128])
+                .unwrap();
+        };
+        [
+            ("unweighted-sigmoid", len, self.elementwise(SigmoidCrossEntropy::new(), 0, &[len], &[])),
+            ("softmax-2", 8192, self.softmax(4096, 2)),
+            ("softmax-8000", len, self.softmax(8, 8000)),
+            ("probabilities-1000", len, Box::new(rows)),
+            ("logistic", len, Box::new(move |out| kernel::sigmoid(logits, &mut out[..len]).unwrap())),
+            ("int8-probabilities-10", 10_000, Box::new(quantized)),
+            ("product", 60 * 192 * 128, Box::new(layer)),
         ]
     }
 

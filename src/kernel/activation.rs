@@ -3,7 +3,7 @@
 use crate::error::{Error, InRange, Result};
 use crate::math::{self, Input, spans, sweep};
 use crate::operand::{Grad, Logits, Real, Sink};
-use crate::simd::{Step, dispatch};
+use crate::simd::{Cache, Step, dispatch};
 
 /// Defines `fn $apply(input, out)`, which maps `math::$function` over equally long slices.
 macro_rules! mapping {
@@ -16,7 +16,11 @@ macro_rules! mapping {
                     out.len(),
                     out,
                     #[inline(always)]
-                    |at, old| (math::$function(at.input(input, old)), []),
+                    |at, old| {
+                        at.prefetch(input.or(old), 256, Cache::First);
+                        at.prefetch(old, 256, Cache::First);
+                        (math::$function(at.input(input, old)), [])
+                    },
                 );
             }
             dispatch!(T, out.len(), lanes(input, out));

@@ -83,6 +83,23 @@ fn total_in_halves<T: Real>(values: &[T], weights: Values<'_, T>) -> Total<T> {
 fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Values<'_, T>) -> Total<T> {
     // What fits in the second cache may be there already, and asking again would cost a third more.
     let cache = if size_of_val(values) > 1 << 19 { Cache::Second } else { Cache::First };
+    if const { V::LANES > 1 } {
+        // Without the mask, a zero weight adds 0 too, unless that makes the sum NaN.
+        let [total] = sweep(
+            zero,
+            values.len(),
+            None,
+            #[inline(always)]
+            |at, _| {
+                at.prefetch(values, 512, cache);
+                at.prefetch(weights.stored(), 512, cache);
+                (zero, [at.load(values) * at.read(weights)])
+            },
+        );
+        if total.is_finite() {
+            return total;
+        }
+    }
     Total::guarded(
         #[inline(always)]
         |scale| {
@@ -91,11 +108,7 @@ fn total_lanes<T: Real, V: Step<T>>(zero: V, values: &[T], weights: Values<'_, T
                 values.len(),
                 None,
                 #[inline(always)]
-                |at, _| {
-                    at.prefetch(values, 512, cache);
-                    at.prefetch(weights.stored(), 512, cache);
-                    (zero, [(at.load(values) * zero.splat(scale)).weighted(at.read(weights))])
-                },
+                |at, _| (zero, [(at.load(values) * zero.splat(scale)).weighted(at.read(weights))]),
             );
             total
         },

@@ -4,9 +4,18 @@ use super::{Call, Compute, Outputs, Precomputed, Reduced};
 use crate::error::{Assured, Error, InRange, Result};
 use crate::kernel::softmax_cross_entropy_in_place;
 use crate::math::{BLOCK, Buffer, spans, sweep};
-use crate::operand::{Given, Grad, Ids, Labels, Real, Reduction, Shape, Sink, View, Weights, check_factors};
+use crate::operand::{
+    Given, Grad, Ids, Labels, Real, Reduction, Shape, Sink, Source, View, Weights, check_factors,
+};
+use crate::product::{Matrix, Plain, multiply_stored};
 use crate::simd::{Step, dispatch};
 use core::ops::Range;
+
+/// The anchors whose similarities are one matrix product, given the scratch memory.
+const BAND: usize = if cfg!(simd) { 96 } else { 1 };
+
+/// With room for fewer, the anchors are taken one by one.
+const LEAST_BAND: usize = 8;
 
 /// Sohn's n-pairs loss over `[anchors, positives]`, both `[pairs, width]`, with one
 /// [id](Labels::classes) per pair:
@@ -66,9 +75,13 @@ impl<T: Real> NPairs<T> {
         Self { mean: self.mean.reduction(reduction), ..self }
     }
 
-    /// The least length of `scratch` for this many pairs. Its contents never matter.
+    /// The length of `scratch` at which this many pairs run at full speed: at most `100 · pairs`, and
+    /// `5 · pairs` on a CPU without vectors. Its contents never matter.
+    ///
+    /// Any length from `5 · pairs` on is accepted. A shorter one than this is slower, and rounds differently.
     pub const fn scratch_len(pairs: usize) -> usize {
-        pairs.saturating_mul(5)
+        let band = if pairs < BAND { pairs } else { BAND };
+        pairs.saturating_mul(if band < LEAST_BAND { 5 } else { 4 + band })
     }
 
     /// The reduced loss.
@@ -169,11 +182,11 @@ impl<T: Real> NPairs<T> {
         let (ids, pairs, width) =
             self.check(embeddings, labels, weights, outputs, positive_grad.as_deref())?;
         let [anchors, positives] = embeddings;
-        let needed = Self::scratch_len(pairs);
+        let needed = pairs.saturating_mul(5);
         Error::check_length("scratch", scratch.len().min(needed), needed)?;
-        let mut rest = scratch;
-        let [given, factors, losses, similarities, targets] =
-            core::array::from_fn(|_| rest.split_off_mut(..pairs).assured());
+        let mut similarities = scratch.part_mut(0..scratch.len().min(Self::scratch_len(pairs)));
+        let [given, factors, losses, targets] =
+            core::array::from_fn(|_| similarities.split_off_mut(..pairs).assured());
         weights.expand(&Shape::vector(pairs))?.copy_to(0, given);
 
         // The derivative of the result in each loss does not depend on the losses. Knowing it first
@@ -237,7 +250,12 @@ impl<T: Real> Batch<'_, T> {
         grads: &mut Sinks<'_, T>,
     ) {
         grads.iter_mut().flatten().for_each(Sink::zero);
-        dispatch!(T, self.width, regularize(self, losses, grads));
+        let are_finite = dispatch!(T, self.width, regularize(self, losses, grads));
+        let band = similarities.len().checked_div(losses.len()).unwrap_or(0);
+        if cfg!(simd) && band >= LEAST_BAND {
+            return self.evaluate_bands(band, are_finite, losses, [similarities, targets], grads);
+        }
+        let similarities = similarities.part_mut(0..losses.len());
         for (pair, ((loss, weight), &factor)) in
             losses.iter_mut().zip(self.given).zip(self.factors).enumerate()
         {
@@ -251,6 +269,64 @@ impl<T: Real> Batch<'_, T> {
                 dispatch!(T, self.width, propagate(self, pair, factor, similarities, grads));
             }
         }
+    }
+
+    /// Takes at most `band` anchors at a time, through matrix products.
+    #[inline(never)]
+    fn evaluate_bands(
+        &self,
+        band: usize,
+        are_finite: bool,
+        losses: &mut [T],
+        [similarities, targets]: [&mut [T]; 2],
+        [anchor_grad, positive_grad]: &mut Sinks<'_, T>,
+    ) {
+        let (pairs, width, [anchors, positives]) = (losses.len(), self.width, self.embeddings);
+        for start in (0..pairs).step_by(band.max(1)) {
+            let len = band.min(pairs - start);
+            let (own, slopes) = (start * width..(start + len) * width, similarities.part_mut(0..len * pairs));
+            multiply_stored(
+                &Matrix::new(anchors.part(own.clone()), len, width),
+                &Matrix::new(&Source::native(positives), pairs, width).transposed(),
+                Sink::overwrite(slopes),
+            );
+            for (row, loss) in losses.part_mut(start..start + len).iter_mut().enumerate() {
+                *loss = *loss
+                    + self.entropy(start + row, slopes.part_mut(row * pairs..(row + 1) * pairs), targets);
+            }
+            let slopes = Matrix::new(&*slopes, len, pairs);
+            if let Some(grad) = anchor_grad {
+                add_product(slopes, positives, width, are_finite, grad.slice(own.clone()));
+            }
+            if let Some(grad) = positive_grad {
+                add_product(
+                    slopes.transposed(),
+                    anchors.part(own),
+                    width,
+                    are_finite,
+                    grad.slice(0..positives.len()),
+                );
+            }
+        }
+    }
+
+    /// The cross-entropy of one anchor. Its similarities become the derivatives of the result in them.
+    #[inline(always)]
+    fn entropy(&self, pair: usize, similarities: &mut [T], targets: &mut [T]) -> T {
+        if self.given.element(pair).is_zero() {
+            similarities.fill(T::ZERO);
+            return T::ZERO;
+        }
+        self.fill_targets(pair, targets);
+        for (similarity, weight) in similarities.iter_mut().zip(self.given) {
+            *similarity = if weight.is_zero() { -T::INFINITY } else { *similarity };
+        }
+        let entropy = softmax_cross_entropy_in_place(similarities, targets).ok().assured_or(T::NAN);
+        let factor = self.factors.element(pair);
+        for (slope, weight) in similarities.iter_mut().zip(self.given) {
+            *slope = slope.weighted(factor).zero_if(weight.is_zero());
+        }
+        entropy
     }
 
     fn fill_targets(&self, pair: usize, targets: &mut [T]) {
@@ -272,21 +348,61 @@ impl<T: Real> Batch<'_, T> {
     }
 }
 
-/// Starts each loss at its pair's share of the regularizer, and adds that gradient.
+/// Starts each loss at its pair's share of the regularizer, and adds that gradient. Returns whether
+/// the embeddings are known to be finite.
 #[inline(always)]
 fn regularize<T: Real, V: Step<T>>(
     zero: V,
     batch: &Batch<'_, T>,
     losses: &mut [T],
     grads: &mut Sinks<'_, T>,
-) {
+) -> bool {
+    let mut are_finite = true;
     for (pair, ((loss, weight), &factor)) in losses.iter_mut().zip(batch.given).zip(batch.factors).enumerate()
     {
         *loss = T::ZERO;
         for (embedding, grad) in batch.pair(pair).into_iter().zip(&mut *grads) {
-            let energy = dot(zero, embedding, embedding).weighted(batch.lambda * T::from(0.25));
-            *loss = *loss + energy.zero_if(weight.is_zero());
+            let energy = dot(zero, embedding, embedding);
+            are_finite &= energy.is_finite();
+            *loss = *loss + energy.weighted(batch.lambda * T::from(0.25)).zero_if(weight.is_zero());
             add_multiple(zero, embedding, batch.lambda * T::from(0.5) * factor, grad, batch.range(pair));
+        }
+    }
+    are_finite
+}
+
+/// Adds `slopes · embeddings` to the gradient. A zero slope adds nothing, even of NaN.
+#[inline(never)]
+fn add_product<T: Real>(
+    slopes: Plain<'_, T>,
+    embeddings: &[T],
+    width: usize,
+    are_finite: bool,
+    grad: Sink<'_, T>,
+) {
+    let Sink { out, scale, .. } = grad;
+    // The product takes the finite values, in the order that it always does. The others follow it.
+    let finite_part = |start: usize, values: &mut [T]| {
+        for (slot, value) in values.iter_mut().zip(embeddings.part(start..embeddings.len())) {
+            *slot = value.only_if(value.is_finite());
+        }
+    };
+    let source = if are_finite { Source::native(embeddings) } else { Source::computed(&finite_part) };
+    multiply_stored(
+        &slopes,
+        &Matrix::new(&source, slopes.columns, width),
+        Sink::accumulate(out).scale(scale),
+    );
+    for other in 0..if are_finite { 0 } else { slopes.columns } {
+        let embedding = embeddings.part(other * width..(other + 1) * width);
+        if embedding.iter().all(|value| value.is_finite()) {
+            continue;
+        }
+        for row in (0..slopes.rows).filter(|&row| !slopes.get(row, other).is_zero()) {
+            let multiple = slopes.get(row, other) * scale;
+            for (slot, &value) in out.part_mut(row * width..(row + 1) * width).iter_mut().zip(embedding) {
+                *slot = *slot + (value * multiple).zero_if(value.is_finite());
+            }
         }
     }
 }

@@ -110,7 +110,7 @@ pub(crate) fn exp_nonpositive<T: Float, V: Lanes<T>>(x: V) -> V {
 #[inline(always)]
 pub(crate) fn exp_clamped<T: Float, V: Lanes<T>>(x: V) -> V {
     // Here the power of two has the exponent field, and so the value, 0.
-    exp_normal(x.at_least(x.splat(-T::EXPONENT_BIAS * T::LN_2[0])))
+    exp_normal(x.quick_max(x.splat(-T::EXPONENT_BIAS * T::LN_2[0])))
 }
 
 /// As [`exp_clamped`], with two operations fewer and an error of up to `(2 + |x| / 40) ε`. The softmax
@@ -121,7 +121,7 @@ pub(crate) fn exp_quick<T: Float, V: Lanes<T>>(x: V) -> V {
     let (true, &[a, b, c, d, e]) = (const { V::FUSES && size_of::<T>() == 4 }, QUICK_EXP_F32) else {
         return exp_clamped(x);
     };
-    let x = x.at_least(x.splat(-T::EXPONENT_BIAS * T::LN_2[0]));
+    let x = x.quick_max(x.splat(-T::EXPONENT_BIAS * T::LN_2[0]));
     // With a table for the powers of 2^(1/8), the polynomial needs two terms fewer.
     let rounder = if V::LOOKS_UP { x.constant(1.5 * 1_048_576.0 + 127.0) } else { rounder(x) };
     let biased = x.mul_add(x.splat(T::LOG2_E), rounder);
@@ -129,6 +129,12 @@ pub(crate) fn exp_quick<T: Float, V: Lanes<T>>(x: V) -> V {
     if const { V::LOOKS_UP } {
         let &[a, b] = EIGHTH_EXP_F32 else { return x.splat(T::NAN) };
         return horner(r, &[T::from(a), T::from(b), T::ONE, T::ONE]) * biased.power_of_eighths(&EIGHTHS);
+    }
+    if cfg!(target_arch = "aarch64") {
+        // Its multiply-add overwrites the addend, so Horner's rule would copy each constant.
+        let (square, power) = (r * r, biased.shift_into_exponent());
+        let curve = r.constant(a).mul_add(square, linear(r, &[T::from(b), T::from(c)]));
+        return curve.mul_add(square, linear(r, &[T::from(d), T::from(e)])).mul_add(power * r, power);
     }
     horner(r, &[T::from(a), T::from(b), T::from(c), T::from(d), T::from(e), T::ONE])
         * biased.shift_into_exponent()
@@ -235,7 +241,8 @@ pub(crate) fn sigmoid<T: Float, V: Lanes<T>>(x: V) -> V {
     }
     // Vectors save the masks. At these two limits the power of two is 0 and infinite.
     let limit = T::EXPONENT_BIAS * T::LN_2[0];
-    let (mantissa, biased) = exp_parts(-x.at_most(x.splat(limit)).at_least(x.splat(-limit - T::LN_2[0])));
+    let (mantissa, biased) =
+        exp_parts((-x.quick_max(x.splat(-limit - T::LN_2[0]))).quick_max(x.splat(-limit)));
     one / mantissa.mul_add(biased.shift_into_exponent(), one)
 }
 

@@ -85,6 +85,21 @@ impl<V: Copy> Place<V> {
         }
     }
 
+    /// `there` for the element with this index, if the place has it, and `elsewhere` for the others.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn select_at<T: Float>(self, index: usize, there: V, elsewhere: V) -> V
+    where
+        V: Step<T>,
+    {
+        // Only one step has the element, so a branch is cheaper than a mask in each.
+        let offset = index.wrapping_sub(self.window.start(V::LANES));
+        if offset >= self.window.len(V::LANES) {
+            return elsewhere;
+        }
+        V::select(there.offsets(self.window).equal(there.constant(f32::from(offset as u8))), there, elsewhere)
+    }
+
     /// Starts fetching the elements `distance` ahead of this place.
     #[inline(always)]
     pub(crate) fn prefetch<T: Float>(self, values: &[T], distance: usize, into: Cache)
@@ -120,6 +135,12 @@ impl<'a, T> Output<'a, T> {
     #[inline(always)]
     pub(crate) fn new(out: Option<&'a mut [T]>) -> Self {
         Self(out.unwrap_or_default())
+    }
+
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn contents_mut(&mut self) -> &mut [T] {
+        self.0
     }
 
     #[inline(always)]

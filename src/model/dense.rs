@@ -1,12 +1,8 @@
 //! A fully connected layer on the caller's memory.
 
-use super::matrix::{RUN, rows, rows_mut, widths};
-use super::scalar_product;
 use crate::error::{Assured, Error, Result};
-use crate::math::{Values, sweep};
 use crate::operand::{Grad, Real, Sink};
-use crate::simd::{Engine, Step, dispatch};
-use core::num::NonZeroUsize;
+use crate::product::{Matrix, batch_rows, fill_rows, multiply, sum_rows};
 
 /// A fully connected layer, `y = x·K + b`. It is only a shape: the caller owns every buffer.
 ///
@@ -65,12 +61,10 @@ impl Dense {
     /// If a length does not fit the layer.
     pub fn forward<T: Real>(&self, parameters: &[T], x: &[T], y: &mut [T]) -> Result<()> {
         Error::check_length("parameters", parameters.len(), self.parameter_count())?;
-        let (inputs, outputs) = widths([self.inputs, self.outputs], ("x", x.len()), ("y", y.len()))?;
+        let rows = batch_rows([self.inputs, self.outputs], ("x", x.len()), ("y", y.len()))?;
         let (kernel, bias) = self.split(parameters);
-        for (x, y) in rows(x, inputs).zip(rows_mut(y, outputs)) {
-            Values::each(bias).copy_to(y);
-            combine_rows(kernel, Values::each(x), 1, Sink::accumulate(y));
-        }
+        fill_rows(bias, y);
+        multiply(Matrix::new(x, rows, self.inputs), self.matrix(kernel), Sink::accumulate(y));
         Ok(())
     }
 
@@ -89,10 +83,11 @@ impl Dense {
     /// If a length does not fit the layer.
     pub fn backward<T: Real>(&self, x: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
         let Sink { out, scale, accumulate } = grad.into_sink("grad", self.parameter_count())?;
-        let (inputs, outputs) = widths([self.inputs, self.outputs], ("x", x.len()), ("dy", dy.len()))?;
+        let rows = batch_rows([self.inputs, self.outputs], ("x", x.len()), ("dy", dy.len()))?;
         let (kernel, bias) = out.split_at_mut_checked(self.inputs.wrapping_mul(self.outputs)).assured();
-        sum_outer_products((x, inputs), (dy, outputs), Sink { out: kernel, scale, accumulate });
-        combine_rows(dy, Values::ONE, 1, Sink { out: bias, scale, accumulate });
+        let (x, slopes) = (Matrix::new(x, rows, self.inputs), Matrix::new(dy, rows, self.outputs));
+        multiply(x.transposed(), slopes, Sink { out: kernel, scale, accumulate });
+        sum_rows(dy, Sink { out: bias, scale, accumulate });
         Ok(())
     }
 
@@ -110,105 +105,19 @@ impl Dense {
     /// If a length does not fit the layer.
     pub fn backward_input<T: Real>(&self, parameters: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
         Error::check_length("parameters", parameters.len(), self.parameter_count())?;
-        let (inputs, outputs) = widths([self.inputs, self.outputs], ("grad", grad.len), ("dy", dy.len()))?;
-        let len = grad.len;
-        let (Sink { out, scale, accumulate }, (kernel, _)) =
-            (grad.into_sink("grad", len)?, self.split(parameters));
-        for (dy, out) in rows(dy, outputs).zip(rows_mut(out, inputs)) {
-            let grad = Sink { out, scale, accumulate };
-            if outputs.get() == 1 {
-                combine_rows(kernel, Values::each(dy), 1, grad);
-            } else {
-                dot_rows(kernel, dy, grad);
-            }
-        }
+        let rows = batch_rows([self.inputs, self.outputs], ("grad", grad.len), ("dy", dy.len()))?;
+        let (len, kernel) = (grad.len, self.matrix(self.split(parameters).0));
+        multiply(Matrix::new(dy, rows, self.outputs), kernel.transposed(), grad.into_sink("grad", len)?);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn matrix<'a, T>(&self, kernel: &'a [T]) -> Matrix<&'a [T]> {
+        Matrix::new(kernel, self.inputs, self.outputs)
     }
 
     /// Kernel and bias.
     fn split<'a, T>(&self, parameters: &'a [T]) -> (&'a [T], &'a [T]) {
         parameters.split_at_checked(self.inputs.wrapping_mul(self.outputs)).assured()
-    }
-}
-
-/// `leftᵀ·right`, from two matrices of equally many rows, each with its width.
-#[inline(always)]
-pub(super) fn sum_outer_products<T: Real>(
-    (left, left_width): (&[T], NonZeroUsize),
-    (right, right_width): (&[T], NonZeroUsize),
-    Sink { out, scale, accumulate }: Sink<'_, T>,
-) {
-    if left.len() == left_width.get() && matches!(Engine::fitting::<T>(right.len()), Engine::Scalar) {
-        return scalar_product::outer(left, right, Sink { out, scale, accumulate });
-    }
-    for (index, out) in rows_mut(out, right_width).enumerate() {
-        let column = Values::each(left).slice(index..left.len());
-        combine_rows(right, column, left_width.get(), Sink { out, scale, accumulate });
-    }
-}
-
-/// `Σᵢ factors[i · stride] · matrix[i]`, over rows as long as the result.
-#[inline(never)]
-pub(super) fn combine_rows<T: Real>(matrix: &[T], factors: Values<'_, T>, stride: usize, grad: Sink<'_, T>) {
-    if cfg!(simd) && grad.out.len() == 1 && stride == 1 && factors.as_constant().is_none() {
-        // A single column has no lanes across it, but has them along it.
-        return dot_rows(matrix, factors.stored(), grad);
-    }
-    dispatch!(T, grad.out.len(), combine_rows_lanes(matrix, factors, stride, grad));
-}
-
-#[inline(always)]
-fn combine_rows_lanes<T: Real, V: Step<T>>(
-    zero: V,
-    matrix: &[T],
-    factors: Values<'_, T>,
-    stride: usize,
-    Sink { out, scale, accumulate }: Sink<'_, T>,
-) {
-    if const { V::LANES == 1 } {
-        return scalar_product::combine_rows(matrix, factors, stride, Sink { out, scale, accumulate });
-    }
-    let Some(width) = NonZeroUsize::new(out.len()) else { return };
-    sweep(
-        zero,
-        width.get(),
-        out,
-        #[inline(always)]
-        |at, old| {
-            // Two sums take turns, so that neither waits for the other's addition.
-            let (mut banked, mut sum, mut other) = (zero, zero, zero);
-            for (index, row) in rows(matrix, width).enumerate() {
-                let factor = zero.splat(factors.get(index.wrapping_mul(stride)));
-                (sum, other) = (other, at.load(row).mul_add(factor, sum));
-                if index % RUN == RUN - 1 {
-                    (banked, sum, other) = (banked + (sum + other), zero, zero);
-                }
-            }
-            (Sink::combine(accumulate, at, old, (banked + (sum + other)) * zero.splat(scale)), [])
-        },
-    );
-}
-
-/// The dot product of each row with `vector`.
-#[inline(never)]
-pub(super) fn dot_rows<T: Real>(matrix: &[T], vector: &[T], grad: Sink<'_, T>) {
-    dispatch!(T, vector.len(), dot_rows_lanes(matrix, vector, grad));
-}
-
-#[inline(always)]
-fn dot_rows_lanes<T: Real, V: Step<T>>(zero: V, matrix: &[T], vector: &[T], grad: Sink<'_, T>) {
-    if const { V::LANES == 1 } {
-        return scalar_product::dot_rows(matrix, vector, grad);
-    }
-    let Some(width) = NonZeroUsize::new(vector.len()) else { return };
-    for (row, slot) in rows(matrix, width).zip(grad.out) {
-        let [dot] = sweep(
-            zero,
-            width.get(),
-            None,
-            #[inline(always)]
-            |at, _| (zero, [at.load(row) * at.load(vector)]),
-        );
-        *slot = dot.value() * grad.scale + slot.only_if(grad.accumulate);
     }
 }

@@ -1,10 +1,8 @@
 //! A fully connected layer whose weights have a row for each output.
 
-use super::dense::{combine_rows, dot_rows, sum_outer_products};
-use super::matrix::{rows, rows_mut, widths};
 use crate::error::{Error, Result};
-use crate::math::Values;
 use crate::operand::{Grad, Real, Sink};
+use crate::product::{Matrix, batch_rows, fill_rows, multiply, sum_rows};
 
 /// A fully connected layer, `y = x·Wᵀ + b`, as PyTorch's `Linear` and TFLite's `FULLY_CONNECTED`
 /// store it. It is only a shape: the caller owns every buffer.
@@ -46,11 +44,11 @@ impl Linear {
     pub fn forward<T: Real>(&self, weights: &[T], bias: Option<&[T]>, x: &[T], y: &mut [T]) -> Result<()> {
         Error::check_length("weights", weights.len(), self.weight_count())?;
         Error::check_length("bias", bias.map_or(self.outputs, <[T]>::len), self.outputs)?;
-        let (inputs, outputs) = widths([self.inputs, self.outputs], ("x", x.len()), ("y", y.len()))?;
-        for (x, y) in rows(x, inputs).zip(rows_mut(y, outputs)) {
-            bias.map_or(Values::ZERO, Values::each).copy_to(y);
-            dot_rows(weights, x, Sink::accumulate(y));
-        }
+        let rows = batch_rows([self.inputs, self.outputs], ("x", x.len()), ("y", y.len()))?;
+        fill_rows(bias.unwrap_or_default(), y);
+        let (x, weights) =
+            (Matrix::new(x, rows, self.inputs), Matrix::new(weights, self.outputs, self.inputs));
+        multiply(x, weights.transposed(), Sink { out: y, scale: T::ONE, accumulate: bias.is_some() });
         Ok(())
     }
 
@@ -76,11 +74,15 @@ impl Linear {
         bias_grad: Option<Grad<'_, T>>,
     ) -> Result<()> {
         let weight_grad = weight_grad.into_sink("weight_grad", self.weight_count())?;
-        let (inputs, outputs) = widths([self.inputs, self.outputs], ("x", x.len()), ("dy", dy.len()))?;
+        let rows = batch_rows([self.inputs, self.outputs], ("x", x.len()), ("dy", dy.len()))?;
         if let Some(grad) = bias_grad {
-            combine_rows(dy, Values::ONE, 1, grad.into_sink("bias_grad", self.outputs)?);
+            sum_rows(dy, grad.into_sink("bias_grad", self.outputs)?);
         }
-        sum_outer_products((dy, outputs), (x, inputs), weight_grad);
+        multiply(
+            Matrix::new(dy, rows, self.outputs).transposed(),
+            Matrix::new(x, rows, self.inputs),
+            weight_grad,
+        );
         Ok(())
     }
 
@@ -99,11 +101,9 @@ impl Linear {
     pub fn backward_input<T: Real>(&self, weights: &[T], dy: &[T], grad: Grad<'_, T>) -> Result<()> {
         Error::check_length("weights", weights.len(), self.weight_count())?;
         let len = grad.len;
-        let (inputs, outputs) = widths([self.inputs, self.outputs], ("grad", len), ("dy", dy.len()))?;
-        let Sink { out, scale, accumulate } = grad.into_sink("grad", len)?;
-        for (dy, out) in rows(dy, outputs).zip(rows_mut(out, inputs)) {
-            combine_rows(weights, Values::each(dy), 1, Sink { out, scale, accumulate });
-        }
+        let rows = batch_rows([self.inputs, self.outputs], ("grad", len), ("dy", dy.len()))?;
+        let weights = Matrix::new(weights, self.outputs, self.inputs);
+        multiply(Matrix::new(dy, rows, self.outputs), weights, grad.into_sink("grad", len)?);
         Ok(())
     }
 

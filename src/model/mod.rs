@@ -9,7 +9,6 @@ mod clip;
 mod dense;
 mod learner;
 mod linear;
-mod matrix;
 #[cfg(feature = "std")]
 pub(crate) mod memory;
 #[cfg(feature = "train")]
@@ -21,7 +20,6 @@ mod optimizer;
 #[cfg(feature = "std")]
 mod random;
 mod rule;
-mod scalar_product;
 mod squares;
 #[cfg(feature = "std")]
 mod state;

@@ -39,6 +39,9 @@ impl<T: Real, const SET: bool> Computed<T> for Bits<SET> {
 #[derive(Clone, Copy)]
 pub(crate) struct Stored<'a> {
     pub(super) bytes: &'a [u8],
+    /// The bytes of one number.
+    #[cfg(simd)]
+    pub(super) size: u8,
     /// Only quantized numbers have these.
     pub(super) scale: f32,
     pub(super) zero_point: i16,
@@ -47,7 +50,13 @@ pub(crate) struct Stored<'a> {
 impl<'a> Stored<'a> {
     #[inline(always)]
     pub(super) fn new<N: NoUninit>(numbers: &'a [N]) -> Self {
-        Self { bytes: bytemuck::try_cast_slice(numbers).ok().assured(), scale: 1.0, zero_point: 0 }
+        Self {
+            bytes: bytemuck::try_cast_slice(numbers).ok().assured(),
+            #[cfg(simd)]
+            size: size_of::<N>() as u8,
+            scale: 1.0,
+            zero_point: 0,
+        }
     }
 
     /// Fills `out` with `convert` of each number from `position` on. They have the layout of `N`.
@@ -177,6 +186,17 @@ impl<'a, E: Copy + Default> Source<'a, E> {
         let Storage::Native(values) = self.storage else { return None };
         let grid = self.addressing.grid(start, width, rows)?;
         Some((values.get(grid.position..)?, grid))
+    }
+
+    /// For prefetching: where a packed operand starts, and the bytes of each element.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(crate) fn memory(&self) -> Option<(*const u8, usize)> {
+        match self.storage {
+            Storage::Native(values) => Some((values.as_ptr().cast(), size_of::<E>())),
+            Storage::Encoded(Stored { bytes, size, .. }, _) => Some((bytes.as_ptr(), size.into())),
+            _ => None,
+        }
     }
 
     /// The longest range that `read` takes with a buffer of one block.

@@ -53,6 +53,36 @@ impl<'a, T: Real> Batch<'a, T> {
         )
     }
 
+    /// The index of a row's first element; its logits, if they can be read where they are; and its
+    /// position in [the output's buffer](Work::native), if it can be worked on there.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(super) fn locate(
+        &self,
+        work: &Work<'_, '_, T>,
+        row: usize,
+    ) -> (usize, Option<&'a [T]>, Option<usize>) {
+        let start = self.geometry.start(row);
+        if self.geometry.step() > 1 {
+            return (start, None, None);
+        }
+        let (indices, out) =
+            (start..start + self.geometry.classes, work.out.as_deref().filter(|out| !out.accumulate));
+        let output = out.and_then(|out| out.positions(indices.clone())).map(|positions| positions.start);
+        (start, self.logits.contiguous(indices), output)
+    }
+
+    /// Whether some row may have to be worked on in a copy.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(super) fn needs_room(&self, work: &Work<'_, '_, T>) -> bool {
+        self.geometry.step() > 1
+            || work
+                .out
+                .as_ref()
+                .map_or(self.logits.as_slice().is_none(), |out| out.accumulate || !out.is_plain())
+    }
+
     /// Fills `out` with the logits `start, start + step, ..`, wherever they are.
     #[inline(always)]
     pub(super) fn gather_logits(&self, grad: Option<&Grad<'_, T>>, start: usize, step: usize, out: &mut [T]) {
@@ -87,6 +117,13 @@ impl<'a, 'g, T: Real> Work<'a, 'g, T> {
             out: self.out.as_deref_mut(),
             scale: self.scale,
         }
+    }
+
+    /// The whole buffer of the output, which holds `T`.
+    #[cfg(simd)]
+    #[inline(always)]
+    pub(super) fn native(&mut self) -> &mut [T] {
+        crate::error::Assured::assured(self.out.as_deref_mut().and_then(|out| out.native()))
     }
 
     #[inline(always)]

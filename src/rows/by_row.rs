@@ -1,19 +1,18 @@
 //! One row at a time, with vectors along it.
 
-use super::formula::{Class, Inputs, Pass, Row, RowFormula, Scaling, raise};
+use super::formula::{Class, Inputs, Pass, Row, RowFormula, raise};
 use super::slices::Slices;
 use crate::error::InRange;
 use crate::math::{Input, Output, Place, RUN, Total, Values};
 use crate::operand::Real;
-use crate::simd::{Cache, Lanes, Step};
+use crate::simd::{Cache, Step};
 use core::ops::Range;
-
-/// Elements by which fetching from memory runs ahead.
-const LEAD: usize = 2048;
 
 /// Lends the elements of the current row as plain slices, a span at a time. A span has at most
 /// [`RUN`] steps, and the last one a partial step more.
 pub(super) trait Storage<T> {
+    const HAS_NEIGHBOURS: bool = false;
+
     fn len(&self) -> usize;
     fn wants_output(&self) -> bool;
     /// Whether a pass can keep a value for each class.
@@ -24,30 +23,6 @@ pub(super) trait Storage<T> {
     fn open(&mut self, span: Range<usize>, pass: Pass, kept: bool, inputs: Inputs) -> Piece<'_, T>;
     /// Called once a span has been written.
     fn close(&mut self, _span: Range<usize>) {}
-
-    /// The row's largest logit, if the pass over the row before has found it.
-    fn known_top(&self) -> Option<T> {
-        None
-    }
-
-    /// The work on other rows that the pass which keeps should do beside its own.
-    #[inline(always)]
-    fn open_overlapped(
-        &mut self,
-        span: Range<usize>,
-        pass: Pass,
-        inputs: Inputs,
-    ) -> (Piece<'_, T>, Option<Overlap<'_, T>>) {
-        (self.open(span, pass, false, inputs), None)
-    }
-
-    /// Called after the last span of that pass, with the largest of the next row's logits.
-    fn end_overlap(&mut self, _next_top: T) {}
-
-    /// As [`Row::scale_kept`].
-    fn scale_kept(&mut self, _scaling: Scaling<T>, _own: usize) -> bool {
-        false
-    }
 }
 
 /// One span of a row.
@@ -58,20 +33,6 @@ pub(super) struct Piece<'a, T> {
     pub(super) extra: Values<'a, T>,
     pub(super) out: Output<'a, T>,
     pub(super) accumulate: bool,
-}
-
-/// The same span of the neighbouring rows.
-///
-/// A softmax has three passes: the maximum, the exponentials, and their scaling. The second keeps the
-/// arithmetic units busy and leaves memory idle, and the others do the opposite. So the loop over one
-/// row's exponentials also finds the maximum of the next row and scales the row before.
-pub(super) struct Overlap<'a, T> {
-    /// The logits of the next row. The last row has none.
-    pub(super) next: Values<'a, T>,
-    /// What the row before has kept, which is to become `kept · factor + offset`.
-    pub(super) previous: Output<'a, T>,
-    pub(super) factor: T,
-    pub(super) offset: T,
 }
 
 pub(super) struct ByRow<'a, T, V, S> {
@@ -127,14 +88,7 @@ impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
 
     #[inline(always)]
     fn if_own(self, own: V, other: V) -> V {
-        // Only one step of the row has the class, so a branch is cheaper than a mask in each.
-        let window = self.place.window;
-        let offset = self.own.wrapping_sub(window.start(V::LANES));
-        if offset >= window.len(V::LANES) {
-            other
-        } else {
-            V::select(own.offsets(window).equal(own.constant(f32::from(offset as u8))), own, other)
-        }
+        self.place.select_at(self.own, own, other)
     }
 }
 
@@ -150,18 +104,6 @@ impl<T: Real> Piece<'_, T> {
     #[inline(always)]
     fn combine<V: Step<T>>(&self, place: Place<V>, value: V) -> V {
         if self.accumulate { value + place.load(self.out.contents()) } else { value }
-    }
-}
-
-impl<T: Real> Overlap<'_, T> {
-    /// The scaled values of the row before, if there is one. Also raises `top` by the next row.
-    #[inline(always)]
-    fn step<V: Step<T>>(&self, place: Place<V>, top: &mut V::Narrow) -> Option<V> {
-        if let Some(next) = place.get(self.next.stored()) {
-            *top = next.narrow_max(*top);
-        }
-        let kept = place.get(self.previous.contents())?;
-        Some(kept.mul_add(kept.splat(self.factor), kept.splat(self.offset)))
     }
 }
 
@@ -215,17 +157,12 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
             Pass::Write if !self.storage.wants_output() => Pass::Read,
             other => other,
         };
-        let (zero, kept, overlaps) = (self.zero, asked == Pass::Write && self.kept, asked == Pass::Keep);
+        let (zero, kept, ahead) = (self.zero, asked == Pass::Write && self.kept, self.storage.len());
         let (inputs, mut start, mut totals) = (self.inputs, 0, [Total::ZERO; N]);
-        let mut next_top = zero.narrow_sum().splat(-T::INFINITY);
         while start < self.storage.len() {
             let (span, own) = (self.span(start), self.own.wrapping_sub(start));
             let (len, rest) = (span.len(), span.len() % V::LANES);
-            let (mut piece, mut overlap) = if overlaps {
-                self.storage.open_overlapped(span.clone(), pass, inputs)
-            } else {
-                (self.storage.open(span.clone(), pass, kept, inputs), None)
-            };
+            let mut piece = self.storage.open(span.clone(), pass, kept, inputs);
 
             // The tail overlaps its neighbour. It is computed first and stored last, so that it sees
             // untouched memory and writes the same bits again, even in place.
@@ -236,20 +173,14 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
                 for k in 0..N {
                     sums[k] = terms[k].keep_last(rest).narrow_sum();
                 }
-                let previous = match &overlap {
-                    Some(overlap) => overlap.step(tail_place, &mut next_top),
-                    None => None,
-                };
-                tail = Some((piece.combine(tail_place, value), previous.unwrap_or(zero)));
+                tail = Some(piece.combine(tail_place, value));
             }
             for index in 0..len / V::LANES {
                 let place = Place::step(zero, index);
-                if let Some(overlap) = &mut overlap {
-                    place.prefetch(overlap.next.stored(), LEAD, Cache::Second);
-                    place.prefetch(piece.out.contents(), LEAD, Cache::Second);
-                    if let Some(scaled) = overlap.step(place, &mut next_top) {
-                        place.output(&mut overlap.previous, scaled);
-                    }
+                if const { S::HAS_NEIGHBOURS } && asked == Pass::Keep {
+                    // This pass leaves memory idle, so it fetches the next row, if that follows.
+                    place.prefetch(piece.logits.or(piece.out.contents()), ahead, Cache::Second);
+                    place.prefetch(piece.out.contents(), ahead, Cache::Second);
                 }
                 let (value, terms) = step(piece.classes(place, inputs, own, kept));
                 if asked != Pass::Read {
@@ -260,11 +191,8 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
                     sums[k] = sums[k] + terms[k].narrow_sum();
                 }
             }
-            if let Some((value, previous)) = tail.filter(|_| asked != Pass::Read) {
+            if let Some(value) = tail.filter(|_| asked != Pass::Read) {
                 tail_place.output(&mut piece.out, value);
-                if let Some(overlap) = &mut overlap {
-                    tail_place.output(&mut overlap.previous, previous);
-                }
             }
 
             for k in 0..N {
@@ -275,9 +203,6 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
                 self.storage.close(span);
             }
             start += len;
-        }
-        if overlaps {
-            self.storage.end_overlap(V::max_of(next_top));
         }
         self.kept |= pass == Pass::Keep;
         let mut found = [T::ZERO; N];
@@ -332,9 +257,6 @@ impl<T: Real, V: Step<T>, S: Storage<T>> Row<T> for ByRow<'_, T, V, S> {
 
     #[inline(always)]
     fn top(&mut self) -> T {
-        if let Some(top) = self.storage.known_top() {
-            return top;
-        }
         let [top] = self.zero.pass(
             #[inline(always)]
             || {
@@ -363,11 +285,6 @@ impl<T: Real, V: Step<T>, S: Storage<T>> Row<T> for ByRow<'_, T, V, S> {
             #[inline(always)]
             || self.sums_of(pass, step),
         )
-    }
-
-    #[inline(always)]
-    fn scale_kept(&mut self, scaling: Scaling<T>) -> bool {
-        self.kept && self.storage.scale_kept(scaling, self.own)
     }
 }
 

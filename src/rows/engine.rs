@@ -6,6 +6,18 @@ use super::scalar;
 use super::slices::Slices;
 use crate::operand::Real;
 
+/// `dispatch!` for one row, with a step that holds 16 classes of `f32` or more, except on SSE2.
+#[cfg(simd)]
+macro_rules! dispatch_row {
+    ($t:ty, $len:expr, $($call:tt)*) => {{
+        #[cfg(target_feature = "sse2")]
+        let result = $crate::simd::dispatch!($t, $len, registers = 2, $($call)*);
+        #[cfg(not(target_feature = "sse2"))]
+        let result = $crate::simd::dispatch!($t, $len, registers = 4, $($call)*);
+        result
+    }};
+}
+
 /// Evaluates `formula` on the rows of `work`.
 #[inline(never)]
 pub(crate) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>) {
@@ -34,7 +46,7 @@ pub(crate) fn run_one<T: Real, F: RowFormula<T>>(formula: &F, row: &mut Slices<'
 #[inline(always)]
 pub(crate) fn run_into<T: Real, F: RowFormula<T>>(formula: &F, logits: &[T], out: &mut [T]) {
     use crate::operand::Sink;
-    use crate::simd::{Step, dispatch};
+    use crate::simd::Step;
 
     #[inline(always)]
     fn lanes<T: Real, V: Step<T>, F: RowFormula<T>>(zero: V, formula: &F, logits: &[T], out: &mut [T]) {
@@ -52,7 +64,7 @@ pub(crate) fn run_into<T: Real, F: RowFormula<T>>(formula: &F, logits: &[T], out
             run_one(formula, &mut Slices::new(logits, Some(Sink::overwrite(out))));
         }
     }
-    dispatch!(T, logits.len(), registers = 2, lanes(formula, logits, out));
+    dispatch_row!(T, logits.len(), lanes(formula, logits, out));
 }
 
 /// Whether [`run`] gives these rows the bits that [`run_one`] would.
@@ -71,14 +83,17 @@ pub(crate) use vector::runs_by_lane;
 mod vector {
     use super::{Batch, Inputs, Real, RowFormula, Slices, Work, scalar};
     use crate::operand::Geometry;
-    use crate::rows::{blocks, by_lane, by_row, one_step, staged::each_staged, streams};
-    use crate::simd::{Engine, Step, dispatch};
+    use crate::rows::{blocks, by_lane, by_row, one_step, pipeline, staged::each_staged, streams};
+    use crate::simd::{Engine, Step};
 
     /// From this many rows on, they fill enough lanes to repay moving them there.
     pub(super) const MANY: usize = 16;
 
     /// Up to this many classes, a row is too short to repay overlapping it with its neighbours.
     pub(super) const SHORT: usize = 64;
+
+    /// Beyond this many, a single row repays the calls of the pipeline.
+    const LONG: usize = 512;
 
     /// Beyond this many classes, transposing costs more than it saves.
     const MAX_TRANSPOSED: usize = 128;
@@ -89,17 +104,27 @@ mod vector {
         batch: &Batch<'_, T>,
         work: &mut Work<'_, '_, T>,
     ) {
+        let geometry = &batch.geometry;
+        let suits_pipeline = F::IS_PIPELINED && geometry.step() == 1 && geometry.classes > SHORT;
         if const { !matches!(F::INPUTS, Inputs::Extra) }
-            && runs_by_lane::<T>(&batch.geometry, batch.targets.is_some())
+            && !suits_pipeline
+            && runs_by_lane::<T>(geometry, batch.targets.is_some())
         {
             by_lane::run(formula, batch, work);
-        } else if batch.geometry.classes <= SHORT {
+        } else if const { F::TUNES_SMALL_CALLS } && geometry.classes <= SHORT {
             each_staged(batch, work, &|row| run_one(formula, row));
-        } else if matches!(Engine::current(), Engine::Scalar) {
-            scalar::run(formula, batch, work);
+        } else if matches!(Engine::fitting::<T>(geometry.classes), Engine::Scalar) {
+            run_scalar(formula, batch, work);
+        } else if const { F::IS_PIPELINED } {
+            pipeline::run(formula, batch, work, &|row| run_scalar(formula, batch, row));
         } else {
             streams::run(formula, batch, work);
         }
+    }
+
+    #[inline(never)]
+    fn run_scalar<T: Real>(formula: &impl RowFormula<T>, batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>) {
+        scalar::run(formula, batch, work);
     }
 
     /// Whether each lane gets a row of its own.
@@ -117,17 +142,19 @@ mod vector {
     }
 
     #[inline(never)]
-    pub(super) fn run_one<T: Real>(formula: &impl RowFormula<T>, row: &mut Slices<'_, T>) -> T {
+    pub(super) fn run_one<T: Real, F: RowFormula<T>>(formula: &F, row: &mut Slices<'_, T>) -> T {
         #[inline(always)]
-        fn in_registers<T: Real, V: Step<T>>(
+        fn in_registers<T: Real, V: Step<T>, F: RowFormula<T>>(
             zero: V,
-            formula: &impl RowFormula<T>,
+            formula: &F,
             row: &mut Slices<'_, T>,
         ) -> T {
             if const { V::LANES == 1 } {
-                scalar::run_one(formula, row.reborrow())
+                run_one_scalar(formula, row)
             } else if row.len <= V::LANES {
                 one_step::run_one(zero, formula, row.reborrow())
+            } else if const { F::IS_PIPELINED } && row.len > LONG {
+                run_long(formula, row)
             } else {
                 zero.apart(
                     #[inline(always)]
@@ -135,6 +162,16 @@ mod vector {
                 )
             }
         }
-        dispatch!(T, row.len, registers = 2, in_registers(formula, row))
+        dispatch_row!(T, row.len, in_registers(formula, row))
+    }
+
+    #[inline(never)]
+    fn run_long<T: Real, F: RowFormula<T>>(formula: &F, row: &mut Slices<'_, T>) -> T {
+        pipeline::run_one(formula, row).unwrap_or_else(|| run_one_scalar(formula, row))
+    }
+
+    #[inline(never)]
+    fn run_one_scalar<T: Real>(formula: &impl RowFormula<T>, row: &mut Slices<'_, T>) -> T {
+        scalar::run_one(formula, row.reborrow())
     }
 }

@@ -7,10 +7,55 @@ use crate::simd::Lanes;
 /// The mathematics of an operation on each row, and nothing else.
 pub(crate) trait RowFormula<T: Real>: Sync {
     const INPUTS: Inputs = Inputs::Logits;
+    /// Whether a few short rows get vector code of their own, which doubles the time to compile a formula.
+    #[cfg(simd)]
+    const TUNES_SMALL_CALLS: bool = true;
+    /// Whether it takes the exponentials `e = exp(logit - max)` in one pass, and its output is a [`Scaling`] of
+    /// what that pass keeps. Long rows then run through [`summed`](Self::summed) and [`finish`](Self::finish).
+    #[cfg(simd)]
+    const IS_PIPELINED: bool = false;
 
     /// Returns the row's result, such as its loss. If the operation has a value for each class, such
     /// as a gradient, the last pass writes that, times [`Row::factor`]. Must be `#[inline(always)]`.
     fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat;
+
+    #[cfg(simd)]
+    #[inline(always)]
+    fn summed(&self) -> Summed<T> {
+        crate::error::impossible(Summed::All)
+    }
+
+    /// The row's result, and its output. Must be `#[inline(always)]`.
+    #[cfg(simd)]
+    #[inline(always)]
+    fn finish<S: Lanes<T>>(&self, row: Statistics<S>) -> (S, Scaling<S>) {
+        crate::error::impossible((row.max, Scaling { factor: row.max, offset: row.max, own: None }))
+    }
+}
+
+/// What the pass of a [pipelined](RowFormula::IS_PIPELINED) formula sums. It keeps `e`, unless it says otherwise.
+#[cfg(simd)]
+#[derive(Clone, Copy)]
+pub(crate) enum Summed<T> {
+    All,
+    /// All but the row's own class.
+    Others,
+    /// Those, and this mass times `(max - logit) / 2` over all classes. The mass is not zero.
+    OthersAndCost(T),
+    /// All, and those below the maximum. It keeps `logit - max`.
+    Excess,
+}
+
+/// What is known of a row after that pass, or of one in each lane.
+#[cfg(simd)]
+pub(crate) struct Statistics<T> {
+    /// Finite, or NaN for a row that has no softmax.
+    pub(crate) max: T,
+    pub(crate) own_logit: T,
+    /// As [`Row::factor`].
+    pub(crate) factor: T,
+    /// The second is -0 if there is only one.
+    pub(crate) sums: [T; 2],
 }
 
 /// Which operands with one value per class a formula reads. Each includes those before it.

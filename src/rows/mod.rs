@@ -6,7 +6,8 @@
 //! | layout | the lanes of a vector hold | for |
 //! |---|---|---|
 //! | `by_lane` | one class of neighbouring rows | many short rows, and rows that are interleaved |
-//! | `by_row` | neighbouring classes | long rows, which `streams` lends it, and the flat kernels |
+//! | `by_row` | neighbouring classes | other long rows, which `streams` lends it, and the flat kernels |
+//! | `pipeline` | neighbouring classes | long rows of the softmax and its loss over class ids |
 //! | `one_step` | all classes of a row | a few very short rows |
 //! | `scalar` | one class | every row, on a CPU without vectors |
 //!
@@ -38,6 +39,8 @@ mod formula;
 mod one_step;
 #[cfg(simd)]
 mod page;
+#[cfg(simd)]
+mod pipeline;
 mod scalar;
 mod slices;
 mod staged;
@@ -58,4 +61,5 @@ pub(crate) use staged_one::stage_one;
 pub(crate) use {
     by_lane::run as run_by_lane,
     engine::{run_into, runs_by_lane},
+    formula::{Statistics, Summed},
 };

@@ -4,7 +4,7 @@ use crate::error::{InRange, impossible};
 use crate::math::{LINE, Scratch, from_cache_line};
 use crate::operand::Real;
 
-const MOST_BYTES: usize = 25 << 10;
+pub(super) const MOST_BYTES: usize = 25 << 10;
 
 /// Lends `len` elements or more, which start on a cache line so that no vector straddles two.
 ///

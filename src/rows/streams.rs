@@ -1,89 +1,71 @@
-//! Rows of any length and storage, a span at a time, with the passes of neighbours overlapped.
+//! Rows of any length and storage, a span at a time.
 
 use super::batch::{Batch, Work};
-use super::by_row::{ByRow, Overlap, Piece, Storage};
-use super::formula::{Inputs, Pass, RowFormula, Scaling};
+use super::by_row::{ByRow, Piece, Storage};
+use super::formula::{Inputs, Pass, RowFormula};
 use super::page::{Page, with_stack};
 use crate::error::{Assured, InRange, impossible};
-use crate::math::{Input, Output, Scratch, Values, sweep};
-use crate::operand::{Real, Source, class_of, precompiled};
+use crate::math::{Input, Output, RUN, Values};
+use crate::operand::{Real, precompiled};
 use crate::simd::{Step, WIDEST, dispatch};
 use core::ops::Range;
+
+/// The longest span of `f32`. One of `f64` has as many bytes.
+const SPAN_BYTES: usize = (RUN + 1) * 2 * WIDEST * 4;
 
 /// Evaluates `formula` on the rows of `work`, on a backend with vectors.
 #[inline(never)]
 pub(super) fn run<T: Real, F: RowFormula<T>>(formula: &F, batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>) {
-    /// Ids that are read at once.
-    const IDS: usize = 32;
-
     #[inline(always)]
-    fn rows<T: Real, V: Step<T>, F: RowFormula<T>>(
+    fn row<T: Real, V: Step<T>, F: RowFormula<T>>(
         zero: V,
         formula: &F,
-        streams: &mut Streams<'_, '_, '_, T>,
-    ) {
+        row: &mut Streams<'_, '_, '_, T>,
+    ) -> T {
         if const { V::LANES == 1 } {
-            return impossible(());
+            return impossible(T::NAN);
         }
-        let (Range { start, end }, geometry) = (streams.work.rows.clone(), &streams.batch.geometry);
-        let mut ids = [0; IDS];
-        for index in start..end {
-            if let (Some(source), 0) = (streams.batch.ids, (index - start) % IDS) {
-                source.copy_to(index, ids.part_mut(0..IDS.min(end - index)));
-            }
-            let weight = streams.work.weight(index);
-            let Some(own) =
-                class_of(ids[(index - start) % IDS], geometry.classes).filter(|_| !weight.is_zero())
-            else {
-                streams.work.skip(geometry, index);
-                continue;
-            };
-            streams.begin(index);
-            let factor = weight * streams.work.scale;
-            let result = formula.evaluate(&mut ByRow::new(zero, streams, F::INPUTS, index, own, factor));
-            streams.work.set_result(index, result);
-        }
-        streams.finish();
+        let (index, own, factor) = (row.index, row.own, row.work.weight(row.index) * row.work.scale);
+        formula.evaluate(&mut ByRow::new(zero, row, F::INPUTS, index, own, factor))
     }
-
-    // Only what cannot be used where it lies takes up stack.
-    let (len, is_interleaved) = (batch.geometry.classes, batch.geometry.step() > 1);
-    let is_plain = |source: &Source<'_, T>| source.as_slice().is_some();
-    let is_plain = [
-        work.out.as_ref().map_or(is_plain(batch.logits), |out| out.is_plain() && !out.accumulate),
-        batch.targets.is_none_or(is_plain),
-        batch.extra.is_none_or(|extra| is_plain(extra) || extra.as_constant().is_some()),
-    ];
-    let is_given = [true, batch.targets.is_some(), batch.extra.is_some()];
-    let [logits, targets, extra] = core::array::from_fn(|operand| {
-        let needs_page = is_given[operand] && (is_interleaved || !is_plain[operand]);
-        if needs_page { len.next_multiple_of(WIDEST).min(page_len::<T>()) } else { 0 }
-    });
-    with_stack(logits + targets + extra, &mut |room| {
-        let mut room = Page(room);
-        let pages = Pages {
-            logits: Page(room.cut(logits)),
-            targets: Page(room.cut(targets)),
-            extra: Page(room.cut(extra)),
-        };
-        let row = Located { index: 0, start: 0, logits: None, room: Room::Spans };
-        let streams = &mut Streams {
-            batch,
-            work: &mut *work,
-            row,
-            top: None,
-            next: None,
-            next_top: None,
-            deferred: None,
-            pages,
-        };
-        dispatch!(T, len, rows(formula, streams));
-    });
+    each_row(batch, work, &|streams| dispatch!(T, batch.geometry.classes, row(formula, streams)));
 }
 
-/// The elements of an operand that may be on the stack at once: at least the longest span.
-const fn page_len<T>() -> usize {
-    (8 << 10) / size_of::<T>()
+type Evaluate<'e, T> = &'e dyn Fn(&mut Streams<'_, '_, '_, T>) -> T;
+
+precompiled!(fn each_row(batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>, evaluate: Evaluate<'_, T>) = each);
+
+fn each<T: Real>(batch: &Batch<'_, T>, work: &mut Work<'_, '_, T>, evaluate: Evaluate<'_, T>) {
+    let (classes, span) = (batch.geometry.classes, SPAN_BYTES / size_of::<T>());
+    let room_len = if batch.needs_room(work) { classes.min(2 * span) } else { 0 };
+    let [targets_len, extra_len] = [batch.targets, batch.extra].map(|source| match source {
+        Some(source) if batch.geometry.step() > 1 || source.as_slice().is_none() => classes.min(span),
+        _ => 0,
+    });
+    with_stack(room_len + targets_len + extra_len, &mut |stack| {
+        let mut stack = Page(stack);
+        let (page, targets, extra) =
+            (stack.cut(room_len), Page(stack.cut(targets_len)), Page(stack.cut(extra_len)));
+        let (rows, room) = (work.rows.clone(), Room::Spans);
+        let row = &mut Streams {
+            batch,
+            work,
+            index: 0,
+            own: 0,
+            start: 0,
+            logits: None,
+            room,
+            page,
+            targets,
+            extra,
+        };
+        for index in rows {
+            let Some(own) = row.work.admit(batch, index) else { continue };
+            row.begin(index, own);
+            let result = evaluate(row);
+            row.work.set_result(index, result);
+        }
+    });
 }
 
 /// Where a row's values are worked on. Logits that need widening or gathering are copied there, and
@@ -98,201 +80,74 @@ enum Room {
     Spans,
 }
 
-#[derive(Clone, Copy)]
-struct Located<'a, T> {
+struct Streams<'a, 'w, 'g, T: Real> {
+    batch: &'a Batch<'a, T>,
+    work: &'a mut Work<'w, 'g, T>,
     index: usize,
-    /// The index of its first element.
+    own: usize,
+    /// The index of the row's first element.
     start: usize,
     /// The logits, if they can be read where they are.
     logits: Option<&'a [T]>,
     room: Room,
-}
-
-/// A row in the output whose last pass is left to the next row.
-#[derive(Clone, Copy)]
-struct Deferred<T> {
-    position: usize,
-    scaling: Scaling<T>,
-    own: usize,
-}
-
-struct Streams<'a, 'w, 'g, T: Real> {
-    batch: &'a Batch<'a, T>,
-    work: &'a mut Work<'w, 'g, T>,
-    row: Located<'a, T>,
-    /// The row's largest logit, if the pass over the row before has seen its logits, and copied them if
-    /// need be.
-    top: Option<T>,
-    /// The next row that has a weight, if its logits can be read ahead.
-    next: Option<Located<'a, T>>,
-    next_top: Option<T>,
-    deferred: Option<Deferred<T>>,
-    pages: Pages<'a, T>,
-}
-
-struct Pages<'a, T: Real> {
-    logits: Page<'a, T>,
+    page: &'a mut [T],
     targets: Page<'a, T>,
     extra: Page<'a, T>,
 }
 
-impl<'a, T: Real> Streams<'a, '_, '_, T> {
-    #[inline(always)]
-    fn step(&self) -> usize {
-        self.batch.geometry.step()
-    }
-
-    #[inline(always)]
-    fn locate(&self, index: usize) -> Located<'a, T> {
-        let start = self.batch.geometry.start(index);
-        let (mut logits, mut output) = (None, None);
-        if self.step() == 1 {
-            logits = self.batch.logits.contiguous(start..start + self.len());
-            let out = self.work.out.as_deref().filter(|out| !out.accumulate);
-            output = out.and_then(|out| out.positions(start..start + self.len()));
-        }
-        let room = match output {
-            Some(positions) => Room::Output(positions.start),
-            None if self.len() <= page_len::<T>() => Room::Page,
-            None => Room::Spans,
-        };
-        Located { index, start, logits, room }
-    }
-
+impl<T: Real> Streams<'_, '_, '_, T> {
     /// Moves to a row.
     #[inline(always)]
-    fn begin(&mut self, index: usize) {
-        self.top = self.next_top.take();
-        match self.next {
-            Some(row) if row.index == index => self.row = row,
-            _ => self.locate_anew(index),
-        }
-        if self.row.logits.is_none() && self.top.is_none() && self.row.room != Room::Spans {
-            self.fetch(self.row, 0..self.len());
-        }
-        let mut next = index + 1;
-        while next < self.work.rows.end && self.work.weight(next).is_zero() {
-            next += 1;
-        }
-        self.next = None;
-        if next < self.work.rows.end {
-            let next = self.locate(next);
-            self.next = (next.logits.is_some() || matches!(next.room, Room::Output(_))).then_some(next);
+    fn begin(&mut self, index: usize, own: usize) {
+        let (start, logits, output) = self.batch.locate(self.work, index);
+        (self.index, self.own, self.start, self.logits) = (index, own, start, logits);
+        self.room = match output {
+            Some(position) => Room::Output(position),
+            None if self.len() <= self.page.len() => Room::Page,
+            None => Room::Spans,
+        };
+        if logits.is_none() && self.room != Room::Spans {
+            self.fetch(0..self.len());
         }
     }
 
+    /// Copies a span of the row's logits into its room.
     #[inline(never)]
-    fn locate_anew(&mut self, index: usize) {
-        (self.row, self.top) = (self.locate(index), None);
-    }
-
-    /// Writes what the last row has left to a next.
-    #[inline(always)]
-    fn finish(&mut self) {
-        if let Some(Deferred { position, scaling, own }) = self.deferred.take() {
-            let len = self.len();
-            scale(self.output().part_mut(position..position + len), scaling, own);
-        }
-    }
-
-    #[inline(always)]
-    fn output(&mut self) -> &mut [T] {
-        self.work.out.as_deref_mut().and_then(|out| out.native()).assured()
-    }
-
-    /// Copies a span of a row's logits into its room.
-    #[inline(never)]
-    fn fetch(&mut self, row: Located<'a, T>, span: Range<usize>) {
-        let (batch, len, step) = (self.batch, self.len(), self.step());
-        let start = row.start + span.start * step;
-        match row.room {
+    fn fetch(&mut self, span: Range<usize>) {
+        let (batch, step) = (self.batch, self.batch.geometry.step());
+        let start = self.start + span.start * step;
+        match self.room {
             Room::Output(_) if batch.logits.is_in_grad() => {}
-            Room::Output(position) => {
-                batch
-                    .logits
-                    .copy_to(start, self.output().part_mut(position + span.start..position + span.end));
+            Room::Output(_) => batch.logits.copy_to(start, room(self.room, self.work, self.page, span)),
+            other => {
+                batch.gather_logits(self.work.out.as_deref(), start, step, in_page(other, self.page, span))
             }
-            room => batch.gather_logits(
-                self.work.out.as_deref(),
-                start,
-                step,
-                page(&mut self.pages.logits, room, len, span),
-            ),
         }
     }
+}
 
-    /// With `ahead` and `behind`, also lends those parts of the output's buffer.
-    #[inline(always)]
-    fn lend(
-        &mut self,
-        span: Range<usize>,
-        (pass, kept, inputs): (Pass, bool, Inputs),
-        [behind, ahead]: [Option<Range<usize>>; 2],
-    ) -> (Piece<'_, T>, [Option<&mut [T]>; 2]) {
-        let (row, len, step) = (self.row, self.len(), self.step());
-        let apart = row.logits.filter(|_| !kept).map(|logits| logits.part(span.clone()));
-        if apart.is_none() && row.room == Room::Spans {
-            self.fetch(row, span.clone());
-        }
-        let (start, pages) = (row.start + span.start * step, &mut self.pages);
-        let targets = match self.batch.targets {
-            Some(source) if inputs >= Inputs::Targets => {
-                source.slice_every(start, step, span.len(), &mut pages.targets)
-            }
-            _ => &[],
-        };
-        let extra = match inputs {
-            Inputs::Extra => self.batch.extra(start, span.len(), &mut pages.extra),
-            _ => Values::ZERO,
-        };
-
-        let own = match row.room {
-            Room::Output(position) => Some(position + span.start..position + span.end),
-            _ => None,
-        };
-        let buffer = self.work.out.as_deref_mut().and_then(|out| out.native()).unwrap_or_default();
-        let [behind, own, ahead] = disjoint_parts(buffer, [behind, own, ahead]);
-        let room = match own {
-            None if apart.is_none() || pass != Pass::Read => {
-                Some(page(&mut pages.logits, row.room, len, span))
-            }
-            own => own,
-        };
-        let (logits, out) = match (apart, room) {
-            (Some(logits), room) => (Input::apart(logits), room.filter(|_| pass != Pass::Read)),
-            (None, Some(room)) if pass == Pass::Read => (Input::apart(room), None),
-            (None, room) => (Input::IN_PLACE, room),
-        };
-        (Piece { logits, targets, extra, out: Output::new(out), accumulate: false }, [behind, ahead])
+/// A span's place in the room of its row.
+#[inline(always)]
+fn room<'r, T: Real>(
+    room: Room,
+    work: &'r mut Work<'_, '_, T>,
+    page: &'r mut [T],
+    span: Range<usize>,
+) -> &'r mut [T] {
+    match room {
+        Room::Output(position) => work.native().part_mut(position + span.start..position + span.end),
+        other => in_page(other, page, span),
     }
 }
 
-/// A span's place in the page of a row of `len` whose room is not the output.
 #[inline(always)]
-fn page<'a, T: Real>(page: &'a mut Page<'_, T>, room: Room, len: usize, span: Range<usize>) -> &'a mut [T] {
-    if room == Room::Page { page.take(len).part_mut(span) } else { page.take(span.len()) }
-}
-
-/// Parts of a buffer that follow each other, though perhaps not closely.
-#[inline(always)]
-fn disjoint_parts<T>(
-    buffer: &mut [T],
-    [first, second, third]: [Option<Range<usize>>; 3],
-) -> [Option<&mut [T]>; 3] {
-    let Some((rest, third)) = split_off(buffer, third) else { return impossible([None, None, None]) };
-    let Some((rest, second)) = split_off(rest, second) else { return impossible([None, None, None]) };
-    [split_off(rest, first).assured().1, second, third]
-}
-
-/// What comes before a part of the buffer, and that part.
-#[inline(always)]
-fn split_off<T>(buffer: &mut [T], part: Option<Range<usize>>) -> Option<(&mut [T], Option<&mut [T]>)> {
-    let Some(part) = part else { return Some((buffer, None)) };
-    let (before, rest) = buffer.split_at_mut_checked(part.start)?;
-    Some((before, Some(rest.get_mut(..part.end.wrapping_sub(part.start))?)))
+fn in_page<T>(room: Room, page: &mut [T], span: Range<usize>) -> &mut [T] {
+    page.part_mut(if room == Room::Page { span } else { 0..span.len() })
 }
 
 impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
+    const HAS_NEIGHBOURS: bool = true;
+
     #[inline(always)]
     fn len(&self) -> usize {
         self.batch.geometry.classes
@@ -305,12 +160,12 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
 
     #[inline(always)]
     fn has_room(&self) -> bool {
-        self.wants_output() && self.row.room != Room::Spans
+        self.wants_output() && self.room != Room::Spans
     }
 
     #[inline]
     fn logit(&mut self, class: usize) -> T {
-        if let Some(logits) = self.row.logits {
+        if let Some(logits) = self.logits {
             return logits.element(class);
         }
         self.open(class..class + 1, Pass::Read, false, Inputs::Logits).logits.get().assured().element(0)
@@ -318,100 +173,47 @@ impl<T: Real> Storage<T> for Streams<'_, '_, '_, T> {
 
     #[inline]
     fn target(&mut self, class: usize) -> T {
-        self.batch.targets.map(|targets| targets.get(self.row.start + class * self.step())).assured()
+        self.batch
+            .targets
+            .map(|targets| targets.get(self.start + class * self.batch.geometry.step()))
+            .assured()
     }
 
     #[inline(never)]
     fn open(&mut self, span: Range<usize>, pass: Pass, kept: bool, inputs: Inputs) -> Piece<'_, T> {
-        self.lend(span, (pass, kept, inputs), [None, None]).0
+        let (batch, step) = (self.batch, self.batch.geometry.step());
+        let apart = self.logits.filter(|_| !kept).map(|logits| logits.part(span.clone()));
+        if apart.is_none() && self.room == Room::Spans {
+            self.fetch(span.clone());
+        }
+        let start = self.start + span.start * step;
+        let targets = match batch.targets {
+            Some(source) if inputs >= Inputs::Targets => {
+                source.slice_every(start, step, span.len(), &mut self.targets)
+            }
+            _ => &[],
+        };
+        let extra = if inputs >= Inputs::Extra {
+            batch.extra(start, span.len(), &mut self.extra)
+        } else {
+            Values::ZERO
+        };
+        let (logits, out) = match (apart, pass) {
+            (Some(logits), Pass::Read) => (Input::apart(logits), None),
+            (None, Pass::Read) => (Input::apart(room(self.room, self.work, self.page, span)), None),
+            (apart, _) => (
+                apart.map_or(Input::IN_PLACE, Input::apart),
+                Some(room(self.room, self.work, self.page, span)),
+            ),
+        };
+        Piece { logits, targets, extra, out: Output::new(out), accumulate: false }
     }
 
     #[inline]
     fn close(&mut self, span: Range<usize>) {
-        let (row, len, step) = (self.row, self.len(), self.step());
-        if let (Room::Page | Room::Spans, Some(out)) = (row.room, &mut self.work.out) {
-            out.scatter(
-                row.start + span.start * step,
-                step,
-                page(&mut self.pages.logits, row.room, len, span),
-            );
+        if let (Room::Page | Room::Spans, Some(out)) = (self.room, &mut self.work.out) {
+            let step = self.batch.geometry.step();
+            out.scatter(self.start + span.start * step, step, in_page(self.room, self.page, span));
         }
     }
-
-    #[inline(always)]
-    fn known_top(&self) -> Option<T> {
-        self.top
-    }
-
-    #[inline(always)]
-    fn open_overlapped(
-        &mut self,
-        span: Range<usize>,
-        pass: Pass,
-        inputs: Inputs,
-    ) -> (Piece<'_, T>, Option<Overlap<'_, T>>) {
-        let from = |position: usize| position + span.start..position + span.end;
-        let (mut next, mut ahead) = (Values::ZERO, None);
-        match self.next {
-            Some(Located { logits: Some(logits), .. }) => next = Values::each(logits.part(span.clone())),
-            Some(row @ Located { room: Room::Output(position), .. }) => {
-                self.fetch(row, span.clone());
-                ahead = Some(from(position));
-            }
-            _ => {}
-        }
-        let behind = self.deferred.map(|row| from(row.position));
-        let (factor, offset) =
-            self.deferred.map_or((T::ZERO, T::ZERO), |row| (row.scaling.factor, row.scaling.offset));
-        let (piece, [previous, ahead]) = self.lend(span, (pass, false, inputs), [behind, ahead]);
-        let next = ahead.map_or(next, |logits| Values::each(logits));
-        (piece, Some(Overlap { next, previous: Output::new(previous), factor, offset }))
-    }
-
-    #[inline(always)]
-    fn end_overlap(&mut self, next_top: T) {
-        self.next_top = self.next.is_some().then_some(next_top);
-        if let Some(Deferred { position, scaling: Scaling { own: Some(value), .. }, own }) =
-            self.deferred.take()
-        {
-            self.output().set(position + own, value);
-        }
-    }
-
-    #[inline(always)]
-    fn scale_kept(&mut self, scaling: Scaling<T>, own: usize) -> bool {
-        let len = self.len();
-        if let Room::Output(position) = self.row.room {
-            debug_assert!(self.deferred.is_none());
-            self.deferred = Some(Deferred { position, scaling, own });
-        } else {
-            scale(self.pages.logits.take(len), scaling, own);
-            self.close(0..len);
-        }
-        true
-    }
-}
-
-/// Takes the scaling apart, so that it can stay in registers.
-#[inline(always)]
-fn scale<T: Real>(kept: &mut [T], scaling: Scaling<T>, own: usize) {
-    precompiled!(fn run(kept: &mut [T], factor: T, offset: T) = scale_row);
-    run(kept, scaling.factor, scaling.offset);
-    if let Some(value) = scaling.own {
-        kept.set(own, value);
-    }
-}
-
-fn scale_row<T: Real>(kept: &mut [T], factor: T, offset: T) {
-    #[inline(always)]
-    fn lanes<T: Real, V: Step<T>>(zero: V, kept: &mut [T], factor: T, offset: T) {
-        sweep(
-            zero,
-            kept.len(),
-            kept,
-            #[inline(always)]
-            |at, old| (at.load(old).mul_add(zero.splat(factor), zero.splat(offset)), []),
-        );
-    }
-    dispatch!(T, kept.len(), registers = 4, lanes(kept, factor, offset));
 }

@@ -135,6 +135,9 @@ fn gather_rows<T: Real, V: Step<T>>(
         for row in (0..rows.div_ceil(V::MIN_LEN)).map(|register| register * V::MIN_LEN) {
             let from = values.part(row * stride..values.len());
             let to = tiles.part_mut(block.slot(done + row, V::LANES)..tiles.len());
+            if stride == classes && zero.whole_rows_to_columns(from, classes, (to, V::LANES)).is_some() {
+                continue;
+            }
             for class in strips(classes, V::STRIP) {
                 let (Some(from), Some(to)) = (from.get(class..), to.get_mut(class * V::LANES..)) else {
                     return impossible(());
@@ -174,6 +177,9 @@ fn scatter_rows<T: Real, V: Step<T>>(
         for row in (0..rows.div_ceil(V::MIN_LEN)).map(|register| register * V::MIN_LEN) {
             let from = tiles.part(block.slot(done + row, V::LANES)..tiles.len());
             let to = values.part_mut(row * stride..values.len());
+            if stride == classes && zero.columns_to_whole_rows((from, V::LANES), classes, to).is_some() {
+                continue;
+            }
             for class in strips(classes, V::STRIP) {
                 let (Some(from), Some(to)) = (from.get(class * V::LANES..), to.get_mut(class..)) else {
                     return impossible(());

@@ -53,6 +53,16 @@ pub(crate) trait Register<T: Copy + From<f32>>: Lanes<T> {
     fn reduce_max(self) -> T;
     /// `a0 b0 a1 b1 ...`, over two registers, within each `STRIP` lanes.
     fn interleave(self, other: Self) -> (Self, Self);
+
+    inline! {
+        /// [`interleave`](Self::interleave) across the whole registers.
+        fn zip(self, other: Self) -> (Self, Self) { self.interleave(other) }
+
+        /// The reverse: one more perfect shuffle than these would restore the order.
+        fn unzip(self, other: Self) -> (Self, Self) {
+            (0..Self::WIDTH.ilog2()).fold((self, other), |(low, high), _| low.zip(high))
+        }
+    }
 }
 
 /// `N` is 2 or 4.
@@ -137,6 +147,7 @@ impl<T: Element, R: Register<T>, const N: usize> Lanes<T> for Group<R, N> {
         fn sqrt() -> Self;
         fn at_least(floor: Self) -> Self;
         fn at_most(ceiling: Self) -> Self;
+        fn quick_max(other: Self) -> Self;
         fn less(other: Self) -> Self::Mask;
         fn less_equal(other: Self) -> Self::Mask;
         fn equal(other: Self) -> Self::Mask;
@@ -220,6 +231,7 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
             each!(k => floor = floor.at_least(self.0[k]));
             floor
         }
+        fn narrow_quick_max(self, floor: R) -> R { floor.quick_max(join!(self, |a, b| a.quick_max(b))) }
         fn sum_of(narrow: R) -> T { narrow.reduce_sum() }
         fn max_of(narrow: R) -> T { narrow.reduce_max() }
         fn max_lane(self) -> T { join!(self, |a, b| a.at_least(b)).reduce_max() }
@@ -229,6 +241,26 @@ impl<T: Element, R: Register<T>, const N: usize> Step<T> for Group<R, N> {
         }
         fn columns_to_rows(self, columns: (&[T], usize), rows: (&mut [T], usize)) {
             tile::columns_to_rows(self.0[0], columns, rows);
+        }
+        fn whole_rows_to_columns(self, rows: &[T], width: usize, (columns, stride): (&mut [T], usize)) -> Option<()> {
+            if width != 2 {
+                return if const { R::WIDTH == 4 * R::STRIP } { tile::whole_rows_to_columns(self.0[0], rows, width, (columns, stride)) } else { None };
+            }
+            let ([low, high], (first, second)) = (R::arrays(rows).first_chunk()?, columns.split_at_mut_checked(stride)?);
+            let (even, odd) = self.0[0].load_array(low).unzip(self.0[0].load_array(high));
+            even.write(first);
+            odd.write(second);
+            Some(())
+        }
+        fn columns_to_whole_rows(self, (columns, stride): (&[T], usize), width: usize, rows: &mut [T]) -> Option<()> {
+            if width != 2 {
+                return if const { R::WIDTH == 4 * R::STRIP } { tile::columns_to_whole_rows(self.0[0], (columns, stride), width, rows) } else { None };
+            }
+            let ((first, second), [low, high]) = (columns.split_at_checked(stride)?, R::arrays_mut(rows).first_chunk_mut()?);
+            let zipped = self.0[0].read(first).zip(self.0[0].read(second));
+            zipped.0.store_array(low);
+            zipped.1.store_array(high);
+            Some(())
         }
     }
 

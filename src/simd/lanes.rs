@@ -23,6 +23,12 @@ pub(crate) trait Lanes<T: Copy + From<f32>>:
     /// `ceiling` if `self > ceiling`, else `self`.
     fn at_most(self, ceiling: Self) -> Self;
 
+    /// The larger of the two, in one instruction. A NaN `self` stays; a NaN `other` gives either.
+    #[inline(always)]
+    fn quick_max(self, other: Self) -> Self {
+        self.at_least(other)
+    }
+
     fn less(self, other: Self) -> Self::Mask;
     fn less_equal(self, other: Self) -> Self::Mask;
     fn equal(self, other: Self) -> Self::Mask;
@@ -147,6 +153,8 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     fn narrow_sum(self) -> Self::Narrow;
     /// The largest of `floor` and the registers, not counting NaN in those.
     fn narrow_max(self, floor: Self::Narrow) -> Self::Narrow;
+    /// The same by [`quick_max`](Lanes::quick_max).
+    fn narrow_quick_max(self, floor: Self::Narrow) -> Self::Narrow;
     fn sum_of(narrow: Self::Narrow) -> T;
     /// No lane may be NaN.
     fn max_of(narrow: Self::Narrow) -> T;
@@ -160,17 +168,32 @@ pub(crate) trait Step<T: Copy + From<f32>>: Lanes<T> {
     fn max_lane(self) -> T;
 
     /// The columns that the next two methods move at once.
-    #[cfg(any(simd, feature = "train"))]
+    #[cfg(simd)]
     const STRIP: usize;
 
     /// Transposes the first `STRIP` elements of `MIN_LEN` rows into as many columns. Each slice
     /// comes with the distance between its rows or columns.
-    #[cfg(any(simd, feature = "train"))]
+    #[cfg(simd)]
     fn rows_to_columns(self, rows: (&[T], usize), columns: (&mut [T], usize));
 
     /// The reverse. The rows are written in ascending order, so they may overlap.
     #[cfg(simd)]
     fn columns_to_rows(self, columns: (&[T], usize), rows: (&mut [T], usize));
+
+    /// Transposes `MIN_LEN` packed rows of this width at once, if there is a faster way than strips.
+    /// Otherwise it returns `None`, and writes nothing.
+    #[cfg(simd)]
+    #[inline(always)]
+    fn whole_rows_to_columns(self, _rows: &[T], _width: usize, _columns: (&mut [T], usize)) -> Option<()> {
+        None
+    }
+
+    /// The reverse.
+    #[cfg(simd)]
+    #[inline(always)]
+    fn columns_to_whole_rows(self, _columns: (&[T], usize), _width: usize, _rows: &mut [T]) -> Option<()> {
+        None
+    }
 
     /// Runs `task` in a function of its own, which has this backend's instructions switched on.
     #[inline(always)]

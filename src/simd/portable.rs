@@ -11,10 +11,11 @@ pub(crate) struct Portable<R>(R);
 
 operators!(Portable, |a, b, op| Self(op(a.0, b.0)), Self(-a.0));
 
-/// x86's `max` and `min` return their second operand if either is NaN, as `Lanes` asks. `wide` uses
-/// them without promising so, and its operations that do promise cost four instructions for one.
-/// A unit test therefore checks the order.
+// If either operand is NaN, x86's `max` and `min` return the second, WebAssembly's `pmax` and `pmin` the
+// first, and Arm's return NaN. `wide` uses them without promising so, and its operations that do promise
+// cost up to four instructions for one. Tests therefore check the order.
 const X86: bool = cfg!(target_feature = "sse2");
+const ARM: bool = cfg!(target_arch = "aarch64");
 
 macro_rules! register {
     ($t:ident, $vector:ident) => {
@@ -28,10 +29,16 @@ macro_rules! register {
                 fn abs(self) -> Self { Self(self.0.abs()) }
                 fn sqrt(self) -> Self { Self(self.0.sqrt()) }
                 fn at_least(self, floor: Self) -> Self {
-                    if X86 { Self(floor.0.fast_max(self.0)) } else { Self::select(self.less(floor), floor, self) }
+                    if ARM { Self::select(self.less(floor), floor, self) } else { self.quick_max(floor) }
+                }
+                fn quick_max(self, other: Self) -> Self {
+                    Self(if X86 { other.0.fast_max(self.0) } else { self.0.fast_max(other.0) })
                 }
                 fn at_most(self, ceiling: Self) -> Self {
-                    if X86 { Self(ceiling.0.fast_min(self.0)) } else { Self::select(ceiling.less(self), ceiling, self) }
+                    if ARM {
+                        return Self::select(ceiling.less(self), ceiling, self);
+                    }
+                    Self(if X86 { ceiling.0.fast_min(self.0) } else { self.0.fast_min(ceiling.0) })
                 }
                 fn less(self, other: Self) -> $vector { self.0.simd_lt(other.0) }
                 fn less_equal(self, other: Self) -> $vector { self.0.simd_le(other.0) }

@@ -65,7 +65,7 @@ macro_rules! one_lane {
         impl Step<$t> for $t {
             const LANES: usize = 1;
             const MIN_LEN: usize = 1;
-            #[cfg(any(simd, feature = "train"))]
+            #[cfg(simd)]
             const STRIP: usize = 1;
             type Narrow = $t;
 
@@ -78,11 +78,12 @@ macro_rules! one_lane {
                 fn offsets(self, _: Window) -> $t { 0.0 }
                 fn narrow_sum(self) -> $t { self }
                 fn narrow_max(self, floor: $t) -> $t { floor.at_least(self) }
+                fn narrow_quick_max(self, floor: $t) -> $t { floor.at_least(self) }
                 fn sum_of(narrow: $t) -> $t { narrow }
                 fn max_of(narrow: $t) -> $t { narrow }
                 fn max_lane(self) -> $t { self }
 
-                #[cfg(any(simd, feature = "train"))]
+                #[cfg(simd)]
                 fn rows_to_columns(self, (rows, _): (&[$t], usize), (columns, _): (&mut [$t], usize)) {
                     crate::error::InRange::set(columns, 0, crate::error::InRange::element(rows, 0));
                 }

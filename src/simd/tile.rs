@@ -73,6 +73,63 @@ inline! {
         });
     }
 
+    /// As [`Step::whole_rows_to_columns`](super::Step::whole_rows_to_columns).
+    pub(super) fn whole_rows_to_columns<T: Element, R: Register<T>>(
+        any: R,
+        rows: &[T],
+        width: usize,
+        (columns, stride): (&mut [T], usize),
+    ) -> Option<()> {
+        let width = suiting::<T, R>(width)?;
+        let (rows, columns) = (rows.get(..(R::WIDTH - 1) * width + R::WIDTH)?, columns.get_mut(..(width - 1) * stride + R::WIDTH)?);
+        let mut square = [any; WIDEST];
+        for_each_lane!(row < R::WIDTH, { square[row] = any.read(rows.get(row * width..row * width + R::WIDTH)?) });
+        let square = zipped(square);
+        for_each_lane!(column < R::WIDTH, {
+            if column < width {
+                square[column].write(columns.get_mut(column * stride..column * stride + R::WIDTH)?);
+            }
+        });
+        Some(())
+    }
+
+    /// The reverse. Each row spills into the next, and what the last spills over is put back.
+    pub(super) fn columns_to_whole_rows<T: Element, R: Register<T>>(
+        any: R,
+        (columns, stride): (&[T], usize),
+        width: usize,
+        rows: &mut [T],
+    ) -> Option<()> {
+        let width = suiting::<T, R>(width)?;
+        let (rows, columns) = (rows.get_mut(..R::WIDTH * width + R::WIDTH)?, columns.get(..(width - 1) * stride + R::WIDTH)?);
+        let (mut square, after) = ([any; WIDEST], any.read(rows.get(R::WIDTH * width..)?));
+        for_each_lane!(column < R::WIDTH, {
+            if column < width {
+                square[column] = any.read(columns.get(column * stride..column * stride + R::WIDTH)?);
+            }
+        });
+        let square = zipped(square);
+        for_each_lane!(row < R::WIDTH, { square[row].write(rows.get_mut(row * width..row * width + R::WIDTH)?) });
+        after.write(rows.get_mut(R::WIDTH * width..)?);
+        Some(())
+    }
+
+    /// The width, if a row fills most of a register. With four parts to that, strips take twice the instructions.
+    fn suiting<T: Element, R: Register<T>>(width: usize) -> Option<usize> {
+        (width > R::WIDTH / 2 && width <= R::WIDTH).then_some(width)
+    }
+
+    /// As [`shuffled`], across whole registers.
+    fn zipped<T: Element, R: Register<T>>(mut square: [R; WIDEST]) -> [R; WIDEST] {
+        for_each_lane!(_round < R::WIDTH.ilog2(), {
+            let old = square;
+            for_each_lane!(i < R::WIDTH / 2, {
+                (square[2 * i % WIDEST], square[(2 * i + 1) % WIDEST]) = old[i].zip(old[(i + R::WIDTH / 2) % WIDEST]);
+            });
+        });
+        square
+    }
+
     /// `log2(STRIP)` perfect shuffles make a transposition.
     fn shuffled<T: Element, R: Register<T>>(mut strip: [R; WIDEST]) -> [R; WIDEST] {
         for_each_lane!(_round < R::STRIP.ilog2(), {

@@ -46,6 +46,8 @@ macro_rules! parts {
                 let [low, high] = unpack(self.0.simd, self.0.into(), other.0.into());
                 (Self(low.simd_into(self.0.simd)), Self(high.simd_into(self.0.simd)))
             }
+            fn zip(self, other: Self) -> (Self, Self) { (Self(self.0.zip_low(other.0)), Self(self.0.zip_high(other.0))) }
+            fn unzip(self, other: Self) -> (Self, Self) { (Self(self.0.unzip_low(other.0)), Self(self.0.unzip_high(other.0))) }
             fn read_parts(self, parts: [&[$t]; 4]) -> Self {
                 let [Some(a), Some(b), Some(c), Some(d)] =
                     [parts[0].first_chunk(), parts[1].first_chunk(), parts[2].first_chunk(), parts[3].first_chunk()]

@@ -39,7 +39,7 @@ pub fn softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, axis: isize, out: 
 /// # Ok::<(), losskit::Error>(())
 /// ```
 pub fn log_softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, axis: isize, out: &mut [T]) -> Result<()> {
-    forward(&LogSoftmax, &logits.into(), axis, out)
+    log_probabilities(&logits.into(), axis, out)
 }
 
 /// `log Σ exp(x)` over `axes`, without overflow. `-inf` for no terms, or only `-inf`.
@@ -152,6 +152,11 @@ pub fn log_sum_exp_backward<'a, T: Real>(
 precompiled!(
     fn probabilities(logits: &Logits<'_, T>, axis: isize, out: &mut [T]) -> Result<()> =
         |logits, axis, out| forward(&Softmax, logits, axis, out)
+);
+
+precompiled!(
+    fn log_probabilities(logits: &Logits<'_, T>, axis: isize, out: &mut [T]) -> Result<()> =
+        |logits, axis, out| forward(&LogSoftmax, logits, axis, out)
 );
 
 #[inline(always)]

@@ -304,10 +304,8 @@ fn another_slope_is_refused_but_other_options_of_training_are_not() {
     assert_eq!(flat(&plain, Mlp::parameter), flat(&saved, Mlp::parameter));
 }
 
-/// matrixmultiply allocates one packing buffer per product, so this also counts the products.
-/// Only those with the single output are thin enough to go around it.
 #[test]
-fn a_warm_step_allocates_only_for_the_products_it_needs() {
+fn a_warm_step_allocates_nothing() {
     let builder = Mlp::<f32>::builder(5, &[1]).hidden(&[16, 16]).dropout(0.1).l2(0.1);
     let mut mlp = builder.optimizer(Optimizer::adam(0.01)).build().unwrap();
     let (data, ones, mut input) = (View::matrix(&[[0.5; 5]; 16]), [Some(&[1.0; 16][..])], [0.0; 80]);
@@ -330,7 +328,7 @@ fn a_warm_step_allocates_only_for_the_products_it_needs() {
         ]
     };
     step();
-    assert_eq!(step(), [2, 4, 3, 4, 0]);
+    assert_eq!(step(), [0; 5]);
 }
 
 #[test]

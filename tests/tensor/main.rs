@@ -7,6 +7,7 @@ mod support;
 
 mod density;
 mod penalty;
+mod projection;
 mod refusals;
 mod softmax;
 mod sums;

@@ -11,7 +11,6 @@ use std::{fs, io};
 
 static COLUMN: [[f32; 1]; 1100] = [[0.5]; 1100];
 
-/// Its products are too thin for matrixmultiply, which takes a buffer of its own.
 fn thin() -> Mlp<f32> {
     Mlp::builder(1, &[1]).hidden(&[1]).activation(Activation::Tanh).build().unwrap()
 }

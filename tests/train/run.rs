@@ -78,7 +78,6 @@ fn a_classifier_and_a_regressor_learn_together_under_a_multi_head() {
 
 #[test]
 fn a_warm_step_of_the_loop_allocates_nothing_of_its_own() {
-    // A single output keeps matrixmultiply, and its packing buffers, out of it.
     let allocations = |steps| {
         let mut mlp = Mlp::<f32>::builder(2, &[1]).l2(0.1).build().unwrap();
         allocator::count(|| {

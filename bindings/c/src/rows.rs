@@ -3,7 +3,7 @@
 use crate::memory::{Memory, Plain, call, call_with_room};
 use crate::status::*;
 use crate::tensor::{Elements, LOSSKIT_DTYPE_F32, Tensor};
-use losskit::{Error, ErrorKind, Logits, kernel};
+use losskit::{Error, ErrorKind, Logits, View, kernel, tensor};
 
 /// The softmax of each row. `out` has one element per logit, and may be the data of `float` logits
 /// to work in place.
@@ -15,8 +15,11 @@ pub unsafe extern "C" fn losskit_softmax(
     error: *mut ErrorDetail,
 ) -> Status {
     let separate: Kernel<f32> = |row, out| kernel::softmax(row, out);
+    let together: Kernel<f32> = |rows, out| tensor::softmax(rows, -1, out);
     unsafe {
-        call(error, |memory| Rows::new(memory, logits)?.map(out, out_len, separate, kernel::softmax_in_place))
+        call(error, |memory| {
+            Rows::new(memory, logits)?.normalize(out, out_len, together, separate, kernel::softmax_in_place)
+        })
     }
 }
 
@@ -60,9 +63,10 @@ pub unsafe extern "C" fn losskit_log_softmax(
     error: *mut ErrorDetail,
 ) -> Status {
     let separate: Kernel<f32> = |row, out| kernel::log_softmax(row, out);
+    let together: Kernel<f32> = |rows, out| tensor::log_softmax(rows, -1, out);
     unsafe {
         call(error, |memory| {
-            Rows::new(memory, logits)?.map(out, out_len, separate, kernel::log_softmax_in_place)
+            Rows::new(memory, logits)?.normalize(out, out_len, together, separate, kernel::log_softmax_in_place)
         })
     }
 }
@@ -117,6 +121,12 @@ pub unsafe extern "C" fn losskit_top_k(
     }
 }
 
+/// Without vectors, rows gain nothing from each other, and firmware would link the row engine.
+const HAS_VECTORS: bool = cfg!(any(target_feature = "sse2", target_feature = "neon", target_feature = "simd128"));
+
+/// The logits that are copied at once, so that short rows can be taken together in place.
+const COPIED: usize = 2048;
+
 type Kernel<T> = fn(Logits<'_, f32>, &mut [T]) -> losskit::Result<()>;
 
 struct Rows<'a> {
@@ -131,6 +141,38 @@ impl<'a> Rows<'a> {
         let tensor = memory.one_input(&"logits", logits)?;
         let (&width, leading) = tensor.sizes(&"logits")?.split_last().unwrap_or((&1, &[]));
         Ok(Self { memory, tensor, rows: product("logits", leading)?, width })
+    }
+
+    /// [`map`](Self::map), with a kernel that takes all rows at once.
+    #[inline(always)]
+    fn normalize(
+        &self,
+        out: *mut f32,
+        len: usize,
+        together: Kernel<f32>,
+        separate: Kernel<f32>,
+        in_place: fn(&mut [f32]),
+    ) -> Result<()> {
+        if !HAS_VECTORS || self.rows < 2 || self.width == 0 {
+            return self.map(out, len, separate, in_place);
+        }
+        if self.tensor.dtype != LOSSKIT_DTYPE_F32 || self.tensor.data != out.cast() {
+            let (logits, out) = (self.tensor.logits(self.memory)?, self.output(self.width, out, len)?);
+            return Ok(together(logits, out)?);
+        }
+        if self.width > COPIED / 32 {
+            return self.map(out, len, separate, in_place);
+        }
+        // Parts of equal size take the same course, so that equal rows give equal bits.
+        let (mut rest, mut copy) = (self.output(self.width, out, len)?, [0.0; COPIED]);
+        for parts in (1..=self.rows.div_ceil(COPIED / self.width)).rev() {
+            let rows = rest.len() / self.width / parts;
+            let Some(part) = rest.split_off_mut(..rows * self.width) else { break };
+            let Some(copy) = copy.get_mut(..part.len()) else { break };
+            copy.copy_from_slice(part);
+            together(View::new(copy, &[rows, self.width])?.into(), part)?;
+        }
+        Ok(())
     }
 
     /// One output per logit.

@@ -13,6 +13,9 @@ pub(super) const fn product(a: u32, b: u32) -> u32 {
     if cfg!(narrow_multiply) {
         return product_by_halves(a, b);
     }
+    if cfg!(simd) {
+        return ((a as u64 * b as u64 + (1 << 30)) >> 31) as u32;
+    }
     // Doubling a factor puts the result in the high word, and the rounding in the low word's top bit.
     let doubled = (a << 1) as u64 * b as u64;
     (doubled >> 32) as u32 + (doubled as u32 >> 31)

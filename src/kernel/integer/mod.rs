@@ -18,9 +18,11 @@
 //! # Ok::<(), losskit::Error>(())
 //! ```
 
+mod batched;
 mod cross_entropy;
 mod element;
 mod fixed_point;
+mod levels;
 mod logarithm;
 mod row;
 mod sigmoid;

@@ -1,14 +1,13 @@
 //! Softmax and log-softmax.
 
+use super::batched;
 use super::element::Quantized;
-use super::fixed_point::{product, reciprocal};
+use super::fixed_point::product;
+use super::levels::{Divisor, checked_sum, coarse};
 use super::logarithm::Factored;
 use super::row::{check_classes, distance, largest, sum};
 use super::table::ExpTable;
 use crate::error::{Error, ErrorKind, Result};
-
-/// Up to this many classes, TFLite Micro's sum fits its 32 bits and costs less than one step.
-const MAX_COARSE_CLASSES: usize = 4096;
 
 /// The softmax of each row of `classes` logits, quantized as [`Quantized`] says.
 ///
@@ -29,6 +28,10 @@ const MAX_COARSE_CLASSES: usize = 4096;
 #[inline(always)]
 pub fn softmax<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], classes: usize, out: &mut [Q]) -> Result<()> {
     check_batch(logits.len(), classes, out.len())?;
+    if const { cfg!(simd) && Q::BITS == 8 } && logits.len() >= 128 {
+        batched::softmax(table, logits, classes, out);
+        return Ok(());
+    }
     each_row(
         logits,
         classes,
@@ -112,24 +115,11 @@ fn softmax_row<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], out: &mut [Q]) {
             out,
         );
     }
-    let mut total = coarse_sum(table, logits, max);
-    if logits.len() > MAX_COARSE_CLASSES {
-        // TFLite Micro's sum stands only if it is within 1/257 of the right one.
-        let right = u32::try_from(sum(table, logits, max) >> 12).unwrap_or(u32::MAX);
-        if total.abs_diff(right) >= (right >> 8) - (right >> 16) {
-            total = right;
-        }
-    }
+    let total = checked_sum(table, logits, max, coarse_sum(table, logits, max));
     write_levels(table, logits, max, &Divisor::new(total), out);
 }
 
-/// An exponential as TFLite Micro adds it to its sum, in Q19.
-#[inline(always)]
-pub(super) fn coarse(exponential: u32) -> u32 {
-    ((exponential >> 11) + 1) >> 1
-}
-
-/// Wraps if the row has twice [`MAX_COARSE_CLASSES`] or more.
+/// Wraps if the row has 8,192 classes or more.
 #[inline(always)]
 fn coarse_sum<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], max: i32) -> u32 {
     let mut sum = 0_u32;
@@ -137,48 +127,6 @@ fn coarse_sum<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], max: i32) -> u32 
         sum = sum.wrapping_add(coarse(table.exponential(distance(logit, max))));
     }
     sum
-}
-
-/// Divides exponentials by their sum.
-struct Divisor {
-    /// In Q31, of the sum's mantissa.
-    reciprocal: u32,
-    /// From Q31 to steps of 1/256, and by the sum's exponent.
-    shift: u32,
-    /// An exponential below this has less than half a step. At most 513 of a row are not below it.
-    least: u32,
-}
-
-impl Divisor {
-    /// `sum` is in Q19.
-    #[inline(always)]
-    fn new(sum: u32) -> Self {
-        debug_assert!(sum >= 1 << 19);
-        // From a sum of 512 on, no class has over half a step. TFLite Micro's shift overflows there.
-        if sum >= 512 << 19 {
-            return Self { reciprocal: 0, shift: 31, least: u32::MAX };
-        }
-        let (mut mantissa, mut shift) = (sum << 4, 31);
-        // Not every core can count leading zeros, and most sums are below 16.
-        if mantissa < 1 << 27 {
-            (mantissa, shift) = (mantissa << 5, 26);
-        }
-        while mantissa < 1 << 31 {
-            (mantissa, shift) = (mantissa << 1, shift - 1);
-        }
-        Self { reciprocal: reciprocal(mantissa), shift, least: (sum << 3) - (sum >> 8) }
-    }
-
-    /// `256 · exponential / sum`, from 0 to 255.
-    #[inline(always)]
-    fn level(&self, exponential: u32) -> u32 {
-        if cfg!(narrow_multiply) && exponential < self.least {
-            return 0;
-        }
-        let level = (product(self.reciprocal, exponential) + (1 << (self.shift - 1))) >> self.shift;
-        // It is at most 256, and this saturates it without a branch.
-        level - (level >> 8)
-    }
 }
 
 #[inline(always)]

@@ -4,6 +4,8 @@ use super::top::{Term, Top, shift};
 use crate::math::log1p_finite;
 use crate::operand::Real;
 use crate::rows::{Class, Inputs, Row, RowFormula, Scaling, inlined};
+#[cfg(simd)]
+use crate::rows::{Statistics, Summed};
 use crate::simd::Lanes;
 
 /// The top of a row that has a softmax, for the row and for its classes.
@@ -30,6 +32,9 @@ fn write_scaled<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>, scaling: Sca
 pub(crate) struct Softmax;
 
 impl<T: Real> RowFormula<T> for Softmax {
+    #[cfg(simd)]
+    const IS_PIPELINED: bool = true;
+
     #[inline(always)]
     fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
         let (_, top) = top_of(row);
@@ -37,9 +42,31 @@ impl<T: Real> RowFormula<T> for Softmax {
             let e = top.exponential(class.logit());
             (e, [e])
         }));
-        // Adding -0 changes nothing, not even the sign of a zero.
-        write_scaled(row, top, Scaling { factor: row.factor() / sum, offset: sum.constant(-0.0), own: None });
+        write_scaled(row, top, Self::scaling(row.factor(), sum));
         sum
+    }
+
+    #[cfg(simd)]
+    #[inline(always)]
+    fn summed(&self) -> Summed<T> {
+        Summed::All
+    }
+
+    #[cfg(simd)]
+    #[inline(always)]
+    fn finish<S: Lanes<T>>(
+        &self,
+        Statistics { factor, sums: [sum, _], .. }: Statistics<S>,
+    ) -> (S, Scaling<S>) {
+        (sum, Self::scaling(factor, sum))
+    }
+}
+
+impl Softmax {
+    #[inline(always)]
+    fn scaling<T: Real, S: Lanes<T>>(factor: S, sum: S) -> Scaling<S> {
+        // Adding -0 changes nothing, not even the sign of a zero.
+        Scaling { factor: factor / sum, offset: sum.constant(-0.0), own: None }
     }
 }
 
@@ -47,6 +74,9 @@ impl<T: Real> RowFormula<T> for Softmax {
 pub(crate) struct LogSoftmax;
 
 impl<T: Real> RowFormula<T> for LogSoftmax {
+    #[cfg(simd)]
+    const IS_PIPELINED: bool = true;
+
     #[inline(always)]
     fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
         // A row of `-inf` has no softmax, but unshifted it has a log-sum-exp of `-inf`.
@@ -66,6 +96,22 @@ impl<T: Real> RowFormula<T> for LogSoftmax {
             );
         }
         max + log_sum
+    }
+
+    #[cfg(simd)]
+    #[inline(always)]
+    fn summed(&self) -> Summed<T> {
+        Summed::Excess
+    }
+
+    #[cfg(simd)]
+    #[inline(always)]
+    fn finish<S: Lanes<T>>(
+        &self,
+        Statistics { max, sums: [all, below], .. }: Statistics<S>,
+    ) -> (S, Scaling<S>) {
+        let log_sum = log1p_finite(super::top::excess(all, below));
+        (max + log_sum, Scaling { factor: max.constant(1.0), offset: -log_sum, own: None })
     }
 }
 
@@ -120,6 +166,9 @@ impl<T: Real> Smoothing<T> {
 pub(crate) struct ClassEntropy<T>(pub(crate) Option<Smoothing<T>>);
 
 impl<T: Real> RowFormula<T> for ClassEntropy<T> {
+    #[cfg(simd)]
+    const IS_PIPELINED: bool = true;
+
     #[inline(always)]
     fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
         let (logit, smoothing) = (row.own_logit(), self.0);
@@ -142,6 +191,21 @@ impl<T: Real> RowFormula<T> for ClassEntropy<T> {
             row_top.term(logit, logit.splat(smoothing.map_or(T::ONE, |by| by.kept)));
         write_scaled(row, top, self.scaling(row.factor(), others, e));
         Self::loss(others, e, half_cost + spread_cost)
+    }
+
+    #[cfg(simd)]
+    #[inline(always)]
+    fn summed(&self) -> Summed<T> {
+        self.0.filter(|by| !by.spread.is_zero()).map_or(Summed::Others, |by| Summed::OthersAndCost(by.spread))
+    }
+
+    #[cfg(simd)]
+    #[inline(always)]
+    fn finish<S: Lanes<T>>(&self, row: Statistics<S>) -> (S, Scaling<S>) {
+        let Statistics { max, own_logit, factor, sums: [others, spread_cost] } = row;
+        let Term { e, half_cost, .. } =
+            Top::new(max).term(own_logit, max.splat(self.0.map_or(T::ONE, |by| by.kept)));
+        (Self::loss(others, e, half_cost + spread_cost), self.scaling(factor, others, e))
     }
 }
 

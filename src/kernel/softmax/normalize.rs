@@ -154,9 +154,7 @@ fn widened<'a, T: Real>(logits: &Logits<'a, T>, out: &'a mut [T]) -> Result<Slic
 
 precompiled!(pub(super) fn probabilities(row: &mut Slices<'_, T>) = |row| run_unless_empty(&Softmax, row));
 
-fn log_probabilities<T: Real>(row: &mut Slices<'_, T>) {
-    run_unless_empty(&LogSoftmax, row);
-}
+precompiled!(fn log_probabilities(row: &mut Slices<'_, T>) = |row| run_unless_empty(&LogSoftmax, row));
 
 #[inline(always)]
 fn run_unless_empty<T: Real>(formula: &impl rows::RowFormula<T>, row: &mut Slices<'_, T>) {

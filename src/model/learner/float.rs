@@ -6,8 +6,8 @@
 use super::layer::{Layer, Quantization};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::sparse_softmax_cross_entropy_in_place;
-use crate::model::matrix::{rows, rows_mut};
 use crate::operand::{ClassId, Real, check_option};
+use crate::product::{rows, rows_mut};
 
 /// A classifier's last layer that learns from one example at a time, with no gradient buffer.
 ///

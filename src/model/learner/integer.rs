@@ -4,8 +4,8 @@ use super::layer::{Layer, Quantization, is_factor};
 use super::scale::Scale;
 use crate::error::{Assured, Error, ErrorKind, InRange, Result};
 use crate::kernel::integer::{ExpTable, sparse_softmax_cross_entropy};
-use crate::model::matrix::{rows, rows_mut};
 use crate::operand::ClassId;
+use crate::product::{rows, rows_mut};
 
 // The bits after the point of each kind of number.
 pub(super) const WEIGHT_BITS: i32 = 30;

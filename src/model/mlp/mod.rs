@@ -2,7 +2,6 @@
 
 mod activation;
 mod builder;
-mod product;
 mod room;
 mod saved;
 mod stack;
@@ -179,7 +178,7 @@ impl<T: Real> Network<T> for Mlp<T> {
         self.stack.room_for_forward(&mut self.passes[slot], inputs[0].shape()[0])?;
         self.scratch.unit_slot.take_if(|&mut cached| cached == slot);
         let random = training.then_some(&mut self.random);
-        self.stack.forward(&mut self.passes[slot], inputs, random, &mut self.scratch.multiplier);
+        self.stack.forward(&mut self.passes[slot], inputs, random);
         Ok(())
     }
 

@@ -3,11 +3,10 @@
 //! Layer `l` computes `zₗ = aₗ·Kₗ + bₗ`, and below the last `aₗ₊₁ = mask ⊙ f(zₗ)`.
 
 use super::activation::{Activation, scale_each};
-use super::product::{Matrix, Multiplier};
 use crate::math::Values;
-use crate::model::dense::combine_rows;
 use crate::model::{Dense, Random};
 use crate::operand::{Real, Sink, View};
+use crate::product::{Matrix, Plain, multiply, sum_rows};
 use core::ops::Range;
 use std::vec;
 use std::vec::Vec;
@@ -30,20 +29,19 @@ impl Layer {
     }
 
     /// Rows of `z`, or of anything as wide: a delta, or the kernel.
-    fn matrix<'a, T>(&self, values: &'a [T]) -> Matrix<'a, T> {
-        Matrix::new(values, self.dense.outputs())
+    fn matrix<'a, T>(&self, values: &'a [T]) -> Plain<'a, T> {
+        matrix(values, self.dense.outputs())
     }
 
     /// Adds `aᵀ·delta` to the kernel's gradient.
     fn add_to_kernel<T: Real>(&self, a: &[T], delta: &[T], gradient: &mut [T]) {
-        let a = Matrix::new(a, self.dense.inputs()).transposed();
-        // Neither operand needs turning, so no buffer is used.
-        Multiplier::default().multiply(a, self.matrix(delta), Sink::accumulate(&mut gradient[self.kernel()]));
+        let a = matrix(a, self.dense.inputs()).transposed();
+        multiply(a, self.matrix(delta), Sink::accumulate(&mut gradient[self.kernel()]));
     }
 
     pub(super) fn add_gradient<T: Real>(&self, a: &[T], delta: &[T], gradient: &mut [T]) {
         self.add_to_kernel(a, delta, gradient);
-        combine_rows(delta, Values::all(T::ONE), 0, Sink::accumulate(&mut gradient[self.bias()]));
+        sum_rows(delta, Sink::accumulate(&mut gradient[self.bias()]));
     }
 }
 
@@ -75,17 +73,11 @@ pub(super) struct Scratch<T> {
     /// The slot whose `Σ port 0` the deltas belong to. A gradient penalty asks for them twice.
     pub(super) unit_slot: Option<usize>,
     pub(super) spare: [Vec<T>; 2],
-    pub(super) multiplier: Multiplier<T>,
 }
 
 impl<T: Real> Scratch<T> {
     pub(super) fn new(layers: usize) -> Self {
-        Self {
-            deltas: vec![Vec::new(); layers],
-            unit_slot: None,
-            spare: Default::default(),
-            multiplier: Multiplier::default(),
-        }
+        Self { deltas: vec![Vec::new(); layers], unit_slot: None, spare: Default::default() }
     }
 }
 
@@ -112,18 +104,12 @@ impl<T: Real> Stack<T> {
         })
     }
 
-    fn kernel(&self, layer: &Layer) -> Matrix<'_, T> {
+    fn kernel(&self, layer: &Layer) -> Plain<'_, T> {
         layer.matrix(&self.parameters[layer.kernel()])
     }
 
     /// `random` is given in training only.
-    pub(super) fn forward(
-        &self,
-        pass: &mut Pass<T>,
-        inputs: &[View<'_, T>],
-        random: Option<&mut Random>,
-        multiplier: &mut Multiplier<T>,
-    ) {
+    pub(super) fn forward(&self, pass: &mut Pass<T>, inputs: &[View<'_, T>], random: Option<&mut Random>) {
         let mut random = random.filter(|_| self.dropout > T::ZERO);
         let (rows, depth) = (inputs[0].shape()[0], self.layers.len());
         (pass.rows, pass.data_width, pass.current, pass.used) = (rows, row_width(&inputs[0]), true, true);
@@ -139,11 +125,7 @@ impl<T: Real> Stack<T> {
             let [a, z] = neighbours(&mut pass.values, index);
             z.clear();
             (0..rows).for_each(|_| z.extend_from_slice(&self.parameters[layer.bias()]));
-            multiplier.multiply(
-                Matrix::new(a, layer.dense.inputs()),
-                self.kernel(layer),
-                Sink::accumulate(z),
-            );
+            multiply(matrix(a, layer.dense.inputs()), self.kernel(layer), Sink::accumulate(z));
             let Some(slopes) = pass.slopes.get_mut(index) else { break };
             self.activation.apply(z, sized(slopes, rows * layer.dense.outputs()));
             if let Some(random) = &mut random {
@@ -168,7 +150,7 @@ impl<T: Real> Stack<T> {
         &self,
         pass: &Pass<T>,
         upstream: impl Fn(usize) -> Option<Values<'a, T>>,
-        Scratch { deltas, multiplier, .. }: &mut Scratch<T>,
+        Scratch { deltas, .. }: &mut Scratch<T>,
     ) {
         let last = self.layers.len() - 1;
         let width = self.layers[last].dense.outputs();
@@ -183,21 +165,14 @@ impl<T: Real> Stack<T> {
         }
         for index in (0..last).rev() {
             let [below, above] = neighbours(deltas, index);
-            self.step_down(pass, index, above, below, multiplier);
+            self.step_down(pass, index, above, below);
         }
     }
 
     /// The gradient of `z` at `index` from that of the next.
-    fn step_down(
-        &self,
-        pass: &Pass<T>,
-        index: usize,
-        above: &[T],
-        below: &mut Vec<T>,
-        multiplier: &mut Multiplier<T>,
-    ) {
+    fn step_down(&self, pass: &Pass<T>, index: usize, above: &[T], below: &mut Vec<T>) {
         let (layer, slopes) = (&self.layers[index + 1], &pass.slopes[index]);
-        multiplier.multiply(
+        multiply(
             layer.matrix(above),
             self.kernel(layer).transposed(),
             Sink::overwrite(sized(below, slopes.len())),
@@ -206,14 +181,10 @@ impl<T: Real> Stack<T> {
     }
 
     /// The gradient of input 0, which meets only the first rows of the first kernel.
-    pub(super) fn input_gradient(&self, pass: &Pass<T>, scratch: &mut Scratch<T>, grad: Sink<'_, T>) {
+    pub(super) fn input_gradient(&self, pass: &Pass<T>, scratch: &Scratch<T>, grad: Sink<'_, T>) {
         let layer = &self.layers[0];
         let kernel = &self.parameters[..pass.data_width * layer.dense.outputs()];
-        scratch.multiplier.multiply(
-            layer.matrix(&scratch.deltas[0]),
-            layer.matrix(kernel).transposed(),
-            grad,
-        );
+        multiply(layer.matrix(&scratch.deltas[0]), layer.matrix(kernel).transposed(), grad);
     }
 
     /// Adds `∂⟨direction, ∂S/∂x⟩/∂θ` to `gradient`, given the deltas `δ` of `S`.
@@ -229,7 +200,7 @@ impl<T: Real> Stack<T> {
         scratch: &mut Scratch<T>,
         gradient: &mut [T],
     ) {
-        let Scratch { deltas, unit_slot, spare: [tangent, next], multiplier } = scratch;
+        let Scratch { deltas, unit_slot, spare: [tangent, next] } = scratch;
         let (mut tangent, mut next) = (tangent, next);
         let curved = self.activation.leak().is_none();
         sized(tangent, pass.rows * self.inputs()).fill(T::ZERO);
@@ -238,7 +209,7 @@ impl<T: Real> Stack<T> {
             layer.add_to_kernel(tangent, delta, gradient);
             let Some(slopes) = pass.slopes.get(index) else { break };
             let out = Sink::overwrite(sized(next, slopes.len()));
-            multiplier.multiply(Matrix::new(tangent, layer.dense.inputs()), self.kernel(layer), out);
+            multiply(matrix(tangent, layer.dense.inputs()), self.kernel(layer), out);
             if curved {
                 // For tanh, f″/f′ is -2f, and f is what dropout was given.
                 let factor = T::from(-2.0) * pass.keep;
@@ -256,7 +227,7 @@ impl<T: Real> Stack<T> {
         for index in (0..pass.slopes.len()).rev() {
             let [own, above] = neighbours(deltas, index);
             if index + 1 < pass.slopes.len() {
-                self.step_down(pass, index, above, next, multiplier);
+                self.step_down(pass, index, above, next);
                 own.iter_mut().zip(&*next).for_each(|(own, &carried)| *own = *own + carried);
             }
             self.layers[index].add_gradient(&pass.values[index], own, gradient);
@@ -288,4 +259,9 @@ fn set_columns<T: Copy>(matrix: &mut [T], width: usize, columns: Range<usize>, v
     for (row, part) in matrix.chunks_exact_mut(width).zip(values.chunks_exact(columns.len().max(1))) {
         row[columns.clone()].copy_from_slice(part);
     }
+}
+
+/// Rows of this width, which is not 0.
+fn matrix<T>(values: &[T], width: usize) -> Plain<'_, T> {
+    Matrix::new(values, values.len() / width, width)
 }
