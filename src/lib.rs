@@ -51,7 +51,7 @@ pub mod gan;
 pub mod train;
 
 pub use error::{Error, ErrorKind, Result};
-pub use loss::{Loss, Outputs, Reduced};
+pub use loss::{JointLoss, Loss, Outputs, Reduced};
 #[cfg(feature = "ndarray")]
 pub use operand::NdarrayExt;
 pub use operand::{ClassId, Grad, Labels, Logits, Real, Reduction, View, Weights};

@@ -179,7 +179,7 @@ impl<T: Real> RowFormula<T> for Relaxed<'_, T> {
 
     #[inline(always)]
     fn evaluate<R: Row<T>>(&self, row: &mut R) -> R::Stat {
-        let temperature = row.entry(self.temperatures);
+        let temperature = row.entry(self.temperatures, 0);
         let (one, classes) = (temperature.constant(1.0), temperature.splat(T::from_len(row.classes())));
         // The top logit is taken off first, or a large common offset would round the values away.
         let origin = row.top();

@@ -21,7 +21,7 @@ use crate::simd::Lanes;
 /// assert_eq!((mean.value(), grad), (0.5, [-0.5, -0.5, 0.0, 0.0]));
 /// # Ok::<(), losskit::Error>(())
 /// ```
-#[doc(alias = "cosine_distance", alias = "CosineEmbeddingLoss")]
+#[doc(alias = "cosine_distance")]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CosineDistance<T> {
     axis: isize,

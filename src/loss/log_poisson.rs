@@ -70,4 +70,4 @@ impl<T: Real> Compute<T> for LogPoisson<T> {
 }
 
 /// `log 2π`.
-const LOG_TAU: f64 = 1.837_877_066_409_345_6;
+pub(super) const LOG_TAU: f64 = 1.837_877_066_409_345_6;

@@ -1,9 +1,10 @@
 //! The n-pairs loss for metric learning.
 
+use super::matches::share_among_matches;
 use super::{Call, Compute, Outputs, Precomputed, Reduced};
 use crate::error::{Assured, Error, InRange, Result};
 use crate::kernel::softmax_cross_entropy_in_place;
-use crate::math::{BLOCK, Buffer, spans, sweep};
+use crate::math::sweep;
 use crate::operand::{
     Given, Grad, Ids, Labels, Real, Reduction, Shape, Sink, Source, View, Weights, check_factors,
 };
@@ -43,7 +44,7 @@ const LEAST_BAND: usize = 8;
 /// assert_eq!(loss.forward(embeddings, ids, Weights::ONE, &mut scratch)?, mean);
 /// # Ok::<(), losskit::Error>(())
 /// ```
-#[doc(alias = "npairs_loss", alias = "InfoNCE")]
+#[doc(alias = "npairs_loss")]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NPairs<T> {
     regularization: Option<T>,
@@ -262,7 +263,7 @@ impl<T: Real> Batch<'_, T> {
             if weight.is_zero() {
                 continue;
             }
-            self.fill_targets(pair, targets);
+            share_among_matches(self.ids, self.ids.get(pair), self.given, targets);
             dispatch!(T, self.width, compare(self, pair, similarities));
             *loss = *loss + softmax_cross_entropy_in_place(similarities, targets).ok().assured_or(T::NAN);
             if !factor.is_zero() && grads.iter().any(Option::is_some) {
@@ -317,7 +318,7 @@ impl<T: Real> Batch<'_, T> {
             similarities.fill(T::ZERO);
             return T::ZERO;
         }
-        self.fill_targets(pair, targets);
+        share_among_matches(self.ids, self.ids.get(pair), self.given, targets);
         for (similarity, weight) in similarities.iter_mut().zip(self.given) {
             *similarity = if weight.is_zero() { -T::INFINITY } else { *similarity };
         }
@@ -327,24 +328,6 @@ impl<T: Real> Batch<'_, T> {
             *slope = slope.weighted(factor).zero_if(weight.is_zero());
         }
         entropy
-    }
-
-    fn fill_targets(&self, pair: usize, targets: &mut [T]) {
-        let (own, mut matches, mut buffer) = (self.ids.get(pair), 0, Buffer::<i64>::new());
-        for span in spans(0..targets.len(), BLOCK) {
-            let ids = self.ids.slice(span.clone(), &mut buffer);
-            targets
-                .part_mut(span)
-                .iter_mut()
-                .zip(ids)
-                .for_each(|(target, &id)| *target = T::ONE.only_if(id == own));
-        }
-        for (target, weight) in targets.iter_mut().zip(self.given) {
-            *target = target.zero_if(weight.is_zero());
-            matches += usize::from(!target.is_zero());
-        }
-        let share = T::ONE / T::from_len(matches);
-        targets.iter_mut().for_each(|target| *target = *target * share);
     }
 }
 

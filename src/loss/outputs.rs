@@ -109,6 +109,16 @@ impl<'a, 'g, T: Real> Writes<'a, 'g, T> {
         Self { losses: None, grad, weight_grad: None, upstream: None }
     }
 
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> Writes<'_, 'g, T> {
+        Writes {
+            losses: self.losses.as_deref_mut(),
+            grad: self.grad.as_deref_mut(),
+            weight_grad: self.weight_grad.as_deref_mut(),
+            upstream: self.upstream,
+        }
+    }
+
     /// Whether nothing but the gradient of the logits is asked for.
     #[inline(always)]
     pub(crate) fn is_only_grad(&self) -> bool {

@@ -1,15 +1,13 @@
 //! Softmax cross-entropy.
 
+use super::class_options::ClassOptions;
 use super::driver::{Plan, Takes, Terms, drive, planned, weigh_classes};
+use super::extended_entropy::Extension;
 use super::{Call, Compute, Reduced, Writes};
-use crate::error::{Error, ErrorKind, InRange, Result};
-use crate::kernel::one_by_one::sum_terms;
+use crate::error::Result;
 use crate::kernel::softmax::formula::{ClassEntropy, DenseEntropy, Smoothing};
-use crate::kernel::total;
-use crate::math::{BLOCK, Buffer, Total, Values, spans};
-use crate::operand::{
-    Given, LAST_AXIS, Real, Reduction, Source, check_factors, check_fraction, class_of, precompiled,
-};
+use crate::math::Total;
+use crate::operand::{Given, LAST_AXIS, Real, Reduction, Source, check_fraction, precompiled};
 use crate::rows::{RowFormula, Work, run_one};
 
 /// Cross-entropy over the classes of one [axis](Self::axis): `l = -Σⱼ yⱼ · log softmax(x)ⱼ`, one loss per
@@ -29,11 +27,11 @@ use crate::rows::{RowFormula, Work, run_one};
 #[doc(alias = "sparse_softmax_cross_entropy", alias = "CrossEntropyLoss")]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SoftmaxCrossEntropy<'a, T> {
-    smoothing: T,
-    class_weights: Option<&'a [T]>,
-    ignored: Option<i64>,
-    axis: isize,
-    reduction: Reduction<T>,
+    pub(super) smoothing: T,
+    pub(super) classes: ClassOptions<'a, T>,
+    pub(super) extension: Option<Extension<'a, T>>,
+    pub(super) axis: isize,
+    pub(super) reduction: Reduction<T>,
 }
 
 loss_options!(SoftmaxCrossEntropy<'a>);
@@ -44,8 +42,8 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
     pub const fn new() -> Self {
         Self {
             smoothing: T::ZERO,
-            class_weights: None,
-            ignored: None,
+            classes: ClassOptions::NONE,
+            extension: None,
             axis: LAST_AXIS,
             reduction: Reduction::MeanByNonzero,
         }
@@ -61,17 +59,20 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
     /// before smoothing. They are finite and not negative, and are part of the divisor.
     ///
     /// For class ids, [`Reduction::MeanByCount`] gives Keras's result, and without smoothing
-    /// [`Reduction::MeanByWeight`] gives PyTorch's. Both libraries weigh soft labels differently.
+    /// [`Reduction::MeanByWeight`] gives PyTorch's. With smoothing or soft labels, PyTorch's are
+    /// [`term_weights`](Self::term_weights).
     #[must_use]
-    pub const fn class_weights(self, weights: &'a [T]) -> Self {
-        Self { class_weights: Some(weights), ..self }
+    pub const fn class_weights(mut self, weights: &'a [T]) -> Self {
+        self.classes.weights = Some(weights);
+        self
     }
 
     /// Gives rows with this class id a weight of zero. An error with dense labels.
     #[doc(alias = "ignore_index", alias = "ignore_class")]
     #[must_use]
-    pub const fn ignore_label(self, id: i64) -> Self {
-        Self { ignored: Some(id), ..self }
+    pub const fn ignore_label(mut self, id: i64) -> Self {
+        self.classes.ignored = Some(id);
+        self
     }
 }
 
@@ -94,7 +95,10 @@ impl<T: Real> Compute<T> for SoftmaxCrossEntropy<'_, T> {
 impl<T: Real> SoftmaxCrossEntropy<'_, T> {
     #[inline(always)]
     fn check_and_run(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
-        let has_options = self.class_weights.is_some() || self.ignored.is_some() || self.axis != LAST_AXIS;
+        let has_options = self.classes.weights.is_some()
+            || self.classes.ignored.is_some()
+            || self.extension.is_some()
+            || self.axis != LAST_AXIS;
         if has_options || !call.is_plain_matrix(outputs) {
             self.run_any(call, outputs)
         } else if matches!(call.labels, Given::Integers(..)) {
@@ -119,19 +123,11 @@ impl<T: Real> SoftmaxCrossEntropy<'_, T> {
     #[inline(never)]
     fn run_any(&self, call: &Call<'_, T>, outputs: &mut Writes<'_, '_, T>) -> Result<Reduced<T>> {
         check_fraction("label_smoothing", self.smoothing)?;
+        if let Some(extension) = &self.extension {
+            return extension.run(self, call, outputs);
+        }
         planned(Plan::classes(call, self.axis, Takes::IdsOrDense), |plan| {
-            if let Some(weights) = self.class_weights {
-                Error::check_length("class_weights", weights.len(), plan.geometry.classes)?;
-                check_factors("class_weights", weights)?;
-            }
-            if self.ignored.is_some() && plan.ids().is_none() {
-                return Err(Error::new(
-                    ErrorKind::InvalidOption,
-                    "ignore_label",
-                    "needs class ids, not dense labels",
-                ));
-            }
-            plan.ignored = self.ignored;
+            self.classes.apply_to(plan)?;
             self.run_planned(plan, outputs)
         })
     }
@@ -153,45 +149,11 @@ impl<T: Real> SoftmaxCrossEntropy<'_, T> {
 
 impl<T: Real> Terms<T> for SoftmaxCrossEntropy<'_, T> {
     fn reweighs(&self) -> bool {
-        self.class_weights.is_some()
+        self.classes.weights.is_some()
     }
 
     fn reweigh(&self, plan: &Plan<'_, T>, start: usize, weights: &mut [T]) {
-        let Some(class_weights) = self.class_weights else { return };
-        let (geometry, mut ids, mut buffer) = (&plan.geometry, Buffer::<i64>::new(), Buffer::<T>::new());
-        let ids = plan
-            .ids()
-            .filter(|_| cfg!(hosted))
-            .map(|source| source.slice(start..start + weights.len(), &mut ids));
-        for (offset, weight) in weights.iter_mut().enumerate() {
-            let factor = match plan.dense() {
-                Some(labels) if const { !cfg!(hosted) } => {
-                    let (first, step) = (geometry.start(start + offset), geometry.step());
-                    let term = |class| (class_weights.element(class), labels.get(first + class * step));
-                    sum_terms(geometry.classes, term).value()
-                }
-                Some(labels) => {
-                    let (first, step) = (geometry.start(start + offset), geometry.step());
-                    let parts = spans(0..geometry.classes, BLOCK).map(|classes| {
-                        let labels = labels.slice_every(
-                            first + classes.start * step,
-                            step,
-                            classes.len(),
-                            &mut buffer,
-                        );
-                        total(class_weights.part(classes), Values::each(labels))
-                    });
-                    parts.fold(Total::ZERO, Total::merge).value()
-                }
-                // An id out of range keeps its weight, for `check` to refuse.
-                None => ids
-                    .map(|ids| ids.element(offset))
-                    .or_else(|| plan.ids().map(|ids| ids.get(start + offset)))
-                    .and_then(|id| class_of(id, geometry.classes))
-                    .map_or(T::ONE, |class| class_weights.element(class)),
-            };
-            *weight = factor.weighted(*weight).zero_if(factor.is_zero());
-        }
+        self.classes.reweigh(plan, start, weights);
     }
 
     fn evaluate(&self, plan: &Plan<'_, T>, logits: &Source<'_, T>, work: &mut Work<'_, '_, T>) -> Total<T> {

@@ -105,6 +105,24 @@ pub(crate) fn exp_nonpositive<T: Float, V: Lanes<T>>(x: V) -> V {
     exp_normal(x).zero_if(x.less(x.splat(T::EXP_MIN)))
 }
 
+/// [`exp_nonpositive`], and that less 1, which is accurate for a small `x` too.
+#[inline(always)]
+pub(crate) fn exp_and_less_one<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
+    let (r, biased) = reduce_range(x.at_least(x.splat(T::EXP_MIN)));
+    let (fraction, power) = (exp_fraction(r), biased.shift_into_exponent());
+    let whole = fraction.mul_add(power, power).zero_if(x.less(x.splat(T::EXP_MIN)));
+    (whole, fraction.mul_add(power, power - x.constant(1.0)))
+}
+
+/// `tanh(x)` and its derivative.
+#[inline(always)]
+pub(crate) fn tanh_and_slope<T: Float, V: Lanes<T>>(x: V) -> (V, V) {
+    let (small, less_one) = exp_and_less_one(x.abs() * x.constant(-2.0));
+    let sum = x.constant(2.0) + less_one;
+    let size = (less_one / sum).abs();
+    (V::select(x.less(x.constant(0.0)), -size, size), small * x.constant(4.0) / (sum * sum))
+}
+
 /// As [`exp_nonpositive`] without a mask, which competes with the multiplications. Results down
 /// to √½ of the least normal number are kept.
 #[inline(always)]
@@ -249,4 +267,11 @@ pub(crate) fn sigmoid<T: Float, V: Lanes<T>>(x: V) -> V {
 #[inline(always)]
 pub(crate) fn softplus<T: Float, V: Lanes<T>>(x: V) -> V {
     x.at_least(x.constant(0.0)) + log1p_unit(exp_nonpositive(-x.abs()))
+}
+
+/// `log(eᵃ + eᵇ)`, and the share of `eᵃ` in that sum.
+#[inline(always)]
+pub(crate) fn log_add<T: Float, V: Lanes<T>>(a: V, b: V) -> (V, V) {
+    let (one, small) = (a.constant(1.0), exp_nonpositive(-(a - b).abs().zero_if(a.equal(b))));
+    (a.at_least(b) + log1p_unit(small), V::select(a.less(b), small, one) / (one + small))
 }

@@ -6,6 +6,7 @@ use crate::loss::Call;
 use crate::loss::driver::{Plan, Takes, planned};
 use crate::math::{BLOCK, Buffer, Values, spans};
 use crate::operand::{Expanded, Labels, Logits, Real, Source, Weights};
+use crate::rows::{self, Batch, RowFormula, Work};
 use core::ops::Range;
 
 /// The longest block: with vectors, enough to hide the several sums that end each one.
@@ -19,9 +20,6 @@ pub(crate) struct Block<'a, T> {
     pub(crate) labels: &'a [T],
     pub(crate) weights: Values<'a, T>,
 }
-
-/// Takes a range of examples, and their weights.
-type Visit<'a, T> = &'a mut dyn FnMut(Range<usize>, Values<'_, T>) -> Result<()>;
 
 /// Runs `task` on the plan of a batch with one label in [0, 1] per score.
 #[inline(always)]
@@ -53,20 +51,28 @@ pub(super) fn with_classes<T: Real>(
 }
 
 impl<T: Real> Plan<'_, T> {
-    /// Runs `visit` on the weights of each block of examples, until it fails.
-    #[inline(never)]
-    pub(crate) fn try_each_block(&self, visit: Visit<'_, T>) -> Result<()> {
-        let mut buffer = Buffer::<T>::new();
-        spans(0..self.geometry.rows, BLOCK)
-            .try_for_each(|range| visit(range.clone(), self.weights(range, &mut buffer)))
-    }
-
     /// Refuses a class id out of range, or a score's label outside [0, 1], unless its weight is zero.
     pub(crate) fn check_labels(&self) -> Result<()> {
         self.try_each_block(&mut |range, weights| match self.ids() {
             Some(_) => self.check_ids(range, weights),
             None => self.check_unit_labels(range, weights),
         })
+    }
+
+    /// Fills `results` with what a formula gives for these rows, where `targets` are paired with the logits.
+    pub(super) fn row_results(
+        &self,
+        formula: &impl RowFormula<T>,
+        (logits, targets): (&Source<'_, T>, Option<&Source<'_, T>>),
+        (rows, weights): (Range<usize>, Values<'_, T>),
+        results: &mut [T],
+    ) {
+        let batch = &Batch { targets, ..self.batch(logits) };
+        rows::run(
+            formula,
+            batch,
+            &mut Work { rows, weights, results: Some(results), out: None, scale: T::ONE },
+        );
     }
 
     /// Refuses a score outside [0, 1], unless its weight is zero. NaN passes, to propagate.

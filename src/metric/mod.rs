@@ -69,7 +69,10 @@ macro_rules! ignore_label_builder {
 
 mod accuracy;
 pub(crate) mod auc;
+mod calibration;
 pub(crate) mod case;
+mod class_scores;
+mod comparison;
 mod confusion;
 mod curve;
 mod distribution;
@@ -82,15 +85,20 @@ pub(crate) mod saved;
 mod setting;
 pub(crate) mod state;
 mod tally;
+mod temperature;
 pub(crate) mod threshold;
 
 pub use accuracy::{Accuracy, TopKAccuracy};
 pub use auc::Auc;
+pub use calibration::Calibration;
+pub use class_scores::ClassScores;
+pub use comparison::{Estimate, ModelComparison};
 pub use confusion::ConfusionMatrix;
 pub use distribution::ClassDistribution;
 pub use exact_auc::{ExactAuc, Scored};
 pub use mean::{Mean, Perplexity};
 pub use tally::{MAX_TALLIES, Tally};
+pub use temperature::{fit_binary_temperature, fit_temperature};
 pub use threshold::PrecisionRecall;
 
 pub(crate) use examples::{Block, SPAN};

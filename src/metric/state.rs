@@ -1,8 +1,8 @@
 //! What every saved form keeps of a metric: what it is, its options, and its tallies.
 
 use super::{
-    Accuracy, Auc, ClassDistribution, ConfusionMatrix, Mean, Perplexity, PrecisionRecall, Setting, Tally,
-    TopKAccuracy,
+    Accuracy, Auc, Calibration, ClassDistribution, ConfusionMatrix, Mean, ModelComparison, Perplexity,
+    PrecisionRecall, Setting, Tally, TopKAccuracy,
 };
 use crate::operand::{LAST_AXIS, Real};
 
@@ -19,6 +19,8 @@ pub(crate) enum Kind {
     Auc,
     ConfusionMatrix,
     ClassDistribution,
+    Calibration,
+    ModelComparison,
 }
 
 /// How a metric reads its batches. It has some of these as fields of the same names.
@@ -91,3 +93,5 @@ state!(TopKAccuracy, [axis, ignored], |metric| Some(Setting::exact(T::from_count
 state!(PrecisionRecall, [ignored], |metric| Some(metric.threshold));
 state!(ConfusionMatrix<S>, [axis, ignored], |_| None);
 state!(ClassDistribution<S>, [ignored], |metric| Some(metric.smoothing));
+state!(Calibration<S>, [axis, ignored], |_| None);
+state!(ModelComparison, [axis, ignored], |_| None);

@@ -1,7 +1,7 @@
 //! Optimizers on the caller's memory.
 
 use super::clip::{Factor, check_finite, check_limit};
-use super::rule::{Rule, Update};
+use super::rule::{Rule, Update, next_correction};
 use crate::error::{Error, ErrorKind, Result};
 use crate::operand::{Real, check_factors, check_option};
 use crate::penalty::global_norm;
@@ -38,9 +38,13 @@ pub struct Optimizer<T> {
 #[derive(Clone, Copy, Debug)]
 enum Method<T> {
     Sgd,
-    Momentum { momentum: T, nesterov: bool },
+    Momentum {
+        momentum: T,
+        nesterov: bool,
+    },
     Adagrad,
-    Adam,
+    /// With AdamW's weight decay.
+    Adam(Option<T>),
 }
 
 impl<T: Real> Optimizer<T> {
@@ -85,7 +89,22 @@ impl<T: Real> Optimizer<T> {
     /// `θ -= η·√(1 - β₂ᵗ) / (1 - β₁ᵗ) · m / (√v + ε)`. PyTorch adds `ε` after correcting `v`.
     #[doc(alias = "AdamOptimizer")]
     pub const fn adam(learning_rate: T) -> Self {
-        Self::new(Method::Adam, learning_rate)
+        Self::new(Method::Adam(None), learning_rate)
+    }
+
+    /// Adam with decoupled weight decay, as PyTorch has it: `θ *= 1 - η·λ`, then Adam's step with `ε` added
+    /// after correcting `v`. `λ` is not negative, and at most `1 / η`. The options and the state are Adam's.
+    ///
+    /// ```
+    /// use losskit::model::Optimizer;
+    /// let (mut parameters, mut state) = ([8.0_f32], [0.0; 4]);
+    /// Optimizer::adamw(0.5, 0.25).update(&mut parameters, &[3.0], &mut state)?;
+    /// assert!((parameters[0] - 6.5).abs() < 1e-5);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    #[doc(alias = "AdamW")]
+    pub const fn adamw(learning_rate: T, weight_decay: T) -> Self {
+        Self::new(Method::Adam(Some(weight_decay)), learning_rate)
     }
 
     /// Another learning rate. The state does not depend on it, so a schedule can set it each step.
@@ -148,7 +167,7 @@ impl<T: Real> Optimizer<T> {
         match self.method {
             Method::Sgd => 0,
             Method::Momentum { .. } | Method::Adagrad => n,
-            Method::Adam => n.saturating_add(1).saturating_mul(2),
+            Method::Adam(_) => n.saturating_add(1).saturating_mul(2),
         }
     }
 
@@ -158,9 +177,14 @@ impl<T: Real> Optimizer<T> {
     /// If a length or option is wrong, the gradient is not finite, or the state is one that no run
     /// can reach, as when it is read from erased flash. Nothing has then changed.
     pub fn update(&self, parameters: &mut [T], gradient: &[T], state: &mut [T]) -> Result<()> {
-        let rule = self.rule()?;
+        let mut rule = self.rule()?;
         Error::check_length("gradient", gradient.len(), parameters.len())?;
         Error::check_length("state", state.len(), self.state_len(parameters.len()))?;
+        if let (Method::Adam(Some(_)), Rule::Adam { betas, epsilon }, Some(&last)) =
+            (self.method, &mut rule, state.last())
+        {
+            *epsilon = *epsilon * next_correction(last, betas[1]).sqrt();
+        }
         let bounds = self.bounds.unwrap_or([-T::INFINITY, T::INFINITY]);
         let mut update =
             Update { rule, rate: self.rate, clipping: self.clipping(gradient)?, bounds, gradient };
@@ -173,6 +197,10 @@ impl<T: Real> Optimizer<T> {
         }
         if !is_fresh {
             moments.check_corrections("state")?;
+        }
+        if let Method::Adam(Some(decay)) = self.method {
+            let kept = T::ONE - self.rate * decay;
+            parameters.iter_mut().for_each(|parameter| *parameter = *parameter * kept);
         }
         update.apply(parameters, state, is_ordinary);
         if let Some(project) = self.constraint {
@@ -215,7 +243,7 @@ impl<T: Real> Optimizer<T> {
             Method::Sgd => "sgd",
             Method::Momentum { .. } => "momentum",
             Method::Adagrad => "adagrad",
-            Method::Adam => "adam",
+            Method::Adam(_) => "adam",
         }
     }
 
@@ -223,7 +251,8 @@ impl<T: Real> Optimizer<T> {
     pub(super) fn rule(&self) -> Result<Rule<T>> {
         let misplaced = |name, problem| Err(Error::new(ErrorKind::InvalidOption, name, problem));
         let check_decay = |name, x: T| check_option(name, x, x >= T::ZERO && x < T::ONE, "a value in [0, 1)");
-        let (adam, adagrad) = (matches!(self.method, Method::Adam), matches!(self.method, Method::Adagrad));
+        let (adam, adagrad) =
+            (matches!(self.method, Method::Adam(_)), matches!(self.method, Method::Adagrad));
         if !adam && (self.betas.is_some() || self.epsilon.is_some()) {
             return misplaced(
                 if self.betas.is_some() { "betas" } else { "epsilon" },
@@ -251,7 +280,10 @@ impl<T: Real> Optimizer<T> {
                 check_factors("initial_accumulator", &[initial])?;
                 Rule::Adagrad { initial }
             }
-            Method::Adam => {
+            Method::Adam(decay) => {
+                let decay = decay.unwrap_or(T::ZERO);
+                let is_valid = decay >= T::ZERO && decay * self.rate <= T::ONE;
+                check_option("weight_decay", decay, is_valid, "from 0 to 1 / learning_rate")?;
                 // Quotients of exact values round to the nearest `T` without passing through `f64`.
                 let ratio = |above: f32, below: f32| T::from(above) / T::from(below);
                 let betas @ [beta1, beta2] = self.betas.unwrap_or([ratio(9.0, 10.0), ratio(999.0, 1000.0)]);

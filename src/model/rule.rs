@@ -60,7 +60,7 @@ impl<T: Real> Update<'_, T> {
 
 /// `1 - βᵗ` from `1 - βᵗ⁻¹`. Unlike the power itself, it starts at 0 and keeps its relative
 /// accuracy in the first steps. Rounding would stall it just short of 1.
-fn next_correction<T: Real>(correction: T, beta: T) -> T {
+pub(super) fn next_correction<T: Real>(correction: T, beta: T) -> T {
     let next = correction + (T::ONE - beta) * (T::ONE - correction);
     if next > correction { next } else { T::ONE }
 }

@@ -3,6 +3,7 @@
 use super::Shape;
 use crate::error::{Error, ErrorKind, Result};
 use core::num::NonZeroUsize;
+use core::ops::Range;
 
 /// The axis that holds the classes unless an option says otherwise.
 pub(crate) const LAST_AXIS: isize = -1;
@@ -54,6 +55,27 @@ impl Geometry {
     pub(crate) fn start(&self, row: usize) -> usize {
         let within = if self.step() == 1 { 0 } else { row % self.inner };
         (row - within) * self.classes + within
+    }
+
+    /// The row that an element belongs to.
+    #[inline]
+    pub(crate) fn row_of(&self, index: usize) -> usize {
+        (index / self.inner).checked_div(self.classes).unwrap_or(0) * self.step() + index % self.inner
+    }
+
+    /// Calls `visit` on ranges of elements that together are those of `rows`.
+    pub(crate) fn each_strip(&self, rows: Range<usize>, visit: &mut dyn FnMut(Range<usize>)) {
+        if self.step() == 1 {
+            return visit(rows.start * self.classes..rows.end * self.classes);
+        }
+        let mut row = rows.start;
+        while row < rows.end {
+            let (first, len) = (self.start(row), (rows.end - row).min(self.step() - row % self.inner));
+            (0..self.classes)
+                .map(|class| first + class * self.step())
+                .for_each(|start| visit(start..start + len));
+            row += len;
+        }
     }
 }
 

@@ -123,6 +123,15 @@ impl<'a, T: Real> Given<'a, T> {
         Self::Integers(ids, |_, _, _| crate::error::impossible(()))
     }
 
+    /// Dense or integer labels, as real numbers.
+    pub(crate) fn numbers(&'a self) -> Result<Source<'a, T>> {
+        match self {
+            Self::Dense(values) => Ok(*values),
+            Self::Integers(ids, decoder) => Ok(ids.as_reals(*decoder)),
+            other => Err(other.refusal()),
+        }
+    }
+
     /// Why a loss that needs numbers cannot take these labels.
     #[cold]
     pub(crate) fn refusal(&self) -> Error {

@@ -39,7 +39,9 @@ pub(crate) use geometry::{Geometry, LAST_AXIS, no_such_axis};
 pub(crate) use ids::{Ids, PackedIds, class_of};
 pub(crate) use labels::{Given, Reader};
 pub(crate) use lists::Items;
-pub(crate) use real::{Entry, check_factors, check_fraction, check_option, precompiled};
+pub(crate) use real::{
+    Entry, check_factors, check_finite, check_fraction, check_normal, check_option, precompiled,
+};
 pub(crate) use sink::Sink;
 pub(crate) use source::Source;
 pub(crate) use view::Shape;

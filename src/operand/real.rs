@@ -112,6 +112,16 @@ pub(crate) fn check_option<T: Real>(
     if valid { Ok(()) } else { Err(Error::value(ErrorKind::InvalidOption, name, value, None, needs)) }
 }
 
+/// Refuses an option that is not finite.
+pub(crate) fn check_finite<T: Real>(name: &'static str, value: T) -> Result<()> {
+    check_option(name, value, value.is_finite(), "a finite number")
+}
+
+/// Refuses an option that cannot be divided by.
+pub(crate) fn check_normal<T: Real>(name: &'static str, value: T) -> Result<()> {
+    check_option(name, value, value >= T::MIN_POSITIVE && value.is_finite(), "a positive, normal number")
+}
+
 /// Refuses an option outside [0, 1].
 pub(crate) fn check_fraction<T: Real>(name: &'static str, value: T) -> Result<()> {
     check_option(name, value, value >= T::ZERO && value <= T::ONE, "a value in [0, 1]")

@@ -8,7 +8,7 @@ use core::ops::Range;
 /// Element `[i, j]` is number `start + i·stride + j` of `values`; if it is transposed, `start + i + j·stride`.
 #[derive(Clone, Copy)]
 pub(crate) struct Matrix<V> {
-    pub(super) values: V,
+    pub(crate) values: V,
     pub(crate) rows: usize,
     pub(crate) columns: usize,
     pub(super) start: usize,

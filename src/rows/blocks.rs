@@ -212,10 +212,10 @@ impl<T: Real> Blocks<'_, '_, '_, T> {
 
     /// The entries of a tile's rows in a list with one for each row of the batch, followed by any values.
     #[inline(never)]
-    pub(super) fn entries(&self, values: Values<'_, T>, tile: usize) -> [T; 2 * WIDEST] {
+    pub(super) fn entries(&self, values: Values<'_, T>, origin: usize, tile: usize) -> [T; 2 * WIDEST] {
         let (first, mut entries) = (self.rows.start + tile * self.lanes, [T::ZERO; 2 * WIDEST]);
         let rows = first..self.rows.end.min(first + self.lanes);
-        values.slice(rows.clone()).copy_to(entries.part_mut(0..rows.len()));
+        values.slice(rows.start - origin..rows.end - origin).copy_to(entries.part_mut(0..rows.len()));
         entries
     }
 }

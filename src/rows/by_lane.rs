@@ -58,6 +58,8 @@ struct Column<V> {
     logit: V,
     target: V,
     class: V,
+    /// The class again, as an index.
+    index: usize,
     own: V,
     kept: bool,
 }
@@ -81,6 +83,11 @@ impl<T: Real, V: Step<T>> Class<T, V> for Column<V> {
     #[inline(always)]
     fn extra(self) -> V {
         impossible(self.logit)
+    }
+
+    #[inline(always)]
+    fn entry(self, values: Values<'_, T>) -> V {
+        self.logit.splat(values.get(self.index))
     }
 
     #[inline(always)]
@@ -133,8 +140,17 @@ impl<T: Real, V: Step<T>> ByLane<'_, '_, '_, '_, T, V> {
                     zero.prefetch_at(ahead.address, Cache::Second);
                     ahead.address = ahead.address.wrapping_add(ahead.strides[1]);
                 }
-                let value =
-                    visit(state, Column { logit: place.load(logits), target, class: counter, own, kept });
+                let value = visit(
+                    state,
+                    Column {
+                        logit: place.load(logits),
+                        target,
+                        class: counter,
+                        index: first + class,
+                        own,
+                        kept,
+                    },
+                );
                 match pass {
                     Pass::Read => {}
                     Pass::Keep => place.store(logits, value),
@@ -203,8 +219,8 @@ impl<T: Real, V: Step<T>> Row<T> for ByLane<'_, '_, '_, '_, T, V> {
     }
 
     #[inline(always)]
-    fn entry(&self, values: Values<'_, T>) -> V {
-        Place::step(self.zero, 0).load(&self.blocks.entries(values, self.tile))
+    fn entry(&self, values: Values<'_, T>, first: usize) -> V {
+        Place::step(self.zero, 0).load(&self.blocks.entries(values, first, self.tile))
     }
 
     #[inline(always)]

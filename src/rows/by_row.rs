@@ -53,6 +53,8 @@ pub(super) struct Classes<V> {
     pub(super) extra: V,
     pub(super) kept: bool,
     pub(super) place: Place<V>,
+    /// The first class of the span.
+    pub(super) start: usize,
     /// The row's own class, counted from the start of the span. It wraps if it comes before.
     pub(super) own: usize,
 }
@@ -79,6 +81,11 @@ impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
     }
 
     #[inline(always)]
+    fn entry(self, values: Values<'_, T>) -> V {
+        self.place.read(values.slice(self.start..values.stored().len()))
+    }
+
+    #[inline(always)]
     fn past_own(self) -> V {
         let start = self.place.window.start(V::LANES).wrapping_sub(self.own).cast_signed() as i64;
         // A narrower integer is quicker to convert.
@@ -94,10 +101,16 @@ impl<T: Real, V: Step<T>> Class<T, V> for Classes<V> {
 
 impl<T: Real> Piece<'_, T> {
     #[inline(always)]
-    fn classes<V: Step<T>>(&self, place: Place<V>, inputs: Inputs, own: usize, kept: bool) -> Classes<V> {
+    fn classes<V: Step<T>>(
+        &self,
+        place: Place<V>,
+        inputs: Inputs,
+        [start, own]: [usize; 2],
+        kept: bool,
+    ) -> Classes<V> {
         let logit = place.input(self.logits, self.out.contents());
         let target = if inputs >= Inputs::Targets { place.load(self.targets) } else { logit };
-        Classes { logit, target, extra: place.read(self.extra), kept, place, own }
+        Classes { logit, target, extra: place.read(self.extra), kept, place, start, own }
     }
 
     /// What to store for this value.
@@ -136,10 +149,13 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
             let (len, piece) = (span.len(), self.storage.open(span, Pass::Read, false, inputs));
             // Seeing a value twice does no harm, so the tail needs no mask.
             if len % V::LANES > 0 {
-                raise(&mut maxima, step(piece.classes(Place::tail(zero, len), inputs, own, false)));
+                raise(&mut maxima, step(piece.classes(Place::tail(zero, len), inputs, [start, own], false)));
             }
             for index in 0..len / V::LANES {
-                raise(&mut maxima, step(piece.classes(Place::step(zero, index), inputs, own, false)));
+                raise(
+                    &mut maxima,
+                    step(piece.classes(Place::step(zero, index), inputs, [start, own], false)),
+                );
             }
             start += len;
         }
@@ -169,7 +185,7 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
             let (tail_place, mut tail) = (Place::tail(zero, len), None);
             let mut sums = [zero.narrow_sum(); N];
             if rest > 0 {
-                let (value, terms) = step(piece.classes(tail_place, inputs, own, kept));
+                let (value, terms) = step(piece.classes(tail_place, inputs, [start, own], kept));
                 for k in 0..N {
                     sums[k] = terms[k].keep_last(rest).narrow_sum();
                 }
@@ -182,7 +198,7 @@ impl<'a, T: Real, V: Step<T>, S: Storage<T>> ByRow<'a, T, V, S> {
                     place.prefetch(piece.logits.or(piece.out.contents()), ahead, Cache::Second);
                     place.prefetch(piece.out.contents(), ahead, Cache::Second);
                 }
-                let (value, terms) = step(piece.classes(place, inputs, own, kept));
+                let (value, terms) = step(piece.classes(place, inputs, [start, own], kept));
                 if asked != Pass::Read {
                     let value = piece.combine(place, value);
                     place.output(&mut piece.out, value);
@@ -230,8 +246,8 @@ impl<T: Real, V: Step<T>, S: Storage<T>> Row<T> for ByRow<'_, T, V, S> {
     }
 
     #[inline(always)]
-    fn entry(&self, values: Values<'_, T>) -> T {
-        values.get(self.index)
+    fn entry(&self, values: Values<'_, T>, first: usize) -> T {
+        values.get(self.index - first)
     }
 
     #[inline(always)]

@@ -113,7 +113,9 @@ mod vector {
             by_lane::run(formula, batch, work);
         } else if const { F::TUNES_SMALL_CALLS } && geometry.classes <= SHORT {
             each_staged(batch, work, &|row| run_one(formula, row));
-        } else if matches!(Engine::fitting::<T>(geometry.classes), Engine::Scalar) {
+        } else if (F::IS_PIPELINED && geometry.classes <= SHORT)
+            || matches!(Engine::fitting::<T>(geometry.classes), Engine::Scalar)
+        {
             run_scalar(formula, batch, work);
         } else if const { F::IS_PIPELINED } {
             pipeline::run(formula, batch, work, &|row| run_scalar(formula, batch, row));

@@ -91,6 +91,8 @@ pub(crate) trait Class<T: Real, V: Lanes<T>>: Copy {
     /// The dense label, or whatever else the operation pairs with each logit.
     fn target(self) -> V;
     fn extra(self) -> V;
+    /// Its entry in a list with one for each class.
+    fn entry(self, values: Values<'_, T>) -> V;
     /// The class less the row's own. Its sign is right, and it is exact up to 2²⁴.
     fn past_own(self) -> V;
     /// `own` for the class that the row's id names, and `other` for the rest.
@@ -108,8 +110,8 @@ pub(crate) trait Row<T: Real> {
     fn classes(&self) -> usize;
     /// The row's weight times the scale of the gradient. A row of weight zero gets zeros regardless.
     fn factor(&self) -> Self::Stat;
-    /// The row's entry in a list with one for each row of the batch.
-    fn entry(&self, values: Values<'_, T>) -> Self::Stat;
+    /// The row's entry in a list with one for each row from `first` on.
+    fn entry(&self, values: Values<'_, T>, first: usize) -> Self::Stat;
     fn spread(&self, stat: Self::Stat) -> Self::Each;
     fn wants_output(&self) -> bool;
 

@@ -19,6 +19,7 @@ pub(super) fn run_one<T: Real, V: Step<T>, F: RowFormula<T>>(zero: V, formula: &
         extra: place.read(row.extra),
         kept: false,
         place,
+        start: 0,
         own: row.own,
     };
     formula.evaluate(&mut OneStep { row, classes })
@@ -45,8 +46,8 @@ impl<T: Real, V: Step<T>> Row<T> for OneStep<'_, T, V> {
     }
 
     #[inline(always)]
-    fn entry(&self, values: Values<'_, T>) -> T {
-        values.get(self.row.index)
+    fn entry(&self, values: Values<'_, T>, first: usize) -> T {
+        values.get(self.row.index - first)
     }
 
     #[inline(always)]

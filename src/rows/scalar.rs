@@ -342,6 +342,11 @@ impl<T: Real> Class<T, T> for OneClass<T> {
     }
 
     #[inline(always)]
+    fn entry(self, values: Values<'_, T>) -> T {
+        values.get(self.class)
+    }
+
+    #[inline(always)]
     fn past_own(self) -> T {
         let distance = T::from_len(self.class.abs_diff(self.own));
         if self.class < self.own { -distance } else { distance }
@@ -369,8 +374,8 @@ impl<T: Real, E: Elements<T>> Row<T> for Scalar<T, E> {
     }
 
     #[inline(always)]
-    fn entry(&self, values: Values<'_, T>) -> T {
-        values.get(self.index)
+    fn entry(&self, values: Values<'_, T>, first: usize) -> T {
+        values.get(self.index - first)
     }
 
     #[inline(always)]

@@ -10,7 +10,8 @@ use crate::head::Evaluation;
 use crate::metric::case::{Case, from_bits, to_bits};
 use crate::metric::state::{Kind, Options, State, StateMut};
 use crate::metric::{
-    Accuracy, Auc, ClassDistribution, ConfusionMatrix, Mean, Perplexity, PrecisionRecall, Tally, TopKAccuracy,
+    Accuracy, Auc, Calibration, ClassDistribution, ConfusionMatrix, Mean, ModelComparison, Perplexity,
+    PrecisionRecall, Tally, TopKAccuracy,
 };
 use crate::operand::Real;
 
@@ -124,5 +125,5 @@ macro_rules! metrics {
     )*};
 }
 
-metrics!(Mean, Perplexity, Accuracy, Auc, TopKAccuracy, PrecisionRecall);
-metrics!(ConfusionMatrix<S>, ClassDistribution<S>, Evaluation<S>);
+metrics!(Mean, Perplexity, Accuracy, Auc, TopKAccuracy, PrecisionRecall, ModelComparison);
+metrics!(ConfusionMatrix<S>, ClassDistribution<S>, Calibration<S>, Evaluation<S>);

@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::operand::{Grad, Logits, Real, Sink};
 use crate::product::{Matrix, Stored, batch_rows, fill_rows, multiply, multiply_stored};
+use core::ops::Range;
 
 /// A fully connected layer, `y = x·K + b`, on weights where they lie: in either layout, and in any type
 /// that [`Logits`] can hold, such as bf16. It allocates nothing.
@@ -24,7 +25,7 @@ pub struct Projection<'a, T> {
     /// Whether the weights have a row for each output.
     is_linear: bool,
     /// Empty if there is none.
-    pub(crate) bias: &'a [T],
+    bias: &'a [T],
 }
 
 impl<'a, T: Real> Projection<'a, T> {
@@ -95,6 +96,14 @@ impl<'a, T: Real> Projection<'a, T> {
             grad.into_sink("grad", len)?,
         );
         Ok(())
+    }
+
+    /// Some of the outputs of each row of `x`, whose lengths fit.
+    pub(crate) fn forward_part(&self, x: &[T], outputs: Range<usize>, y: &mut [T]) {
+        fill_rows(self.bias.get(outputs.clone()).unwrap_or_default(), y);
+        let x = Matrix::new(x, x.len().checked_div(self.inputs()).unwrap_or(0), self.inputs());
+        let out = Sink { out: y, scale: T::ONE, accumulate: !self.bias.is_empty() };
+        multiply_stored(&x, &self.kernel().columns(outputs), out);
     }
 
     /// `K`, which is `[inputs, outputs]`.

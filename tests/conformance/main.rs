@@ -13,7 +13,9 @@ mod edge;
 mod gan;
 mod heads;
 mod losses;
+mod pytorch;
 mod refusal;
+mod scikit_learn;
 mod tensor;
 mod tflite_micro;
 
@@ -24,12 +26,29 @@ use std::io::Write;
 use std::panic::catch_unwind;
 use std::path::PathBuf;
 
-const FILES: [&str; 6] =
-    ["losses.json", "gan.json", "heads.json", "misc.json", "hard.json", "tflite_micro_cases.json"];
+const FILES: [&str; 8] = [
+    "losses.json",
+    "gan.json",
+    "heads.json",
+    "misc.json",
+    "hard.json",
+    "tflite_micro_cases.json",
+    "pytorch.json",
+    "scikit_learn.json",
+];
 const DIFFERENCES: &str = include_str!("vectors/differences.txt");
-/// `edge` comes first because it takes over other modules' ops when the logits are narrow.
-const MODULES: [fn(&Case) -> Option<Verdict>; 7] =
-    [edge::check, core::check, losses::check, tensor::check, heads::check, gan::check, tflite_micro::check];
+/// `edge` comes early because it takes over other modules' ops when the logits are narrow.
+const MODULES: [fn(&Case) -> Option<Verdict>; 9] = [
+    pytorch::check,
+    scikit_learn::check,
+    edge::check,
+    core::check,
+    losses::check,
+    tensor::check,
+    heads::check,
+    gan::check,
+    tflite_micro::check,
+];
 
 #[test]
 fn conformance() {

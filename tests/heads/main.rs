@@ -5,6 +5,7 @@ mod allocations;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod calibration;
 mod copies;
 mod layouts;
 mod lists;

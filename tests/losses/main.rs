@@ -7,6 +7,7 @@ mod support;
 
 mod element_types;
 mod extremes;
+mod hard_cases;
 #[cfg(feature = "half")]
 mod layouts;
 mod n_pairs;
@@ -15,7 +16,10 @@ mod peers;
 mod problem;
 mod properties;
 mod refusals;
+mod several;
 mod short_cut;
 #[cfg(feature = "half")]
 mod stored;
+#[path = "../support/subjects.rs"]
+mod subjects;
 mod table;

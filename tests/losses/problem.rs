@@ -61,6 +61,11 @@ impl Problem {
             Target::Values => grid(2, len, (-2.0, 2.0), 64.0),
             Target::Counts => grid(2, len, (0.0, 4.0), 2.0),
             Target::Fractions => grid(2, len, (0.0, 1.25), 4.0),
+            Target::Signs => grid(2, len, (0.0, 2.0), 1.0).iter().map(|bit| 2.0 * bit - 1.0).collect(),
+            // The first of a row is 1, and about three more.
+            Target::Bits => (grid(2, len, (0.0, width as f64), 1.0).iter().enumerate())
+                .map(|(index, &draw)| f64::from(index % width == 0 || (index % width > 1 && draw < 3.0)))
+                .collect(),
             Target::Classes => grid(2, batch, (0.0, width as f64), 1.0),
         };
         let count = if entry.layout == Layout::Elements { len } else { len / width };

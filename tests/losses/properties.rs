@@ -3,7 +3,7 @@
 use crate::problem::{Call, Problem, STALE, convert, pick};
 use crate::support::reference::{divisor, sum};
 use crate::support::{Number, Tolerance, config, finite_differences, on_every_backend, uniform};
-use crate::table::{Entry, Layout, Trait, dot, table};
+use crate::table::{Entry, Layout, Target, Trait, dot, table};
 use losskit::{ErrorKind, Logits, Outputs, Reduction, View, Weights};
 use proptest::prelude::*;
 
@@ -153,8 +153,14 @@ fn hides<T: Number>(entry: &Entry<T>, plan: Plan) {
 }
 
 fn spreads_nan<T: Number>(entry: &Entry<T>, plan: Plan, place: prop::sample::Index) {
+    // A row needs a rival for a logit to count.
+    let least = if entry.traits.contains(&Trait::NeedsRival) { 2 } else { 1 };
+    let plan = Plan { width: plan.width.max(least), ..plan };
     let clean = plan.problem(entry).unweighted();
-    let (mut spoiled, place) = (clean.clone(), place.index(clean.logits.len()));
+    let (mut spoiled, mut place) = (clean.clone(), place.index(clean.logits.len()));
+    if entry.traits.contains(&Trait::OwnClassOnly) {
+        place = place - place % plan.width + clean.labels[place / plan.width] as usize;
+    }
     spoiled.logits[place] = f64::NAN;
     on_every_backend(|| {
         let (mut expected, found) = (clean.solve(entry), spoiled.solve(entry));
@@ -250,7 +256,7 @@ fn long_rows_do_not_drift() {
         let (x, y) = ([0.7_f32, -0.3], [0.3_f32, 0.1]);
         let alternate = |index: usize| index / problem.weights.len() % 2;
         problem.logits = (0..problem.logits.len()).map(|index| x[alternate(index)].into()).collect();
-        if problem.labels.len() > 1 {
+        if problem.labels.len() > 1 && entry.target != Target::Bits {
             problem.labels = (0..problem.labels.len()).map(|index| y[alternate(index)].into()).collect();
         }
         let (loss, (x, y)) = ((entry.make)(Reduction::MeanByCount), problem.operands(0));

@@ -2,13 +2,9 @@
 
 use crate::support::Number;
 use crate::support::reference::{self, one_hot, sigmoid, sum};
-use losskit::loss::{
-    AbsoluteDifference, CosineDistance, Hinge, Huber, KlDivergence, LogLoss, LogPoisson, MultiClassHinge,
-    PairwiseSquaredError, PerRow, Precomputed, SigmoidCrossEntropy, SigmoidFocal, SoftmaxCrossEntropy,
-    SquaredError,
-};
+use losskit::Reduction;
+use losskit::loss::*;
 use losskit::penalty::{GaussianNll, GradientPenalty, L1L2};
-use losskit::{Loss, Reduction};
 use std::f64::consts::TAU;
 
 /// Which logits make one loss.
@@ -29,6 +25,10 @@ pub(crate) enum Target {
     Counts,
     /// Refused outside [0, 1].
     Fractions,
+    /// Refused unless -1 or 1.
+    Signs,
+    /// Refused unless 0 or 1.
+    Bits,
     Classes,
 }
 
@@ -42,6 +42,10 @@ pub(crate) enum Trait {
     FlatAtZeroWeight,
     /// Takes narrow logits only in rows that fit a buffer.
     ShortNarrowRows,
+    /// Reads no logit but that of the row's class.
+    OwnClassOnly,
+    /// Is 0 for a single class, whatever its logit.
+    NeedsRival,
 }
 
 pub(crate) struct Entry<T> {
@@ -90,6 +94,26 @@ pub(crate) fn table<T: Number>() -> Vec<Entry<T>> {
         entry!(SoftmaxCrossEntropy::new().label_smoothing(T::of(0.25)), Rows, Counts, |x, y| cross_entropy(x, y, 0.25)),
         entry!(KlDivergence::new().temperature(T::of(1.5)), Rows, Values, |x, y| divergence(x, y, 1.5)),
         entry!(MultiClassHinge::new(), Rows, Classes, |x, y| multi_class_hinge(x, y[0] as usize)),
+        entry!(LogCosh::new(), Elements, Values, |x, y| (x[0] - y[0]).cosh().ln()),
+        entry!(SquaredHinge::new(), Elements, Fractions, |x, y| hinge(x[0], y[0]).powi(2)),
+        entry!(SoftMargin::new(), Elements, Signs, |x, y| (-x[0] * y[0]).exp().ln_1p()),
+        entry!(HingeEmbedding::new().margin(T::of(0.5)), Elements, Signs, |x, y| if y[0] > 0.0 { x[0] } else { (0.5 - x[0]).max(0.0) }),
+        entry!(Poisson::new().epsilon(T::of(0.125)).full(true), Elements, Counts,
+            |x, y| full_poisson((x[0] + 0.125).ln(), y[0]) - 0.125, Probabilities),
+        entry!(Nll::new(), Rows, Classes, |x, y| -x[y[0] as usize], Linear, OwnClassOnly),
+        entry!(MultiMargin::new(), Rows, Classes, |x, y| margins(x, &one_hot(y[0] as usize, x.len()), 1), NeedsRival),
+        entry!(MultiMargin::new().squared(true), Rows, Classes, |x, y| margins(x, &one_hot(y[0] as usize, x.len()), 2), NeedsRival),
+        entry!(MultiLabelMargin::new(), Rows, Bits, |x, y| margins(x, y, 1), NeedsRival),
+        entry!(SoftmaxFocal::new().gamma(T::of(1.5)), Rows, Classes, |x, y| {
+            let log = log_softmax(x, 1.0)[y[0] as usize];
+            -(-log.exp_m1()).max(0.0).powf(1.5) * log
+        }),
+        entry!(SoftmaxCrossEntropy::new().soft_cap(T::of(2.0)).z_loss(T::of(0.125)), Rows, Classes,
+            |x, y| capped_entropy(x, &one_hot(y[0] as usize, x.len()), 0.0)),
+        entry!(SoftmaxCrossEntropy::new().soft_cap(T::of(2.0)).z_loss(T::of(0.125)).label_smoothing(T::of(0.25)), Rows, Counts,
+            |x, y| capped_entropy(x, y, 0.25)),
+        entry!(KlDivergence::new().temperature(T::of(1.5)).reverse(true), Rows, Values, |x, y| divergence(y, x, 1.5)),
+        entry!(JensenShannon::new().temperature(T::of(0.5)), Rows, Values, |x, y| jensen_shannon(x, y, 0.5)),
         entry!(PairwiseSquaredError::new(), Rows, Values, pairwise, FlatAtZeroWeight),
         entry!(GradientPenalty::new().epsilon(T::of(0.25)).target(T::of(2.0)), Rows, Nothing,
             |x, _| ((dot(x, x) + 0.25).sqrt() / 2.0 - 1.0).powi(2)),
@@ -148,6 +172,26 @@ fn log_softmax(x: &[f64], temperature: f64) -> Vec<f64> {
 fn divergence(x: &[f64], y: &[f64], temperature: f64) -> f64 {
     let (student, teacher) = (log_softmax(x, temperature), log_softmax(y, temperature));
     sum(student.iter().zip(teacher).map(|(q, p)| p.exp() * (p - q)))
+}
+
+fn jensen_shannon(x: &[f64], y: &[f64], temperature: f64) -> f64 {
+    let both = log_softmax(x, temperature).into_iter().zip(log_softmax(y, temperature));
+    sum(both.map(|(q, p)| {
+        let mixture = ((q.exp() + p.exp()) / 2.0).ln();
+        (q.exp() * (q - mixture) + p.exp() * (p - mixture)) / 2.0
+    }))
+}
+
+/// Under a cap of 2 and a z-loss of 1/8.
+fn capped_entropy(x: &[f64], y: &[f64], smoothing: f64) -> f64 {
+    let capped: Vec<f64> = x.iter().map(|x| 2.0 * (x / 2.0).tanh()).collect();
+    cross_entropy(&capped, y, smoothing) + sum(capped.iter().map(|x| x.exp())).ln().powi(2) / 8.0
+}
+
+fn margins(x: &[f64], y: &[f64], power: i32) -> f64 {
+    let side = |label: f64| x.iter().zip(y).filter(move |(_, y)| **y == label).map(|(x, _)| x);
+    sum(side(1.0).flat_map(|own| side(0.0).map(move |rival| (1.0 - own + rival).max(0.0).powi(power))))
+        / x.len() as f64
 }
 
 fn multi_class_hinge(x: &[f64], class: usize) -> f64 {

@@ -10,14 +10,14 @@ use crate::simd::Lanes;
 
 /// The top of a row that has a softmax, for the row and for its classes.
 #[inline(always)]
-fn top_of<T: Real, R: Row<T>>(row: &mut R) -> (Top<R::Stat>, Top<R::Each>) {
+pub(crate) fn top_of<T: Real, R: Row<T>>(row: &mut R) -> (Top<R::Stat>, Top<R::Each>) {
     let top = Top::new(shift(row.top()));
     (top, top.spread(row))
 }
 
 /// Writes a linear function of the exponentials, which a pass has asked to keep.
 #[inline(always)]
-fn write_scaled<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>, scaling: Scaling<R::Stat>) {
+pub(crate) fn write_scaled<T: Real, R: Row<T>>(row: &mut R, top: Top<R::Each>, scaling: Scaling<R::Stat>) {
     if !row.scale_kept(scaling) {
         let (factor, offset) = (row.spread(scaling.factor), row.spread(scaling.offset));
         let own = row.spread(scaling.own.unwrap_or(scaling.factor));
@@ -146,8 +146,8 @@ impl<T: Real> RowFormula<T> for SoftmaxBackward {
 #[derive(Clone, Copy)]
 pub(crate) struct Smoothing<T> {
     amount: T,
-    pub(super) kept: T,
-    pub(super) spread: T,
+    pub(crate) kept: T,
+    pub(crate) spread: T,
 }
 
 impl<T: Real> Smoothing<T> {
@@ -212,7 +212,7 @@ impl<T: Real> RowFormula<T> for ClassEntropy<T> {
 impl<T: Real> ClassEntropy<T> {
     /// `e` is the exponential of the own class, and `others` the sum of the rest.
     #[inline(always)]
-    pub(super) fn scaling<S: Lanes<T>>(&self, factor: S, others: S, e: S) -> Scaling<S> {
+    pub(crate) fn scaling<S: Lanes<T>>(&self, factor: S, others: S, e: S) -> Scaling<S> {
         let share = factor / (others + e);
         let (offset, own) = match self.0 {
             None => (share.constant(-0.0), -others * share),
@@ -225,7 +225,7 @@ impl<T: Real> ClassEntropy<T> {
     }
 
     #[inline(always)]
-    pub(super) fn loss<S: Lanes<T>>(others: S, e: S, half_cost: S) -> S {
+    pub(crate) fn loss<S: Lanes<T>>(others: S, e: S, half_cost: S) -> S {
         // The excess needs relative accuracy only if the class is on top, and then `e - 1` is 0.
         log1p_finite(others + (e - e.constant(1.0))) + (half_cost + half_cost)
     }

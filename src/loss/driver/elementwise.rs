@@ -1,16 +1,17 @@
 //! Losses with one term per logit.
 
 use super::call::Call;
+use super::domain::Domain;
 use super::elements_one_by_one::{self, Operands};
 use super::job::Terms;
 use super::plan::{Plan, Takes, planned};
 use super::run::drive;
-use crate::error::{InRange, Result};
+use crate::error::{Assured, InRange, Result};
 use crate::kernel::{Elements, Formula, total, weighted_terms};
 use crate::loss::outputs::Writes;
 use crate::loss::reduced::Reduced;
 use crate::math::{BLOCK, Buffer, Input, Total, UNLIMITED, Values, spans};
-use crate::operand::{Expanded, Real, Reduction, Sink, Source, precompiled};
+use crate::operand::{Broadcast, Expanded, Grad, Real, Reduction, Sink, Source, precompiled};
 use crate::rows::Work;
 use core::ops::Range;
 
@@ -25,6 +26,21 @@ impl<T: Real> Call<'_, T> {
     ) -> Result<Reduced<T>> {
         planned(Plan::elements(self, Takes::Numbers), |plan| {
             plan.run_elements(formula, None, reduction, outputs)
+        })
+    }
+
+    /// Runs a formula that takes a label of -1 or 1 per logit.
+    #[inline(always)]
+    pub(crate) fn run_signed(
+        &self,
+        formula: impl Formula<T>,
+        extra: Option<&Source<'_, T>>,
+        reduction: Reduction<T>,
+        outputs: &mut Writes<'_, '_, T>,
+    ) -> Result<Reduced<T>> {
+        planned(Plan::elements(self, Takes::Numbers), |plan| {
+            let labels = plan.dense().assured_or(Source::bits::<true>());
+            plan.run_within(formula, extra, (labels, Domain::Signs), reduction, outputs)
         })
     }
 
@@ -43,6 +59,28 @@ impl<T: Real> Call<'_, T> {
 }
 
 impl<T: Real> Plan<'_, T> {
+    /// As [`run_elements`](Self::run_elements), where an operand must lie in a domain.
+    #[inline(always)]
+    pub(crate) fn run_within(
+        &self,
+        formula: impl Formula<T>,
+        extra: Option<&Source<'_, T>>,
+        (source, domain): (&Source<'_, T>, Domain),
+        reduction: Reduction<T>,
+        outputs: &mut Writes<'_, '_, T>,
+    ) -> Result<Reduced<T>> {
+        // Logits in place are in the gradient's buffer, which nothing has written to yet.
+        let held =
+            outputs.grad.as_deref().filter(|grad| source.is_in_grad() && grad.len == self.geometry.len());
+        let held = held.map(Grad::contents);
+        if let Some(source) = held.as_ref().or(Some(source).filter(|source| !source.is_in_grad())) {
+            self.check_domain(source, domain)?;
+        }
+        let extra =
+            extra.map(|source| Expanded { source, layout: Broadcast::flat(self.geometry.rows, true) });
+        self.run_elements(formula, extra.as_ref(), reduction, outputs)
+    }
+
     /// `extra` is the formula's third operand, which is otherwise 1.
     #[inline(always)]
     pub(crate) fn run_elements(

@@ -27,6 +27,9 @@ pub(crate) enum Targets<'a, T> {
     Dense(Source<'a, T>),
 }
 
+/// Takes a range of examples, and their weights.
+type Visit<'a, T> = &'a mut dyn FnMut(Range<usize>, Values<'_, T>) -> Result<()>;
+
 /// The labels that a loss takes.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Takes {
@@ -148,6 +151,14 @@ impl<'a, T: Real> Plan<'a, T> {
         Values::each(weights)
     }
 
+    /// Runs `visit` on the weights of each block of examples, until it fails.
+    #[inline(never)]
+    pub(crate) fn try_each_block(&self, visit: Visit<'_, T>) -> Result<()> {
+        let mut buffer = Buffer::<T>::new();
+        spans(0..self.geometry.rows, BLOCK)
+            .try_for_each(|range| visit(range.clone(), self.weights(range, &mut buffer)))
+    }
+
     /// Zeroes those of the weights from `start` on whose label is ignored.
     #[inline(never)]
     pub(super) fn drop_ignored(&self, start: usize, weights: &mut [T]) {
@@ -219,12 +230,12 @@ pub(crate) fn planned<'a, T, R>(
 }
 
 #[inline(always)]
-pub(super) fn misshapen_ids(labels: &[usize], rows: &[usize]) -> Error {
+pub(crate) fn misshapen_ids(labels: &[usize], rows: &[usize]) -> Error {
     Error::shape("labels", labels, "one class id per row,", Some(rows))
 }
 
 #[inline(always)]
-pub(super) fn misshapen_dense(labels: &[usize], logits: &[usize]) -> Error {
+pub(crate) fn misshapen_dense(labels: &[usize], logits: &[usize]) -> Error {
     Error::shape("labels", labels, "that of the logits,", Some(logits))
 }
 

@@ -6,8 +6,8 @@ mod record;
 
 use super::state::{Kind, Options, State};
 use super::{
-    Accuracy, Auc, ClassDistribution, ConfusionMatrix, MAX_TALLIES, Mean, Perplexity, PrecisionRecall,
-    Setting, Tally, TopKAccuracy,
+    Accuracy, Auc, Calibration, ClassDistribution, ConfusionMatrix, MAX_TALLIES, Mean, ModelComparison,
+    Perplexity, PrecisionRecall, Setting, Tally, TopKAccuracy,
 };
 use crate::operand::Real;
 use core::fmt;
@@ -197,3 +197,5 @@ travels!(
     |smoothing: Setting<T>, tallies: S| Ok(Self { smoothing, ..Self::new(tallies, smoothing.value)? }),
     ignored
 );
+travels!(Calibration<S>, |_: Setting<T>, tallies: S| Self::new(tallies), axis, ignored);
+travels!(ModelComparison, |_: Setting<T>, tallies| Ok(Self { tallies, ..Self::new() }), axis, ignored);
