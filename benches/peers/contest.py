@@ -12,7 +12,7 @@ import inputs
 import numpy as np
 from peers import Peer
 from results import COPY, OURS, OURS_FROM_C, Result, Timing
-from workloads import Job, Workload
+from workloads import TRAINING, Job, Workload
 
 BATCH_NS = 3_000_000
 # A call this long streams more than any cache holds, so there is nothing to warm.
@@ -84,6 +84,8 @@ def tolerance(job: Job, is_ours: bool) -> float:
         return 1 if is_ours else 2
     if job.format == "f64":
         return 1e-12 if is_ours else 1e-10
+    if job.operation.startswith(TRAINING):
+        return 1e-4 if is_ours else 1e-2
     if is_ours:
         return {"weighted-sum": 2e-7, "layer": 2e-5, "n-pairs": 2e-5}.get(job.operation, 5e-6)
     return 1e-3

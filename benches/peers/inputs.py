@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
-from workloads import Job
+from workloads import TRAINING, Job
 
 CACHE_LINE = 64
 STORED: dict[str, type] = {"f32": np.float32, "f64": np.float64, "bf16": ml_dtypes.bfloat16, "int8": np.int8}
@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
 def dtype_of(job: Job, name: str) -> type:
     real = np.float64 if job.format == "f64" else np.float32
-    return {"logits": STORED[job.format], "classes": np.int64}.get(name, real)
+    return {"logits": STORED[job.format], "classes": np.int64, "ids": np.int64}.get(name, real)
 
 
 def shape_of(job: Job, name: str) -> tuple[int, ...]:
@@ -68,6 +68,11 @@ def generate(job: Job) -> Inputs:
     random = np.random.default_rng(0)
     if job.operation == "gan":
         inputs = gan_inputs(job, random)
+    elif job.operation.startswith(TRAINING):
+        # Here, so that the other peers' processes do not load PyTorch.
+        import torch_training
+
+        inputs = torch_training.generate(job, random)
     elif job.operation == "layer":
         inputs = {name: random.normal(size=shape_of(job, name)) for name in ("x", "parameters", "dy")}
     elif job.operation == "n-pairs":
@@ -145,6 +150,11 @@ def loss_reference(job: Job, x: np.ndarray, given: Inputs) -> Outcome:
 def reference(job: Job, inputs: Inputs) -> Outcome | None:
     """None for the GAN step, whose entries are checked against each other."""
     given = {name: values.astype(np.float64) for name, values in inputs.items()}
+    if job.operation.startswith(TRAINING):
+        import torch_training
+
+        value, *grads = torch_training.call(job, given | {"ids": inputs["ids"]} if "ids" in inputs else given)()
+        return Outcome(float(value), flat(*(grad.numpy() for grad in grads)))
     match job.operation:
         case "gan":
             return None

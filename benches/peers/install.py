@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from peers import PEERS, WEB, Peer
-from workloads import Job
+from workloads import TRAINING, Job
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -72,10 +72,9 @@ def build_here(cache: Path, package: str, rustflags: str, *arguments: str) -> Pa
 
 def losskit(cache: Path, jobs: list[Job]) -> Path:
     is_generic = any(job.format == "f64" or job.operation == "gan" for job in jobs)
-    return (
-        build_here(cache, "ours", "", "--features", "c,generic" if is_generic else "c")
-        / "release/race-losskit"
-    )
+    is_training = any(job.operation.startswith(TRAINING) for job in jobs)
+    features = ["c", *["generic"] * is_generic, *["training"] * is_training]
+    return build_here(cache, "ours", "", "--features", ",".join(features)) / "release/race-losskit"
 
 
 def earlier_losskit(cache: Path, commit: str) -> Path:

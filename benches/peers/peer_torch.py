@@ -7,10 +7,11 @@ import gan_step
 import torch
 import torch.nn.functional as F
 import torch_products
+import torch_training
 from inputs import Inputs
 from torch import Tensor
 from worker import Entries, serve
-from workloads import Job
+from workloads import TRAINING, Job
 
 
 def function(job: Job, inputs: Inputs) -> Callable[[Tensor], Tensor]:
@@ -36,6 +37,8 @@ def function(job: Job, inputs: Inputs) -> Callable[[Tensor], Tensor]:
 
 
 def enter(job: Job, inputs: Inputs) -> Entries:
+    if job.operation.startswith(TRAINING):
+        return {"torch": torch_training.call(job, inputs)}
     if job.multiplies_matrices:
         return {"gan": gan_step.enter, "layer": torch_products.layer, "n-pairs": torch_products.n_pairs}[
             job.operation

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workloads import Job
+from workloads import TRAINING, Job
 
 LOSSES = ("sigmoid", "unweighted-sigmoid", "softmax", "smoothed", "dense")
 ACTIVATIONS = ("probabilities", "log-probabilities", "logistic")
@@ -19,7 +19,7 @@ class Peer:
 
     def enters(self, job: Job) -> bool:
         return (
-            job.operation in self.operations
+            (TRAINING if job.operation.startswith(TRAINING) else job.operation) in self.operations
             and (self.has_class_axis or job.pixels == 1)
             and (self.has_gradients or not job.gradient)
         )
@@ -30,7 +30,7 @@ def rust(program: str, *operations: str) -> Peer:
 
 
 PEERS = {
-    "torch": Peer("peer_torch.py", (*FRAMEWORK, "layer", "n-pairs", "gan")),
+    "torch": Peer("peer_torch.py", (*FRAMEWORK, "layer", "n-pairs", "gan", TRAINING)),
     "torch.compile": Peer("peer_torch.py", FRAMEWORK),
     "jax": Peer("peer_jax.py", FRAMEWORK),
     "tensorflow": Peer("peer_tensorflow.py", FRAMEWORK),

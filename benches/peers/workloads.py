@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+# Begins the operations of `torch_training.py`.
+TRAINING = "training:"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -49,6 +52,14 @@ def sized(operation: str, rows: int, columns: int, layout: str = "packed") -> Wo
     return Workload(name, Job(operation, "f32", operation == "softmax", rows, columns, layout=layout))
 
 
+def training(name: str, *shape: int, width: int = 0, gradient: bool = True) -> Workload:
+    sizes = "x".join(map(str, (shape[0], width, shape[1]) if width else shape))
+    job = Job(TRAINING + name, "f32", gradient, shape[0], shape[1], pixels=(*shape, 1)[2], width=width)
+    return Workload(f"training-{'' if gradient else 'forward-'}{name}-{sizes}", job, per_call=True)
+
+
+ELEMENTWISE = ("log-cosh", "squared-hinge", "soft-margin", "hinge-embedding", "poisson", "gaussian", "margin-ranking")
+OVER_CLASSES = ("nll", "multi-margin", "multi-label-margin", "term-weights", "softmax-focal")
 SIGMOID = Job("sigmoid", "f32", True, 1, 2**16)
 UNWEIGHTED = replace(SIGMOID, operation="unweighted-sigmoid")
 SOFTMAX = Job("softmax", "f32", True, 256, 1000)
@@ -107,4 +118,12 @@ WORKLOADS = [
     Workload("backward-layer-64x768x1000", replace(LAYER, gradient=True), per_call=True),
     Workload("n-pairs-512x128", Job("n-pairs", "f32", True, 512, 512, width=128), per_call=True),
     Workload("gan-step", Job("gan", "f32", True, 128, 128), per_call=True),
+    *(training(name, 64, 1024) for name in ELEMENTWISE),
+    *(training(name, *shape) for name in OVER_CLASSES for shape in ((4096, 10), (256, 1000))),
+    *(training(name, 32, 50257) for name in ("capped", "kl-probabilities", "reverse-kl", "jensen-shannon")),
+    *(training(name, 1024, 768) for name in ("cosine-embedding", "triplet", "info-nce")),
+    training("dice", 2, 21, 65536),
+    training("ctc", 32, 200, 32),
+    training("linear-cross-entropy", 1024, 50257, width=768),
+    training("linear-cross-entropy", 1024, 50257, width=768, gradient=False),
 ]

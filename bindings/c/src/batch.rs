@@ -130,6 +130,28 @@ impl<'a> Reader<'a> {
             .with(self.list(&"upstream", to.upstream, to.upstream_len), Outputs::upstream)
     }
 
+    /// A further gradient; `None` for NULL.
+    pub(crate) fn optional_gradient(
+        &mut self,
+        to: &LossOutputs,
+        name: Name,
+        data: *mut f32,
+        len: usize,
+    ) -> Option<Grad<'a, f32>> {
+        (!data.is_null()).then(|| self.gradient(to, name, data, len))
+    }
+
+    /// The batch, and where its results go.
+    pub(crate) fn both(
+        &mut self,
+        batch: *const Batch,
+        outputs: *const LossOutputs,
+    ) -> Result<(&'a Batch, &'a LossOutputs)> {
+        let both = self.borrowed(&"batch", batch).zip(self.borrowed(&"outputs", outputs));
+        self.check()?;
+        both.ok_or(Fault::text(LOSSKIT_ERROR_NULL, "batch", "is NULL"))
+    }
+
     #[inline(never)]
     pub(crate) fn gradient(
         &mut self,

@@ -36,21 +36,30 @@ mod integer;
 mod layout;
 mod loss_options;
 
+mod ctc;
 mod flat;
 mod head;
+mod joint;
 mod learner;
 mod loss;
 mod metric;
 mod model;
+mod quality;
 mod saved;
+mod torch_losses;
+
+mod language;
 
 pub use {
     batch::*,
+    ctc::*,
     flat::*,
     head::*,
     integer::*,
     integer_table::{ExpTable, SigmoidTable, losskit_exp_table_init, losskit_sigmoid_table_init},
+    joint::*,
     kernel::*,
+    language::*,
     layout::*,
     learner::*,
     loss::*,
@@ -59,8 +68,10 @@ pub use {
     message::*,
     metric::*,
     model::*,
+    quality::*,
     rows::*,
     saved::*,
     status::*,
     tensor::*,
+    torch_losses::*,
 };

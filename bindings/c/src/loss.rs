@@ -2,21 +2,11 @@
 
 use crate::batch::{Batch, LossOutputs, compute};
 use crate::layout::Layout;
-use crate::loss_options::{LossOptions, Options, With};
+use crate::loss_options::{LossOptions, Options, With, configure};
 use crate::memory::{Reader, call_reading};
 use crate::status::*;
 use losskit::loss::*;
 use losskit::{View, penalty::L1L2};
-
-/// Gives `$loss` the reduction and the options listed, each by the method named.
-macro_rules! configure {
-    ($loss:expr, $reader:ident, $options:ident $(, $option:ident => $set:expr)*) => {{
-        let loss = $loss;
-        Options::apply($reader, $options, |options| {
-            loss$(.with(options.$option.take(), $set))*.with(options.reduction, |loss, how| loss.reduction(how))
-        })
-    }};
-}
 
 /// The body of the function of a loss whose only option is the reduction.
 macro_rules! run {
@@ -35,7 +25,7 @@ macro_rules! run {
 }
 
 #[inline(always)]
-fn softmax_cross_entropy<'a>(
+pub(crate) fn softmax_cross_entropy<'a>(
     reader: &mut Reader<'a>,
     options: *const LossOptions,
 ) -> SoftmaxCrossEntropy<'a, f32> {
@@ -390,7 +380,8 @@ pub unsafe extern "C" fn losskit_loss_l1_l2(
 
 /// Sohn's n-pairs loss. The logits are the `float` anchors, `[pairs, width]`, with one integer label
 /// per pair. `positives` and the optional `positives_grad` have that shape too. `regularization` is
-/// usually 0.002. `scratch` has at least `5 * pairs` elements, and even a refused call may write it.
+/// usually 0.002. `scratch` has at least `5 * pairs` elements, and `100 * pairs` for full speed.
+/// Even a refused call may write it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_loss_n_pairs(
     batch: *const Batch,

@@ -85,3 +85,15 @@ pub(crate) trait With: Sized {
 }
 
 impl<B> With for B {}
+
+/// Gives `$loss` the reduction and the options listed, each by the method named.
+macro_rules! configure {
+    ($loss:expr, $reader:ident, $options:ident $(, $option:ident => $set:expr)*) => {{
+        let loss = $loss;
+        $crate::loss_options::Options::apply($reader, $options, |options| {
+            loss$(.with(options.$option.take(), $set))*.with(options.reduction, |loss, how| loss.reduction(how))
+        })
+    }};
+}
+
+pub(crate) use configure;

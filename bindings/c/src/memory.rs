@@ -2,7 +2,7 @@
 
 mod reader;
 
-pub(crate) use reader::{Reader, call_reading};
+pub(crate) use reader::{Reader, call_reading, call_reading_many};
 
 use crate::status::*;
 use Access::{Peek, Read, Write};
@@ -27,7 +27,7 @@ macro_rules! plain {
 }
 
 // SAFETY: numbers, and `repr(C)` structs of numbers, raw pointers and optional functions.
-plain!(u8, i8, u16, i16, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2], [u32; 3]);
+plain!(u8, i8, u16, i16, u32, i32, u64, i64, usize, f32, half::f16, half::bf16, [f32; 2], [f32; 4], [u32; 3]);
 plain!(
     crate::Tensor,
     crate::Batch,
@@ -35,6 +35,12 @@ plain!(
     crate::LossOptions,
     crate::LossOutputs,
     crate::Optimizer,
+    crate::DiceOptions,
+    crate::CtcOptions,
+    crate::EntropyOptions,
+    crate::Projection,
+    crate::Comparison,
+    crate::ComparisonResults,
     crate::Part,
     crate::Storage,
     crate::HeadOptions

@@ -253,6 +253,45 @@ pub unsafe extern "C" fn losskit_head_confusion_matrix(
     }
 }
 
+/// In place of a class: the plain mean over the classes that occur.
+pub const LOSSKIT_AVERAGE_MACRO: i64 = -1;
+/// In place of a class: the mean weighted by each class's share of the labels.
+pub const LOSSKIT_AVERAGE_WEIGHTED: i64 = -2;
+
+/// Precision, recall, F1 and IoU, in `out[0]` to `out[3]`, from the confusion matrix of a multi-class head. `which`
+/// is a class or one of `LOSSKIT_AVERAGE_*`. For a class that never occurs the status is `LOSSKIT_ERROR_UNDEFINED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_head_class_scores(
+    head: *const HeadOptions,
+    state: *const StateCell,
+    state_len: usize,
+    which: i64,
+    out: *mut f32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let (any, _) = AnyHead::read(memory, head)?;
+            check_length("state", state_len, any.state_len())?;
+            let AnyHead::MultiClass(head) = any else {
+                return Err(Fault::text(LOSSKIT_ERROR_UNSUPPORTED, "head", "keeps no confusion matrix"));
+            };
+            let matrix = head.confusion_matrix(memory.tallies(&"state", state, state_len)?)?;
+            let scores = match (which, usize::try_from(which)) {
+                (LOSSKIT_AVERAGE_MACRO, _) => matrix.macro_scores(),
+                (LOSSKIT_AVERAGE_WEIGHTED, _) => matrix.weighted_scores(),
+                (_, Ok(class)) if class < matrix.classes() => matrix.scores(class),
+                _ => return Err(Fault::option("which", which, "a class, -1 or -2")),
+            };
+            let scores =
+                scores.ok_or(Fault::text(LOSSKIT_ERROR_UNDEFINED, "which", "has no examples so far"))?;
+            *memory.one_output(&"out", out.cast())? =
+                [scores.precision, scores.recall, scores.f1, scores.iou];
+            Ok(())
+        })
+    }
+}
+
 /// Adds what `other` has seen to `state`. Both belong to heads with the same options.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_head_merge(

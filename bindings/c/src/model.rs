@@ -187,9 +187,13 @@ pub struct Optimizer {
 impl Growable for Optimizer {}
 
 impl Optimizer {
-    fn build(&self, memory: &Memory) -> Result<model::Optimizer<f32>> {
+    #[inline(always)]
+    fn build(&self, memory: &Memory, weight_decay: Option<f32>) -> Result<model::Optimizer<f32>> {
         use model::Optimizer as Rule;
         let rule = match self.method {
+            method if weight_decay.is_some() && method != LOSSKIT_METHOD_ADAM => {
+                return Err(Fault::option("method", method, "LOSSKIT_METHOD_ADAM"));
+            }
             LOSSKIT_METHOD_MOMENTUM => Rule::momentum(self.learning_rate, self.momentum),
             LOSSKIT_METHOD_NESTEROV => Rule::nesterov(self.learning_rate, self.momentum),
             _ if self.momentum != 0.0 => {
@@ -197,7 +201,8 @@ impl Optimizer {
             }
             LOSSKIT_METHOD_SGD => Rule::sgd(self.learning_rate),
             LOSSKIT_METHOD_ADAGRAD => Rule::adagrad(self.learning_rate),
-            LOSSKIT_METHOD_ADAM => Rule::adam(self.learning_rate),
+            LOSSKIT_METHOD_ADAM => weight_decay
+                .map_or(Rule::adam(self.learning_rate), |decay| Rule::adamw(self.learning_rate, decay)),
             other => return Err(Fault::option("method", other, "one of the methods, 0 to 4")),
         };
         let pair = |name, data: *const f32| memory.option(name, data.cast::<[f32; 2]>());
@@ -225,7 +230,30 @@ pub unsafe extern "C" fn losskit_optimizer_update(
 ) -> Status {
     unsafe {
         call(error, |memory| {
-            let rule = memory.growable(&"optimizer", optimizer)?.build(memory)?;
+            let rule = memory.growable(&"optimizer", optimizer)?.build(memory, None)?;
+            let (parameters, grad) =
+                (memory.output(&"parameters", parameters, len)?, memory.input(&"grad", grad, len)?);
+            Ok(rule.update(parameters, grad, memory.output(&"state", state, state_len)?)?)
+        })
+    }
+}
+
+/// `losskit_optimizer_update` for AdamW as PyTorch has it. The method is `LOSSKIT_METHOD_ADAM`, and the parameters
+/// first shrink by `learning_rate * weight_decay`, which is at most 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_adamw_update(
+    optimizer: *const Optimizer,
+    weight_decay: f32,
+    parameters: *mut f32,
+    grad: *const f32,
+    len: usize,
+    state: *mut f32,
+    state_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        call(error, |memory| {
+            let rule = memory.growable(&"optimizer", optimizer)?.build(memory, Some(weight_decay))?;
             let (parameters, grad) =
                 (memory.output(&"parameters", parameters, len)?, memory.input(&"grad", grad, len)?);
             Ok(rule.update(parameters, grad, memory.output(&"state", state, state_len)?)?)

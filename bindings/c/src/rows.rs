@@ -66,7 +66,13 @@ pub unsafe extern "C" fn losskit_log_softmax(
     let together: Kernel<f32> = |rows, out| tensor::log_softmax(rows, -1, out);
     unsafe {
         call(error, |memory| {
-            Rows::new(memory, logits)?.normalize(out, out_len, together, separate, kernel::log_softmax_in_place)
+            Rows::new(memory, logits)?.normalize(
+                out,
+                out_len,
+                together,
+                separate,
+                kernel::log_softmax_in_place,
+            )
         })
     }
 }
@@ -122,7 +128,8 @@ pub unsafe extern "C" fn losskit_top_k(
 }
 
 /// Without vectors, rows gain nothing from each other, and firmware would link the row engine.
-const HAS_VECTORS: bool = cfg!(any(target_feature = "sse2", target_feature = "neon", target_feature = "simd128"));
+const HAS_VECTORS: bool =
+    cfg!(any(target_feature = "sse2", target_feature = "neon", target_feature = "simd128"));
 
 /// The logits that are copied at once, so that short rows can be taken together in place.
 const COPIED: usize = 2048;

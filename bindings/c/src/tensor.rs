@@ -194,6 +194,12 @@ impl<'a> Reader<'a> {
         self.accept(quantized).unwrap_or_else(no_logits)
     }
 
+    /// A further input, which is read as logits are.
+    #[inline(never)]
+    pub(crate) fn further_logits(&mut self, name: Name, tensor: *const Tensor) -> Logits<'a, f32> {
+        self.input(name, tensor, 1).first().map_or_else(no_logits, |tensor| self.logits(tensor))
+    }
+
     /// For logits of one byte, whose values start at `least`.
     #[inline(never)]
     fn zero_point(&mut self, tensor: &Tensor, least: i32) -> i32 {

@@ -41,6 +41,8 @@ void test_layouts(void);
 void test_refusals(void);
 void test_saved(void);
 void test_flat(void);
+void test_torch_losses(void);
+void test_quality(void);
 
 static inline double softplus(double x) { return log1p(exp(x)); }
 static inline double sigmoid(double x) { return 1 / (1 + exp(-x)); }

@@ -54,6 +54,8 @@ int main(void) {
   test_refusals();
   test_saved();
   test_flat();
+  test_torch_losses();
+  test_quality();
   printf("%d checks, %d failed\n", checks, failures);
   return failures != 0;
 }

@@ -5,9 +5,11 @@ mod evaluate;
 mod gradient;
 mod node;
 mod operand;
+mod several;
 
 use candle_core::{Result, Tensor};
 use losskit::Loss;
+pub use several::{ctc, info_nce, joint_loss, linear_cross_entropy};
 
 /// The reduced loss, as an `f32` scalar that is part of candle's graph.
 ///

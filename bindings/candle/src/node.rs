@@ -21,13 +21,16 @@ impl<T: WithDType> CustomOp2 for Evaluated<T> {
 
     fn bwd(
         &self,
-        _: &Tensor,
+        logits: &Tensor,
         _: &Tensor,
         _: &Tensor,
         upstream: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>)> {
         let factor = upstream.to_scalar::<T>()?.to_f64();
         let chain = |grad: &Option<Gradient>| grad.as_ref().map(|grad| grad.times(factor)).transpose();
-        Ok((chain(&self.logit_grad)?, chain(&self.weight_grad)?))
+        Ok((
+            chain(&self.logit_grad)?.map(|grad| grad.to_dtype(logits.dtype())).transpose()?,
+            chain(&self.weight_grad)?,
+        ))
     }
 }

@@ -39,6 +39,16 @@ enum Kind {
     Pairwise,
     L1L2(Float, Float),
     NPairs(Float, Values),
+    LogCosh,
+    SquaredHinge,
+    SoftMargin,
+    HingeEmbedding(Float),
+    Rates(Float, bool),
+    Nll,
+    SoftmaxFocal(Float),
+    MultiMargin(Float, bool),
+    MultiLabelMargin,
+    JensenShannon(Float, bool),
 }
 
 impl Case {
@@ -48,9 +58,11 @@ impl Case {
         let without =
             |axis: usize| (0..shape.len()).filter(|&other| other != axis).map(|other| shape[other]).product();
         let (rows, examples) = (without(shape.len().wrapping_sub(1)), shape.first().copied().unwrap_or(1));
+        let by_class = matches!(self.kind, Kind::Nll | Kind::SoftmaxFocal(_) | Kind::MultiMargin(..));
         let (labels, count) = match self.kind {
             Kind::Softmax | Kind::MultiClassHinge | Kind::NPairs(..) => (Type::I64, rows),
-            Kind::Divergence(_) => (Type::F32, rows),
+            _ if by_class => (Type::I64, rows),
+            Kind::Divergence(_) | Kind::MultiLabelMargin | Kind::JensenShannon(..) => (Type::F32, rows),
             Kind::Pairwise => (Type::F32, examples),
             Kind::Cosine(axis) => (Type::F32, without(axis.rem_euclid(shape.len().max(1) as i8) as usize)),
             Kind::Precomputed | Kind::L1L2(..) => (Type::Absent, all),
@@ -62,12 +74,15 @@ impl Case {
         let entropy = softmax || matches!(self.kind, Kind::Sigmoid);
         let smoothing = self.fraction.filter(|_| entropy || self.all_options).map_or(0.0, single);
         let alpha = self.fraction.filter(|_| focal || self.all_options).map(|alpha| [single(alpha)]);
-        let ignored = self.ignored.filter(|_| entropy || focal || self.all_options).map(|id| [i64::from(id)]);
-        let weights = self.class_weights.as_ref().filter(|_| entropy || self.all_options);
+        let ignored = self
+            .ignored
+            .filter(|_| entropy || focal || by_class || self.all_options)
+            .map(|id| [i64::from(id)]);
+        let weights = self.class_weights.as_ref().filter(|_| entropy || by_class || self.all_options);
         let weights = weights.map(|values| floats(values, classes, 0.0, 2.0));
-        let foreign = (!entropy && (smoothing != 0.0 || weights.is_some()))
+        let foreign = (!entropy && (smoothing != 0.0 || (!by_class && weights.is_some())))
             || (!focal && alpha.is_some())
-            || (!entropy && !focal && ignored.is_some());
+            || (!entropy && !focal && !by_class && ignored.is_some());
         let (code, divisor) = reduction(self.mean);
         let options = LossOptions {
             size: 0,
@@ -90,7 +105,51 @@ impl Case {
                 })
             }};
         }
+        macro_rules! by_class {
+            ($loss:expr) => {{
+                let loss = ignored.map_or($loss, |[id]| $loss.ignore_label(id));
+                weights.as_ref().map_or(loss, |weights| loss.class_weights(weights))
+            }};
+        }
         let status = match self.kind {
+            Kind::LogCosh => check!(LogCosh::new(), losskit_loss_log_cosh),
+            Kind::SquaredHinge => check!(SquaredHinge::new(), losskit_loss_squared_hinge),
+            Kind::SoftMargin => check!(SoftMargin::new(), losskit_loss_soft_margin),
+            Kind::HingeEmbedding(margin) => check!(
+                HingeEmbedding::new().margin(single(margin)),
+                losskit_loss_hinge_embedding,
+                single(margin)
+            ),
+            Kind::Rates(shift, full) => check!(
+                Poisson::new().epsilon(single(shift)).full(full),
+                losskit_loss_poisson,
+                single(shift),
+                full.into()
+            ),
+            Kind::Nll => check!(by_class!(Nll::new()), losskit_loss_nll, -1),
+            Kind::SoftmaxFocal(gamma) => check!(
+                by_class!(SoftmaxFocal::new()).gamma(single(gamma)),
+                losskit_loss_softmax_focal,
+                -1,
+                single(gamma)
+            ),
+            Kind::MultiMargin(margin, squared) => {
+                let loss = by_class!(MultiMargin::new()).margin(single(margin)).squared(squared);
+                check!(loss, losskit_loss_multi_margin, -1, single(margin), squared.into())
+            }
+            Kind::MultiLabelMargin => check!(MultiLabelMargin::new(), losskit_loss_multi_label_margin, -1),
+            Kind::JensenShannon(heat, are_given) => {
+                let (loss, kind) =
+                    (JensenShannon::new().temperature(single(heat)), LOSSKIT_DIVERGENCE_JENSEN_SHANNON);
+                check!(
+                    loss.teacher_probabilities(are_given),
+                    losskit_loss_divergence,
+                    -1,
+                    kind,
+                    single(heat),
+                    are_given.into()
+                )
+            }
             Kind::Softmax => {
                 let loss = SoftmaxCrossEntropy::new().label_smoothing(smoothing);
                 let loss = ignored.map_or(loss, |[id]| loss.ignore_label(id));

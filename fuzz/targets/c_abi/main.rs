@@ -1,4 +1,4 @@
-//! Every C function, on exact-size heap buffers so that ASan sees any stray access, and with the
+//! The C functions of losses, heads, kernels and layers, on exact-size heap buffers so that ASan sees any stray access, and with the
 //! mistakes that the interface promises to refuse.
 #![no_main]
 

@@ -5,6 +5,22 @@ mod call;
 mod kernels;
 mod kind;
 mod pairs;
+mod shared;
+
+#[path = "../../../tests/losses/problem.rs"]
+#[expect(dead_code, reason = "the tests use more of it")]
+mod problem;
+#[path = "../../../tests/support/subjects.rs"]
+#[expect(dead_code, reason = "the tests use more of it")]
+mod subjects;
+#[path = "../../../tests/losses/table.rs"]
+mod table;
+
+use losskit_fuzz::allocations;
+
+mod support {
+    pub(crate) use losskit_fuzz::{numbers::*, reference};
+}
 
 use arbitrary::Arbitrary;
 
@@ -19,6 +35,7 @@ enum Case {
     Loss(Box<call::Case>),
     Kernel(kernels::Case),
     Pairs(pairs::Case),
+    Shared(Box<shared::Case>),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| match (input.case, input.double) {
@@ -26,6 +43,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| match (input.case, input.double) {
     (Case::Loss(case), true) => case.check::<f64>(),
     (Case::Kernel(case), false) => case.check::<f32>(),
     (Case::Kernel(case), true) => case.check::<f64>(),
+    (Case::Shared(case), _) => case.check(),
     (Case::Pairs(case), false) => case.check::<f32>(),
     (Case::Pairs(case), true) => case.check::<f64>(),
 });

@@ -7,6 +7,8 @@ mod from_rust;
 #[cfg(feature = "generic")]
 mod gan;
 mod operands;
+#[cfg(feature = "training")]
+mod training;
 
 use losskit::Backend;
 use operands::Float;
@@ -25,6 +27,13 @@ fn copy<T: Float>(job: &Job) -> Entry {
 }
 
 fn enter(name: &str, job: &Job) -> Result<Vec<Entry>> {
+    match job.operation.strip_prefix("training:") {
+        #[cfg(feature = "training")]
+        Some(loss) => return Ok(vec![training::entry(name, loss, job)]),
+        #[cfg(not(feature = "training"))]
+        Some(_) => return Ok(vec![]),
+        None => {}
+    }
     let is_double = job.format == "f64";
     let mut entries = Vec::from_iter(match job.operation.as_str() {
         #[cfg(feature = "generic")]

@@ -1,6 +1,6 @@
 //! Reads many arguments with one test for a refusal.
 
-use super::{Access, Growable, Memory, Name, Plain, call, is_given};
+use super::{Access, Growable, Memory, Name, Plain, call, call_with_room, is_given};
 use crate::status::*;
 use core::alloc::Layout;
 use core::{ptr, slice};
@@ -147,6 +147,19 @@ pub(crate) unsafe fn call_reading(
 ) -> Status {
     // SAFETY: the caller's.
     unsafe { call(error, |memory| body(&mut Reader::new(memory))) }
+}
+
+/// [`call_reading`] for a body with several inputs and gradients.
+///
+/// # Safety
+/// As for `call`.
+#[inline(always)]
+pub(crate) unsafe fn call_reading_many(
+    error: *mut ErrorDetail,
+    body: impl FnOnce(&mut Reader<'_>) -> Result<()>,
+) -> Status {
+    // SAFETY: the caller's.
+    unsafe { call_with_room::<30>(error, |memory| body(&mut Reader::new(memory))) }
 }
 
 impl Memory {

@@ -4,6 +4,7 @@
 #[expect(dead_code, reason = "only its cap is used here")]
 mod allocations;
 mod layouts;
+mod several;
 
 use candle_core::{D, DType, Device::Cpu, Module, Result, Tensor, Var};
 use candle_nn::loss::{binary_cross_entropy_with_logit, cross_entropy};

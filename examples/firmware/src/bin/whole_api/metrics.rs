@@ -17,7 +17,34 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     means(meter)?;
     over_classes(meter)?;
     along_an_axis(meter)?;
+    quality(meter)?;
     binary(meter)
+}
+
+fn quality(meter: &mut Meter) -> Result<()> {
+    let (weights, ids, cells) =
+        (Weights::per_example(&PER_ROW), Labels::classes(&IDS), [Tally::<T>::ZERO; 6]);
+    let (mut bins, other, scores) = (Calibration::new(cells)?, Calibration::new(cells)?, matrix(&VALUES)?);
+    let mut comparison = build!(meter, ModelComparison<T>: new().axis(1).ignore_label(2));
+    call!(meter, Calibration::new(&cells[..]));
+    call!(meter, Calibration::update(&mut bins, scores, Labels::dense(scores), weights));
+    for logits in every_logits()? {
+        call!(meter, Calibration::update_top_class(&mut bins, logits, ids, weights));
+        call!(meter, ModelComparison::update(&mut comparison, logits, logits, ids, weights));
+    }
+    call!(meter, Calibration::merge(&mut bins, &other));
+    each!(meter, Calibration<T, _>: axis(bins, 1), ignore_label(bins, 2), error(&bins), bin(&bins, 0));
+    each!(meter, ModelComparison<T>:
+        default(),
+        merge(&mut ModelComparison::new(), &comparison),
+        perplexity(&comparison),
+        base_perplexity(&comparison),
+        kl_divergence(&comparison),
+        top1_agreement(&comparison)
+    );
+    call!(meter, fit_temperature(scores, Labels::classes(&[1_u8, 0, 2, 0, 2, 1]), weights));
+    call!(meter, fit_binary_temperature(scores, Labels::constant(0.75), weights));
+    Ok(())
 }
 
 fn along_an_axis(meter: &mut Meter) -> Result<()> {
@@ -70,6 +97,7 @@ fn over_classes(meter: &mut Meter) -> Result<()> {
     }
     call!(meter, ConfusionMatrix::update_ids(&mut confusion, &IDS[..], &IDS[..], weights));
     call!(meter, ConfusionMatrix::merge(&mut confusion, &other));
+    each!(meter, ConfusionMatrix<T, _>: scores(&confusion, 0), macro_scores(&confusion), weighted_scores(&confusion), macro_f1(&confusion));
     call!(meter, Ok ConfusionMatrix::classes(&confusion));
     call!(meter, Ok ConfusionMatrix::get(&confusion, 0, 1));
     call!(meter, Ok ConfusionMatrix::exact_count(&confusion, 0, 1));

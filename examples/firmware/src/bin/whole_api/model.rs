@@ -34,6 +34,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
         build!(meter, Optimizer<T>: momentum(0.1, 0.9).clamp(-1.0, 1.0)),
         build!(meter, Optimizer<T>: nesterov(0.1, 0.9).constraint(constraint)),
         build!(meter, Optimizer<T>: adagrad(0.1).initial_accumulator(0.1)),
+        build!(meter, Optimizer<T>: adamw(0.1, 0.01)),
         build!(meter, Optimizer<T>: adam(0.1).betas(0.5, 0.9).epsilon(1e-6)),
     ] {
         let mut state = [0.0 as T; 3 * PARAMETERS];
