@@ -45,6 +45,8 @@
 #define LOSSKIT_METRIC_CLASS_PROBABILITY_MEAN 13
 #define LOSSKIT_METRIC_CLASS_AUC 14
 #define LOSSKIT_METRIC_CLASS_AUC_PRECISION_RECALL 15
+#define LOSSKIT_AVERAGE_MACRO -1
+#define LOSSKIT_AVERAGE_WEIGHTED -2
 #define LOSSKIT_METHOD_SGD 0
 #define LOSSKIT_METHOD_MOMENTUM 1
 #define LOSSKIT_METHOD_NESTEROV 2
@@ -52,6 +54,12 @@
 #define LOSSKIT_METHOD_ADAM 4
 #define LOSSKIT_DTYPE_F64 13
 #define LOSSKIT_DTYPE_TALLY 14
+#define LOSSKIT_DIVERGENCE_KL 0
+#define LOSSKIT_DIVERGENCE_REVERSE_KL 1
+#define LOSSKIT_DIVERGENCE_JENSEN_SHANNON 2
+#define LOSSKIT_DICE_SIGMOID 0
+#define LOSSKIT_DICE_SOFTMAX 1
+#define LOSSKIT_DICE_PROBABILITIES 2
 typedef int32_t losskit_status;
 typedef struct losskit_error {
   uint64_t opaque[20];
@@ -72,6 +80,46 @@ typedef struct losskit_tensor {
   float scale;
   int32_t zero_point;
 } losskit_tensor;
+typedef struct losskit_batch {
+  size_t size;
+  struct losskit_tensor logits;
+  struct losskit_tensor labels;
+  struct losskit_tensor weights;
+  struct losskit_tensor example_weights;
+} losskit_batch;
+typedef struct losskit_ctc_options {
+  size_t size;
+  size_t blank;
+  uint32_t zero_infinity;
+  uint32_t log_probabilities;
+  uint32_t time_major;
+  uint32_t per_label;
+} losskit_ctc_options;
+typedef struct losskit_loss_options {
+  size_t size;
+  uint32_t reduction;
+  float divisor;
+  const float *class_weights;
+  size_t class_weights_len;
+  const int64_t *ignore_label;
+  const float *alpha;
+  float label_smoothing;
+} losskit_loss_options;
+typedef struct losskit_outputs {
+  size_t size;
+  float *loss;
+  float *divisor;
+  float *grad;
+  size_t grad_len;
+  float *losses;
+  size_t losses_len;
+  float *weight_grad;
+  size_t weight_grad_len;
+  const float *upstream;
+  size_t upstream_len;
+  const float *grad_scale;
+  uint32_t accumulate;
+} losskit_outputs;
 typedef struct losskit_tally {
   uint32_t opaque[3];
 } losskit_tally;
@@ -90,28 +138,6 @@ typedef struct losskit_head {
   size_t class_metrics_len;
   const int64_t *ignore_label;
 } losskit_head;
-typedef struct losskit_batch {
-  size_t size;
-  struct losskit_tensor logits;
-  struct losskit_tensor labels;
-  struct losskit_tensor weights;
-  struct losskit_tensor example_weights;
-} losskit_batch;
-typedef struct losskit_outputs {
-  size_t size;
-  float *loss;
-  float *divisor;
-  float *grad;
-  size_t grad_len;
-  float *losses;
-  size_t losses_len;
-  float *weight_grad;
-  size_t weight_grad_len;
-  const float *upstream;
-  size_t upstream_len;
-  const float *grad_scale;
-  uint32_t accumulate;
-} losskit_outputs;
 typedef struct losskit_layout {
   size_t size;
   const size_t *logits_strides;
@@ -140,16 +166,6 @@ typedef struct losskit_integer_learner {
   float feature_scale;
   int32_t feature_zero_point;
 } losskit_integer_learner;
-typedef struct losskit_loss_options {
-  size_t size;
-  uint32_t reduction;
-  float divisor;
-  const float *class_weights;
-  size_t class_weights_len;
-  const int64_t *ignore_label;
-  const float *alpha;
-  float label_smoothing;
-} losskit_loss_options;
 typedef struct losskit_optimizer {
   size_t size;
   uint32_t method;
@@ -161,6 +177,16 @@ typedef struct losskit_optimizer {
   const float *initial_accumulator;
   const float *bounds;
 } losskit_optimizer;
+typedef struct losskit_comparison {
+  uint64_t mark;
+  uint64_t opaque[16];
+} losskit_comparison;
+typedef struct losskit_comparison_results {
+  float perplexity[2];
+  float base_perplexity[2];
+  float kl_divergence[2];
+  float top1_agreement;
+} losskit_comparison_results;
 typedef struct losskit_part {
   void *data;
   size_t len;
@@ -174,6 +200,27 @@ typedef struct losskit_storage {
   int (*erase)(void *context, size_t slot);
   int (*write)(void *context, size_t slot, size_t offset, const uint8_t *bytes, size_t len);
 } losskit_storage;
+typedef struct losskit_dice_options {
+  size_t size;
+  const int32_t *axis;
+  const float *tversky;
+  uint32_t predictions;
+  uint32_t per_batch;
+  float smoothing;
+} losskit_dice_options;
+typedef struct losskit_projection {
+  size_t size;
+  struct losskit_tensor weights;
+  const float *bias;
+  uint32_t transposed;
+} losskit_projection;
+typedef struct losskit_entropy_options {
+  size_t size;
+  const float *term_weights;
+  size_t term_weights_len;
+  float soft_cap;
+  float z_loss;
+} losskit_entropy_options;
 #define LOSSKIT_OK 0
 #define LOSSKIT_ERROR_NULL 1
 #define LOSSKIT_ERROR_MISALIGNED 2
@@ -378,6 +425,23 @@ losskit_status losskit_sigmoid_cross_entropy_i16(const struct losskit_exp_table 
                                                  uint64_t *loss,
                                                  int16_t *grad,
                                                  struct losskit_error *error);
+size_t losskit_ctc_scratch_len(size_t sequences, size_t frames, size_t classes, size_t longest_target);
+losskit_status losskit_loss_ctc(const struct losskit_batch *batch,
+                                const size_t *input_lengths,
+                                const size_t *target_lengths,
+                                const struct losskit_ctc_options *ctc,
+                                const struct losskit_loss_options *options,
+                                const struct losskit_outputs *outputs,
+                                float *scratch,
+                                size_t scratch_len,
+                                struct losskit_error *error);
+losskit_status losskit_ctc_decode(const struct losskit_tensor *logits,
+                                  const size_t *input_lengths,
+                                  const struct losskit_ctc_options *ctc,
+                                  size_t *ids,
+                                  size_t ids_len,
+                                  size_t *lengths,
+                                  struct losskit_error *error);
 losskit_status losskit_batch_cross_entropy(const float *logits,
                                            const int32_t *labels,
                                            const float *weights,
@@ -438,6 +502,51 @@ losskit_status losskit_head_top_k_ex(const struct losskit_head *head,
                                      size_t k,
                                      size_t *out,
                                      size_t out_len,
+                                     struct losskit_error *error);
+losskit_status losskit_loss_margin_ranking(const struct losskit_batch *batch,
+                                           const struct losskit_tensor *second,
+                                           float margin,
+                                           const struct losskit_loss_options *options,
+                                           const struct losskit_outputs *outputs,
+                                           float *second_grad,
+                                           struct losskit_error *error);
+losskit_status losskit_loss_gaussian_variance_nll(const struct losskit_batch *batch,
+                                                  const struct losskit_tensor *variance,
+                                                  float epsilon,
+                                                  uint32_t full,
+                                                  const struct losskit_loss_options *options,
+                                                  const struct losskit_outputs *outputs,
+                                                  float *variance_grad,
+                                                  struct losskit_error *error);
+losskit_status losskit_loss_cosine_embedding(const struct losskit_batch *batch,
+                                             const struct losskit_tensor *second,
+                                             int32_t axis,
+                                             float margin,
+                                             const struct losskit_loss_options *options,
+                                             const struct losskit_outputs *outputs,
+                                             float *second_grad,
+                                             struct losskit_error *error);
+losskit_status losskit_loss_triplet_margin(const struct losskit_batch *batch,
+                                           const struct losskit_tensor *positives,
+                                           const struct losskit_tensor *negatives,
+                                           int32_t axis,
+                                           float margin,
+                                           uint32_t swap,
+                                           const struct losskit_loss_options *options,
+                                           const struct losskit_outputs *outputs,
+                                           float *positives_grad,
+                                           float *negatives_grad,
+                                           struct losskit_error *error);
+size_t losskit_info_nce_scratch_len(size_t examples, size_t width);
+losskit_status losskit_loss_info_nce(const struct losskit_batch *batch,
+                                     const struct losskit_tensor *keys,
+                                     float temperature,
+                                     uint32_t normalize,
+                                     const struct losskit_loss_options *options,
+                                     const struct losskit_outputs *outputs,
+                                     float *keys_grad,
+                                     float *scratch,
+                                     size_t scratch_len,
                                      struct losskit_error *error);
 losskit_status losskit_learner_step(const struct losskit_learner *learner,
                                     const float *features,
@@ -641,6 +750,12 @@ losskit_status losskit_head_confusion_matrix(const struct losskit_head *head,
                                              float *out,
                                              size_t out_len,
                                              struct losskit_error *error);
+losskit_status losskit_head_class_scores(const struct losskit_head *head,
+                                         const struct losskit_tally *state,
+                                         size_t state_len,
+                                         int64_t which,
+                                         float *out,
+                                         struct losskit_error *error);
 losskit_status losskit_head_merge(struct losskit_tally *state,
                                   const struct losskit_tally *other,
                                   size_t state_len,
@@ -700,6 +815,42 @@ losskit_status losskit_optimizer_update(const struct losskit_optimizer *optimize
                                         float *state,
                                         size_t state_len,
                                         struct losskit_error *error);
+losskit_status losskit_adamw_update(const struct losskit_optimizer *optimizer,
+                                    float weight_decay,
+                                    float *parameters,
+                                    const float *grad,
+                                    size_t len,
+                                    float *state,
+                                    size_t state_len,
+                                    struct losskit_error *error);
+losskit_status losskit_calibration_update(const struct losskit_batch *batch,
+                                          uint32_t top_class,
+                                          struct losskit_tally *state,
+                                          size_t state_len,
+                                          struct losskit_error *error);
+losskit_status losskit_calibration_merge(struct losskit_tally *state,
+                                         const struct losskit_tally *other,
+                                         size_t state_len,
+                                         struct losskit_error *error);
+losskit_status losskit_calibration_error(const struct losskit_tally *state,
+                                         size_t state_len,
+                                         float *value,
+                                         struct losskit_error *error);
+losskit_status losskit_fit_temperature(const struct losskit_batch *batch,
+                                       uint32_t binary,
+                                       float *temperature,
+                                       struct losskit_error *error);
+losskit_status losskit_comparison_update(const struct losskit_batch *batch,
+                                         const struct losskit_tensor *base,
+                                         const int64_t *ignore_label,
+                                         struct losskit_comparison *state,
+                                         struct losskit_error *error);
+losskit_status losskit_comparison_merge(struct losskit_comparison *state,
+                                        const struct losskit_comparison *other,
+                                        struct losskit_error *error);
+losskit_status losskit_comparison_read(const struct losskit_comparison *state,
+                                       struct losskit_comparison_results *results,
+                                       struct losskit_error *error);
 losskit_status losskit_saved_len(const struct losskit_part *parts,
                                  size_t parts_len,
                                  size_t *len,
@@ -714,6 +865,98 @@ losskit_status losskit_load(const struct losskit_storage *storage,
                             const struct losskit_part *parts,
                             size_t parts_len,
                             struct losskit_error *error);
+losskit_status losskit_loss_log_cosh(const struct losskit_batch *batch,
+                                     const struct losskit_loss_options *options,
+                                     const struct losskit_outputs *outputs,
+                                     struct losskit_error *error);
+losskit_status losskit_loss_squared_hinge(const struct losskit_batch *batch,
+                                          const struct losskit_loss_options *options,
+                                          const struct losskit_outputs *outputs,
+                                          struct losskit_error *error);
+losskit_status losskit_loss_soft_margin(const struct losskit_batch *batch,
+                                        const struct losskit_loss_options *options,
+                                        const struct losskit_outputs *outputs,
+                                        struct losskit_error *error);
+losskit_status losskit_loss_hinge_embedding(const struct losskit_batch *batch,
+                                            float margin,
+                                            const struct losskit_loss_options *options,
+                                            const struct losskit_outputs *outputs,
+                                            struct losskit_error *error);
+losskit_status losskit_loss_poisson(const struct losskit_batch *batch,
+                                    float epsilon,
+                                    uint32_t full,
+                                    const struct losskit_loss_options *options,
+                                    const struct losskit_outputs *outputs,
+                                    struct losskit_error *error);
+losskit_status losskit_loss_nll(const struct losskit_batch *batch,
+                                int32_t axis,
+                                const struct losskit_loss_options *options,
+                                const struct losskit_outputs *outputs,
+                                struct losskit_error *error);
+losskit_status losskit_loss_softmax_focal(const struct losskit_batch *batch,
+                                          int32_t axis,
+                                          float gamma,
+                                          const struct losskit_loss_options *options,
+                                          const struct losskit_outputs *outputs,
+                                          struct losskit_error *error);
+losskit_status losskit_loss_multi_margin(const struct losskit_batch *batch,
+                                         int32_t axis,
+                                         float margin,
+                                         uint32_t squared,
+                                         const struct losskit_loss_options *options,
+                                         const struct losskit_outputs *outputs,
+                                         struct losskit_error *error);
+losskit_status losskit_loss_multi_label_margin(const struct losskit_batch *batch,
+                                               int32_t axis,
+                                               const struct losskit_loss_options *options,
+                                               const struct losskit_outputs *outputs,
+                                               struct losskit_error *error);
+losskit_status losskit_loss_divergence(const struct losskit_batch *batch,
+                                       int32_t axis,
+                                       uint32_t kind,
+                                       float temperature,
+                                       uint32_t teacher_probabilities,
+                                       const struct losskit_loss_options *options,
+                                       const struct losskit_outputs *outputs,
+                                       struct losskit_error *error);
+losskit_status losskit_loss_dice(const struct losskit_batch *batch,
+                                 const struct losskit_dice_options *dice,
+                                 const struct losskit_loss_options *options,
+                                 const struct losskit_outputs *outputs,
+                                 struct losskit_error *error);
+losskit_status losskit_projection_forward(const struct losskit_projection *layer,
+                                          size_t rows,
+                                          const float *x,
+                                          float *y,
+                                          struct losskit_error *error);
+losskit_status losskit_projection_backward_input(const struct losskit_projection *layer,
+                                                 size_t rows,
+                                                 const float *dy,
+                                                 float *dx,
+                                                 uint32_t accumulate,
+                                                 struct losskit_error *error);
+losskit_status losskit_loss_extended_cross_entropy_ex(const struct losskit_batch *batch,
+                                                      const struct losskit_layout *layout,
+                                                      int32_t axis,
+                                                      const struct losskit_entropy_options *entropy,
+                                                      const struct losskit_loss_options *options,
+                                                      const struct losskit_outputs *outputs,
+                                                      struct losskit_error *error);
+losskit_status losskit_linear_cross_entropy_scratch_len(const struct losskit_projection *layer,
+                                                        size_t tokens,
+                                                        uint32_t with_gradient,
+                                                        size_t *len,
+                                                        struct losskit_error *error);
+losskit_status losskit_loss_linear_cross_entropy(const struct losskit_batch *batch,
+                                                 const struct losskit_projection *layer,
+                                                 const struct losskit_entropy_options *entropy,
+                                                 const struct losskit_loss_options *options,
+                                                 const struct losskit_outputs *outputs,
+                                                 float *layer_grad,
+                                                 float *bias_grad,
+                                                 float *scratch,
+                                                 size_t scratch_len,
+                                                 struct losskit_error *error);
 #ifdef __cplusplus
 }
 #endif

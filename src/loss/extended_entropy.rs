@@ -121,7 +121,9 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
         }
         let by_class = Self { extension: None, classes: ClassOptions { weights, ..self.classes }, ..*self };
         let weight = by_class.run(&Call { only_checks: true, ..*call }, &mut Writes::none())?.weight;
-        task(Reduction::DivideBy(weight.value())).map(|reduced| Reduced { weight, reduction, ..reduced })
+        // A weight of NaN spoils the plain mean just as well.
+        task(if weight.value().is_nan() { reduction } else { Reduction::DivideBy(weight.value()) })
+            .map(|reduced| Reduced { weight, reduction, ..reduced })
     }
 }
 

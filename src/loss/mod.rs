@@ -19,6 +19,7 @@ macro_rules! reduction_option {
         impl<$($life,)? T: $crate::Real> $name<$($life,)? T> {
             /// How the weighted losses become one number.
             #[must_use]
+            #[inline(always)]
             pub const fn reduction(mut self, reduction: $crate::Reduction<T>) -> Self {
                 self.reduction = reduction;
                 self

@@ -16,7 +16,8 @@ const MOST_POSITIVES: usize = if cfg!(hosted) { 256 } else { 16 };
 /// `i` runs over the labels of 1 and `j` over those of 0, among the `C` classes of one [axis](Self::axis).
 ///
 /// Labels are 0 or 1, in the shape of the logits. A row may have 256 labels of 1, and 16 on a microcontroller,
-/// and takes time in their number times `C`.
+/// and takes time in their number times `C`. With only one kind of label it has no terms, and so a loss of 0
+/// even over NaN.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::MultiLabelMargin};

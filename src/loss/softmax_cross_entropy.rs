@@ -39,6 +39,7 @@ axis_option!(SoftmaxCrossEntropy<'a>);
 
 impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
     /// No smoothing, class weights or ignored label, and the mean over the nonzero weights.
+    #[inline(always)]
     pub const fn new() -> Self {
         Self {
             smoothing: T::ZERO,
@@ -51,6 +52,7 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
 
     /// Moves labels towards uniform: `y·(1 - amount) + amount / classes`, for an amount in [0, 1].
     #[must_use]
+    #[inline(always)]
     pub const fn label_smoothing(self, amount: T) -> Self {
         Self { smoothing: amount, ..self }
     }
@@ -62,6 +64,7 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
     /// [`Reduction::MeanByWeight`] gives PyTorch's. With smoothing or soft labels, PyTorch's are
     /// [`term_weights`](Self::term_weights).
     #[must_use]
+    #[inline(always)]
     pub const fn class_weights(mut self, weights: &'a [T]) -> Self {
         self.classes.weights = Some(weights);
         self
@@ -70,6 +73,7 @@ impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
     /// Gives rows with this class id a weight of zero. An error with dense labels.
     #[doc(alias = "ignore_index", alias = "ignore_class")]
     #[must_use]
+    #[inline(always)]
     pub const fn ignore_label(mut self, id: i64) -> Self {
         self.classes.ignored = Some(id);
         self

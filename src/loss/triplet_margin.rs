@@ -137,12 +137,13 @@ impl<T: Real> RowFormula<T> for Triplets<'_, T> {
             _ => [0.0, -1.0, -1.0],
         };
         for side in 0..3 {
-            pulls[side] = pulls[side] * one.constant(signs[side]) * inverse_root(squares[side]);
+            pulls[side] = inverse_root(squares[side]).weighted(pulls[side] * one.constant(signs[side]));
         }
         let (each, pulls) = (spread(row, scales), spread(row, pulls));
         inlined!(row.write(|class| {
             let [near, far, across] = sides(class, each);
-            near.mul_add(pulls[0], far.mul_add(pulls[1], across * pulls[2]))
+            // The side that the loss does not use may have overflowed.
+            near.mul_add(pulls[0], far.weighted(pulls[1]) + across.weighted(pulls[2]))
         }));
         loss
     }

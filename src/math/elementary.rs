@@ -268,10 +268,3 @@ pub(crate) fn sigmoid<T: Float, V: Lanes<T>>(x: V) -> V {
 pub(crate) fn softplus<T: Float, V: Lanes<T>>(x: V) -> V {
     x.at_least(x.constant(0.0)) + log1p_unit(exp_nonpositive(-x.abs()))
 }
-
-/// `log(eᵃ + eᵇ)`, and the share of `eᵃ` in that sum.
-#[inline(always)]
-pub(crate) fn log_add<T: Float, V: Lanes<T>>(a: V, b: V) -> (V, V) {
-    let (one, small) = (a.constant(1.0), exp_nonpositive(-(a - b).abs().zero_if(a.equal(b))));
-    (a.at_least(b) + log1p_unit(small), V::select(a.less(b), small, one) / (one + small))
-}

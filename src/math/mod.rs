@@ -12,8 +12,8 @@ pub(crate) use buffer::{BLOCK, Buffer, Scratch};
 #[cfg(simd)]
 pub(crate) use buffer::{LINE, from_cache_line};
 pub(crate) use elementary::{
-    exp, exp_and_less_one, exp_clamped, exp_nonpositive, exp_ordinary, exp_quick, is_ordinary, log, log_add,
-    log1p, log1p_finite, log1p_unit, rarely, sigmoid, softplus, surprise, tanh_and_slope,
+    exp, exp_and_less_one, exp_clamped, exp_nonpositive, exp_ordinary, exp_quick, is_ordinary, log, log1p,
+    log1p_finite, log1p_unit, rarely, sigmoid, softplus, surprise, tanh_and_slope,
 };
 pub(crate) use float::Float;
 pub(crate) use sweep::{Output, Place, RUN, UNLIMITED, spans, sweep};

@@ -108,7 +108,8 @@ impl<T: Real> ModelComparison<T> {
         }
         argmax_each(base, &plan.geometry, rows.clone(), &mut |row, top| tops.set(row - first, top));
         argmax_each(plan.logits, &plan.geometry, rows, &mut |row, top| {
-            values.set(row - first, T::ONE.only_if(top == tops.element(row - first)));
+            let (agrees, divergence) = (top == tops.element(row - first), values.element(row - first));
+            values.set(row - first, if divergence.is_nan() { divergence } else { T::ONE.only_if(agrees) });
         });
         add(WEIGHT, sum_and_count(weights, values.len()).0);
         add(AGREEMENT, total(values, weights));

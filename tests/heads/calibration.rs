@@ -97,6 +97,10 @@ fn merged_comparisons_follow_the_definitions() {
     }
     CLOSE.check("agreement", whole.top1_agreement().unwrap(), mean(3));
 
+    let mut spoiled = ModelComparison::new();
+    spoiled.update(&[f32::NAN, 0.0], &[f32::NAN, 0.0], Labels::classes(&[0]), Weights::ONE).unwrap();
+    assert!(spoiled.top1_agreement().unwrap().is_nan());
+
     #[cfg(feature = "serde")]
     {
         let state = (whole, Calibration::new([Tally::<f32>::ZERO; 6]).unwrap().axis(1));

@@ -100,6 +100,37 @@ fn ctc_keeps_a_small_loss() {
 }
 
 #[test]
+fn ctc_keeps_a_small_gradient() {
+    let (frames, e) = ([[0.0, 20.0, 0.0], [20.0, 0.0, 0.0]], (-20.0_f64).exp());
+    let found = ctc(Ctc::new(), &frames, &[1]);
+    Tolerance { relative: 0.0, absolute: 2e-5 * e }.check_all(
+        "slope",
+        &found[1..],
+        &[e, -2.0 * e, e, -e, 0.0, e],
+    );
+}
+
+#[test]
+fn the_mask_of_one_class_holds_no_ids() {
+    let (logits, mask) = (View::new(&[0.0; 2], &[1, 1, 2]).unwrap(), View::matrix(&[[0, 0]]));
+    check(Dice::new().axis(1).smoothing(1.0), logits, Labels::classes(mask), &[0.5]);
+}
+
+#[test]
+fn a_weight_of_nan_spoils_the_mean_by_term_weights() {
+    let loss = SoftmaxCrossEntropy::new().term_weights(&[1.0, 2.0]).reduction(Reduction::MeanByWeight);
+    assert!(
+        loss.forward(&[0.0, 0.0], Labels::classes(&[1]), Weights::scalar(f32::NAN)).unwrap().value().is_nan()
+    );
+}
+
+#[test]
+fn an_unused_distance_may_overflow() {
+    let found = joint(TripletMargin::new(), [[0.0, 0.0], [3e38, 0.0], [-2e38, 0.0]], Labels::NONE);
+    near(&found, &[1e38, -2.0, 0.0, 1.0, 0.0, 1.0, 0.0]);
+}
+
+#[test]
 fn greedy_decoding_merges_repeats_unless_a_blank_parts_them() {
     let frames = [1, 1, 0, 1, 2, 2, 1].map(|top| [0, 1, 2].map(|class| f32::from(class == top)));
     let (logits, mut ids, mut lengths) = (View::new(frames.as_flattened(), &[7, 1, 3]).unwrap(), [9; 7], [9]);

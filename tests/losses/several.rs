@@ -243,11 +243,22 @@ fn the_loss_alone_of_a_large_layer_fits_2_mib_and_agrees() {
         [tokens, classes].map(|rows| narrow::<f32>(&uniform(rows as u64, rows * width, -2.0, 2.0)));
     let (mut bias, terms) =
         (narrow::<f32>(&uniform(1, classes, -1.0, 1.0)), narrow::<f32>(&uniform(2, classes, 0.0, 2.0)));
-    let ids: Vec<usize> = (0..tokens).map(|token| token * 128).collect();
+    let ids: Vec<usize> = (0..tokens).map(|token| classes - 1 - token * 16).collect();
     let plain = SoftmaxCrossEntropy::new().reduction(Reduction::MeanByWeight);
-    for loss in [
-        plain.label_smoothing(0.25).soft_cap(3.0).z_loss(0.01).term_weights(&terms),
-        plain.class_weights(&terms),
+    let smoothed = plain.label_smoothing(0.25).term_weights(&terms);
+    let (ordinary, masked) = (
+        bias.clone(),
+        ids.iter().fold(vec![f32::NEG_INFINITY; classes], |mut all, &id| {
+            all[id] = 0.0;
+            all
+        }),
+    );
+    bias.iter_mut().for_each(|bias| *bias += 1e6);
+    for (loss, bias) in [
+        (smoothed.soft_cap(3.0).z_loss(0.01), ordinary),
+        (smoothed, bias),
+        (smoothed, vec![1e36; classes]),
+        (plain.class_weights(&terms), masked),
     ] {
         let layer =
             Projection::linear(View::new(&matrix, &[classes, width]).unwrap()).unwrap().bias(&bias).unwrap();
@@ -264,8 +275,6 @@ fn the_loss_alone_of_a_large_layer_fits_2_mib_and_agrees() {
             fused.compute(features, ids, Weights::ONE, Outputs::new(), [None, None], &mut scratch).unwrap();
         Tolerance::epsilons::<f32>(8.0).check("loss", found.value(), whole.value().into());
         assert_eq!(found.divisor(), whole.divisor());
-        // The next loss has a masked class.
-        bias[1] = f32::NEG_INFINITY;
     }
     let weights = vec![0_i8; 50_257 * 768];
     let layer = Projection::linear(
@@ -374,5 +383,39 @@ fn refusals_name_their_cause() {
     ];
     for (result, message) in cases {
         assert_eq!(result.unwrap_err().to_string(), message);
+    }
+}
+
+/// From noise, through a model that is unsure, to one that is sure of the target.
+#[test]
+fn ctc_keeps_its_bounds_on_long_inputs() {
+    fn solve<T: Number>(logits: &[f64], target: &[usize]) -> Vec<f64> {
+        let (frames, mut found) = (logits.len() / 6, vec![T::of(0.0); logits.len() + 1]);
+        let scratch = &mut vec![T::of(f64::NAN); Ctc::<T>::scratch_len(1, frames, 6, target.len())];
+        let (logits, outputs) = (narrow::<T>(logits), Outputs::new().grad(Grad::overwrite(&mut found[1..])));
+        let (logits, lengths) =
+            (View::new(&logits, &[1, frames, 6]).unwrap(), [&[frames][..], &[target.len()]]);
+        found[0] = Ctc::new()
+            .compute(logits, Labels::classes(target), lengths, Weights::ONE, outputs, scratch)
+            .unwrap()
+            .value();
+        widen(&found)
+    }
+    for (frames, lead) in
+        [8, 600].into_iter().flat_map(|frames| [0.0, 4.0, 9.0, 14.0, 30.0].map(|lead| (frames, lead)))
+    {
+        let target: Vec<usize> = uniform(1, frames / 8, 1.0, 6.0).iter().map(|&id| id as usize).collect();
+        let mut logits = uniform(2, frames * 6, -3.0, 3.0);
+        (0..frames)
+            .for_each(|frame| logits[6 * frame + if frame % 8 < 2 { target[frame / 8] } else { 0 }] = lead);
+        let exact = solve::<f64>(&logits, &target);
+        on_every_backend(|| {
+            let (found, absolute) =
+                (solve::<f32>(&logits, &target), f32::EPSILON as f64 * (frames as f64 + 8.0 * exact[0]));
+            Tolerance { relative: 0.0, absolute }.check_all("loss and gradient", &found, &exact);
+            if exact[0] < 0.25 {
+                Tolerance::epsilons::<f32>(64.0).check("small loss", found[0], exact[0]);
+            }
+        });
     }
 }

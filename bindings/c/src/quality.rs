@@ -5,6 +5,7 @@ use crate::loss_options::With;
 use crate::memory::{StateCell, call, call_reading};
 use crate::status::*;
 use crate::tensor::Tensor;
+use core::mem::MaybeUninit;
 use losskit::metric::{Calibration, Estimate, ModelComparison, fit_binary_temperature, fit_temperature};
 
 const UNDEFINED: Fault = Fault::Text {
@@ -105,10 +106,10 @@ pub unsafe extern "C" fn losskit_fit_temperature(
 /// The state of a comparison of two language models, all bytes zero at the start. After that only this build of
 /// the library may write it; it may be copied whole.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy)]
 pub struct Comparison {
     mark: u64,
-    opaque: [u64; 16],
+    opaque: [MaybeUninit<u64>; 16],
 }
 
 const MARK: u64 = u64::from_le_bytes(*b"lk-compa");
@@ -121,7 +122,10 @@ impl Comparison {
         match self.mark {
             // SAFETY: the mark says that `add` has written one.
             MARK => Ok(unsafe { self.opaque.as_ptr().cast::<ModelComparison<f32>>().read() }),
-            0 if self.opaque.iter().all(|&word| word == 0) => Ok(ModelComparison::new()),
+            // SAFETY: without the mark, the caller has written every word.
+            0 if self.opaque.iter().all(|word| unsafe { word.assume_init() } == 0) => {
+                Ok(ModelComparison::new())
+            }
             _ => Err(Fault::text(LOSSKIT_ERROR_STATE, name, "is neither all zeros nor a comparison")),
         }
     }
@@ -129,7 +133,7 @@ impl Comparison {
     fn add(&mut self, other: &ModelComparison<f32>) -> Result<()> {
         let mut whole = self.get("state")?;
         whole.merge(other);
-        // SAFETY: it fits. Behind the mark, the words are not read as numbers.
+        // SAFETY: it fits.
         unsafe { self.opaque.as_mut_ptr().cast::<ModelComparison<f32>>().write(whole) };
         self.mark = MARK;
         Ok(())

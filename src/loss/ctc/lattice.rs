@@ -5,7 +5,7 @@
 //! needs no exponential.
 
 use crate::error::{Assured, InRange};
-use crate::math::{Place, Total, exp, log_add};
+use crate::math::{Place, Total, exp, exp_nonpositive, log1p_unit};
 use crate::operand::Real;
 use crate::simd::{Lanes, Step, WIDEST, dispatch};
 
@@ -86,7 +86,7 @@ impl<'a, T: Real> Lattice<'a, T> {
         core::mem::swap(&mut self.now, &mut self.next);
     }
 
-    /// The last blank and the last label together, and the share of the blank.
+    /// [`log_add`] of the last blank and the last label.
     fn ending(&self) -> (T, T) {
         log_add(self.now[0].element(self.ids.len()), self.now[1].element(self.ids.len()))
     }
@@ -105,12 +105,12 @@ impl<'a, T: Real> Lattice<'a, T> {
 
     /// After the last frame, replaces the logarithms by the posteriors.
     pub(super) fn turn_back(&mut self) {
-        let (len, on_blank) = (self.ids.len(), self.ending().1);
+        let (len, [on_blank, on_label]) = (self.ids.len(), divide(T::ONE, self.ending().1));
         self.now.iter_mut().for_each(|list| list.fill(T::ZERO));
         self.spare.fill(T::ZERO);
         self.now[0].set(len, on_blank);
         if let Some(last) = len.checked_sub(1) {
-            self.now[1].set(last, T::ONE - on_blank);
+            self.now[1].set(last, on_label);
         }
     }
 
@@ -127,10 +127,27 @@ impl<'a, T: Real> Lattice<'a, T> {
     }
 }
 
-/// Drops what is too small to matter, before its products become subnormal and slow.
+/// Below this, a probability is too small to matter, and its products would be subnormal and slow.
 #[inline(always)]
-fn flushed<T: Real, V: Lanes<T>>(share: V) -> V {
-    share.zero_if(share.less(share.splat(T::ONE / (T::INTEGERS * T::INTEGERS))))
+fn negligible<T: Real>() -> T {
+    T::ONE / (T::INTEGERS * T::INTEGERS)
+}
+
+/// `log(eᵃ + eᵇ)`, and the smaller of the two's shares in that sum, which is negative if it is that of `b`. The
+/// larger one would round it away.
+#[inline(always)]
+fn log_add<T: Real, V: Lanes<T>>(a: V, b: V) -> (V, V) {
+    let small = exp_nonpositive(-(a - b).abs().zero_if(a.equal(b)));
+    let share = (small / (a.constant(1.0) + small)).at_least(a.splat(negligible::<T>() * T::from(0.5)));
+    (a.at_least(b) + log1p_unit(small), V::select(a.less(b), share, -share))
+}
+
+/// Divides a posterior between `a` and `b`, given the share from [`log_add`].
+#[inline(always)]
+fn divide<T: Real, V: Lanes<T>>(posterior: V, share: V) -> [V; 2] {
+    let (smaller, is_of_b) = (posterior * share.abs(), share.less(share.constant(0.0)));
+    let (larger, smaller) = (posterior - smaller, smaller.zero_if(smaller.less(share.splat(negligible()))));
+    [V::select(is_of_b, larger, smaller), V::select(is_of_b, smaller, larger)]
 }
 
 /// Returns the largest of the new logarithms.
@@ -159,8 +176,8 @@ fn step_forward<T: Real, V: Step<T>>(
         at.store(next_labels, new_label);
         largest = largest.at_least(new_blank).at_least(new_label);
         if let Some((of_blanks, of_labels)) = &mut kept {
-            at.store(of_blanks, flushed(blank_share));
-            at.store(of_labels, flushed(label_share));
+            at.store(of_blanks, blank_share);
+            at.store(of_labels, label_share);
         }
     }
     largest.max_lane()
@@ -186,16 +203,15 @@ fn step_back<T: Real, V: Step<T>>(zero: V, lattice: &mut Lattice<'_, T>, frame: 
     let places = (0..*width / V::LANES).map(|index| Place::step(zero, index));
     for at in places.clone() {
         let (on_blank, on_label, skips) = (at.load(blanks), at.load(labels), at.load(skips));
-        let stayed = on_label * at.load(of_labels);
-        let merged = (on_label - stayed).mul_add(skips, on_blank);
-        let waited = merged * at.load(kept);
-        at.store(blanks, flushed((on_label - stayed).zero_if(zero.less(skips)) + waited));
+        let [stayed, entered] = divide(on_label, at.load(of_labels));
+        let [waited, left] = divide(entered.mul_add(skips, on_blank), at.load(kept));
+        at.store(blanks, entered.only_if(skips.is_zero()) + waited);
         at.store(labels, stayed);
-        at.store(handed_back, merged - waited);
+        at.store(handed_back, left);
         on_blanks = on_blanks + on_blank;
     }
     for at in places {
-        let on_label = flushed(at.load(labels) + at.load(handed_back.part(1..*width + 1)));
+        let on_label = at.load(labels) + at.load(handed_back.part(1..*width + 1));
         at.store(labels, on_label);
     }
     on_blanks.sum_lanes()

@@ -4,7 +4,7 @@ use super::lattice::Lattice;
 use super::leak::leak;
 use super::{Batch, Ctc};
 use crate::error::InRange;
-use crate::kernel::{log_softmax_in_place, softmax_in_place};
+use crate::kernel::{log_softmax_in_place, softmax_in_place, sum};
 use crate::math::{Total, log1p};
 use crate::operand::{Grad, Real};
 use core::ops::Range;
@@ -81,7 +81,13 @@ impl<T: Real> Sequence<'_, T> {
                 self.batch.logits.copy_to(self.start(frame), row);
                 softmax_in_place(row);
             }
+            let likeliest = row.iter().position(|&probability| probability > T::from(0.5));
             lattice.retreat(frame, row);
+            if let Some(class) = likeliest {
+                // Its own difference may cancel. The slopes of a frame sum to 0.
+                row.set(class, T::ZERO);
+                row.set(class, -sum(row));
+            }
             row.iter_mut().for_each(|slope| *slope = *slope * factor);
             grad.scatter(self.start(frame), 1, row);
         }

@@ -21,7 +21,8 @@ use tile::{Activation, MOST_CLASSES, Mask, Overlap, Pixels};
 /// several, and the rest the pixels. So the losses, which the weights lie over, are `[images, classes]` without
 /// the axes that are not there. There may be 192 classes, and 16 on a microcontroller.
 ///
-/// Labels are in [0, 1] and in the shape of the logits, or with a class axis one class id per pixel.
+/// Labels are in [0, 1] and in the shape of the logits, or one class id per pixel if there are several
+/// classes. The labels of a single class may lack its axis.
 ///
 /// ```
 /// use losskit::{Labels, Loss, View, Weights, loss::Dice};
@@ -87,7 +88,8 @@ impl<T: Real> Dice<T> {
         Self { costs: Some([false_positive, false_negative]), ..self }
     }
 
-    /// `s`, finite and not negative. Without it, an image that lacks a class has no gradient for it.
+    /// `s`, finite and not negative. Without it, an image that lacks a class has no gradient for it, and
+    /// a loss of 1 until every probability has underflowed to 0.
     #[must_use]
     pub const fn smoothing(self, smoothing: T) -> Self {
         Self { smoothing, ..self }
@@ -126,16 +128,13 @@ impl<T: Real> Dice<T> {
             let needs = if cfg!(hosted) { "at most 192" } else { "at most 16" };
             return Err(Error::integer(ErrorKind::Unsupported, "classes", geometry.classes, needs));
         }
-        let mask = match (call.labels, axis) {
-            (Given::Integers(ids, _), Some(axis))
-                if call.label_shape != shape && call.label_shape.is_one_per_row(axis, &places) =>
-            {
-                Mask::Ids(ids)
-            }
-            (labels, _) => Mask::Dense(labels.numbers()?),
+        let is_per_pixel = axis.is_some_and(|axis| call.label_shape.is_one_per_row(axis, &places));
+        let mask = match call.labels {
+            Given::Integers(ids, _) if is_per_pixel && geometry.classes > 1 => Mask::Ids(ids),
+            labels => Mask::Dense(labels.numbers()?),
         };
-        if matches!(&mask, Mask::Dense(labels) if labels.as_constant().is_none() && call.label_shape != shape)
-        {
+        let fits = call.label_shape == shape || (is_per_pixel && geometry.classes == 1);
+        if matches!(&mask, Mask::Dense(labels) if labels.as_constant().is_none() && !fits) {
             return Err(misshapen_dense(call.label_shape.sizes(), shape.sizes()));
         }
         let images = (!self.per_batch && places.rank() > 1 && axis != Some(0)).then(|| places.size(0));

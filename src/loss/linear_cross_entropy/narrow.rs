@@ -3,23 +3,32 @@
 use super::{CHUNK, Chunk};
 use crate::error::InRange;
 use crate::kernel::softmax::formula::Smoothing;
-use crate::kernel::softmax::top::{gap, shift};
-use crate::kernel::{log_sum_exp, sum, total};
+use crate::kernel::softmax::top::{Term, Top, shift};
 use crate::loss::SoftmaxCrossEntropy;
 use crate::loss::extended_entropy::{Extras, capped};
-use crate::math::{Total, Values, log_add, softplus, sweep};
+use crate::math::{Total, Values, log1p_finite, sweep};
 use crate::operand::Real;
 use crate::simd::{Step, dispatch};
 use crate::tensor::Projection;
 
-/// What a token's loss needs of the classes so far.
+/// What a token's loss needs of the classes so far, measured from the largest of their logits.
 #[derive(Clone, Copy)]
 struct Summary<T> {
+    max: T,
     own: T,
-    /// The log-sum-exp of the other classes. Apart from the own, it keeps a small loss accurate.
-    others: T,
-    /// `Σ weight · logit` over all classes, for smoothing.
-    weighted: Total<T>,
+    /// The sum of the other classes' exponentials. Apart from the own, it keeps a small loss accurate.
+    others: Total<T>,
+    /// What smoothing has spread over the classes, and their [`Term::half_cost`].
+    mass: Total<T>,
+    half_cost: Total<T>,
+}
+
+/// What is the same for every token in one span of classes.
+struct Span<'a, T> {
+    first: usize,
+    cap: Option<T>,
+    spread: T,
+    weights: Values<'a, T>,
 }
 
 #[inline(never)]
@@ -30,51 +39,93 @@ pub(super) fn evaluate<T: Real>(
     room: &mut [T],
 ) {
     let (Extras { cap, z_loss, term_weights }, classes) = (loss.extras(), layer.outputs());
-    let (weights, smoothing) =
-        (term_weights.map_or(Values::ONE, Values::each), Smoothing::new(loss.smoothing, classes));
-    let mut summaries = [Summary { own: T::ZERO, others: -T::INFINITY, weighted: Total::ZERO }; CHUNK];
-    let (tokens, mut first) = (chunk.ids.len(), 0);
+    let weights = term_weights.map_or(Values::ONE, Values::each);
+    let (kept, spread) =
+        Smoothing::new(loss.smoothing, classes).map_or((T::ONE, T::ZERO), |by| (by.kept, by.spread));
+    let empty = Summary {
+        max: -T::INFINITY,
+        own: T::ZERO,
+        others: Total::ZERO,
+        mass: Total::ZERO,
+        half_cost: Total::ZERO,
+    };
+    let (mut summaries, tokens, mut first) = ([empty; CHUNK], chunk.ids.len(), 0);
     while first < classes {
         let len = room.len().checked_div(tokens).unwrap_or(0).clamp(1, classes - first);
-        let all = room.part_mut(0..tokens * len);
+        let (all, span) = (
+            room.part_mut(0..tokens * len),
+            &Span { first, cap, spread, weights: weights.slice(first..first + len) },
+        );
         layer.forward_part(chunk.features, first..first + len, all);
-        if cap.is_some() {
-            dispatch!(T, all.len(), registers = 2, cap_each(all, cap));
-        }
         for (row, (&id, summary)) in chunk.ids.iter().zip(&mut summaries).enumerate() {
-            let logits = all.part_mut(row * len..(row + 1) * len);
-            if smoothing.is_some() {
-                summary.weighted = summary.weighted.merge(total(logits, weights.slice(first..first + len)));
-            }
-            if let Some(own) = (id as usize).checked_sub(first).and_then(|offset| logits.get_mut(offset)) {
-                summary.own = core::mem::replace(own, -T::INFINITY);
-            }
-            summary.others = log_add(summary.others, log_sum_exp(&*logits)).0;
+            dispatch!(
+                T,
+                len,
+                registers = 2,
+                add_span(span, id as usize, all.part_mut(row * len..(row + 1) * len), summary)
+            );
         }
         first += len;
     }
 
-    let all_weights = term_weights.map_or(T::from_len(classes), sum);
-    for ((slot, &id), Summary { own, others, weighted }) in
-        chunk.losses.iter_mut().zip(chunk.ids).zip(summaries)
-    {
-        let log_partition = shift(log_add(own, others).0);
-        let own_cost = if log_partition.is_nan() { T::NAN } else { softplus(gap(others, own)) };
-        let (kept, spread) = smoothing.map_or((T::ONE, T::ZERO), |by| (by.kept, by.spread));
-        let spread_cost = (log_partition * all_weights - weighted.value()).at_least(T::ZERO).weighted(spread);
-        *slot = own_cost.weighted(kept * weights.get(id as usize))
-            + spread_cost
-            + (log_partition * log_partition).weighted(z_loss);
+    for ((slot, &id), summary) in chunk.losses.iter_mut().zip(chunk.ids).zip(&summaries) {
+        let (max, own_mass) = (shift(summary.max), kept * weights.get(id as usize));
+        let Term { e, half_cost, .. } = Top::new(max).term(summary.own, own_mass);
+        let (log_sum, half_cost) =
+            (log1p_finite(summary.others.value() + (e - T::ONE)), half_cost + summary.half_cost.value());
+        let drift = ((max + log_sum) * (max + log_sum)).weighted(z_loss);
+        *slot = (own_mass + summary.mass.value()) * log_sum + (half_cost + half_cost) + drift;
     }
 }
 
+/// It spoils the logits.
 #[inline(always)]
-fn cap_each<T: Real, V: Step<T>>(zero: V, logits: &mut [T], cap: Option<T>) {
+fn add_span<T: Real, V: Step<T>>(
+    zero: V,
+    span: &Span<'_, T>,
+    id: usize,
+    logits: &mut [T],
+    summary: &mut Summary<T>,
+) {
+    let (len, mut max) = (logits.len(), zero.splat(summary.max));
     sweep(
         zero,
-        logits.len(),
-        logits,
+        len,
+        &mut *logits,
         #[inline(always)]
-        |at, old| (capped(at.load(old), cap).0, []),
+        |at, old| {
+            let x = capped(at.load(old), span.cap).0;
+            max = max.at_least(x);
+            (x, [])
+        },
     );
+    let max = max.max_lane();
+    let earlier = Top::new(max).term(summary.max, summary.mass.value());
+    let (top, mut half_cost) = (Top::new(zero.splat(max)), Total::of(earlier.half_cost));
+    if !span.spread.is_zero() {
+        let [mass, cost] = sweep(
+            zero,
+            len,
+            None,
+            #[inline(always)]
+            |at, _| {
+                let mass = at.read(span.weights) * zero.splat(span.spread);
+                (zero, [mass, top.term(at.load(logits), mass).half_cost])
+            },
+        );
+        (summary.mass, half_cost) = (summary.mass.merge(mass), half_cost.merge(cost));
+    }
+    if let Some(own) = id.checked_sub(span.first).and_then(|offset| logits.get_mut(offset)) {
+        summary.own = core::mem::replace(own, -T::INFINITY);
+    }
+    // While every class is masked, each counts as 1. The first that is not multiplies those by 0.
+    let [others] = sweep(
+        zero,
+        len,
+        None,
+        #[inline(always)]
+        |at, _| (zero, [top.exponential(at.load(logits))]),
+    );
+    (summary.max, summary.others) = (max, summary.others.times(earlier.e).merge(others));
+    summary.half_cost = summary.half_cost.merge(half_cost);
 }

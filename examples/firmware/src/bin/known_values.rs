@@ -84,6 +84,8 @@ fn by_hand(tally: &mut Tally) -> Result<()> {
     tally.check("empty mean", &[kernel::safe_mean(&largest, 0.0)], |_| 0.0);
     logits[20] = f32::NAN;
     tally.check("NaN", &[kernel::log_sum_exp(black_box(&logits)).is_nan()], |_| 1.0);
+    kernel::exp(black_box(&logits), &mut out)?;
+    tally.check("NaN under a ceiling", &[out[20].is_nan()], |_| 1.0);
     Ok(())
 }
 

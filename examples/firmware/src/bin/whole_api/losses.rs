@@ -18,9 +18,9 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     let bits = Labels::classes(matrix(&[1_u8; LEN])?);
     /// Builds a loss with these options and with none, and runs the first on every kind of logits.
     macro_rules! loss {
-        ($name:ident $(.$option:ident($value:expr))*, $labels:expr) => {{
+        ($name:ident $(.$option:ident($($value:expr),*))*, $labels:expr) => {{
             each!(meter, $name<T>: default(), reduction($name::new(), SUM));
-            let loss = build!(meter, $name<T>: new()$(.$option($value))*);
+            let loss = build!(meter, $name<T>: new()$(.$option($($value),*))*);
             for logits in every_logits()? {
                 every_method(meter, stringify!($name), &loss, logits, $labels)?;
             }
