@@ -79,12 +79,20 @@ impl<T: Real, A: Adversarial<T> + ?Sized> Adversarial<T> for std::boxed::Box<A> 
 /// let first = loss.discriminator(Scores::new(&[1.0, 2.0]), Scores::new(&[0.0, 1.0]))?;
 /// let whole = first.merge(loss.discriminator(Scores::new(&[6.0]), Scores::new(&[2.0]))?)?;
 /// assert_eq!((whole.real().value(), whole.generated().value(), whole.value()), (-3.0, 1.0, -2.0));
+/// assert_eq!(whole.to_string(), "-2");
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ReducedPair<T> {
     real: Reduced<T>,
     generated: Reduced<T>,
+}
+
+/// Shows the [`value`](ReducedPair::value).
+impl<T: Real + core::fmt::Display> core::fmt::Display for ReducedPair<T> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        core::fmt::Display::fmt(&self.value(), f)
+    }
 }
 
 impl<T: Real> ReducedPair<T> {

@@ -28,7 +28,8 @@ pub struct Batch<'a, T> {
 }
 
 impl<'a, T: Real> Batch<'a, T> {
-    /// The generator is to turn `inputs` into data of the shape of `real`.
+    /// The generator is to turn `inputs` into data of the shape of `real`. It may also give one flat row for
+    /// each example, such as `[16, 64]` for images of `[16, 1, 8, 8]`.
     pub const fn new(real: View<'a, T>, inputs: &'a [View<'a, T>]) -> Self {
         Self { real, inputs }
     }
@@ -51,6 +52,14 @@ impl<'a, T: Real> Batch<'a, T> {
         }
         Ok(())
     }
+}
+
+/// Gives a generator's output the shape of the data that it imitates, if it is that data with each example
+/// flattened. Any other shape stays, since its axes may be in another order.
+pub(super) fn unflattened<'a, T>(output: View<'a, T>, data: View<'_, T>) -> View<'a, T> {
+    let is_flat = output.shape.rank() == 2 && data.shape.rank() > 2;
+    let fits = output.shape.size(0) == data.shape.size(0) && output.data.len() == data.data.len();
+    if is_flat && fits { View { shape: data.shape, ..output } } else { output }
 }
 
 /// A list of tensors that needs no allocation.

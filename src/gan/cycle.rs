@@ -1,7 +1,7 @@
 //! Two GANs that undo each other.
 
-use super::batch::Views;
-use super::pair::FRESH;
+use super::batch::{Views, unflattened};
+use super::pair::generated;
 use super::term_sum::TermSum;
 use super::{Batch, Game, Gan, Result, Side};
 use crate::adversarial::LeastSquares;
@@ -131,10 +131,11 @@ impl<T: Real, G: Network<T>, D: Network<T>> CycleGan<T, G, D> {
     fn round_trip(&mut self, from: usize, batch: Batch<'_, T>) -> Result<T> {
         let [first, second] = &mut self.halves;
         let (there, back) = if from == 0 { (first, second) } else { (second, first) };
-        let inputs = Views::new(there.generator.output(FRESH, 0)?, batch.inputs[1..].iter().copied());
+        let inputs = Views::new(generated(&there.generator, batch)?, batch.inputs[1..].iter().copied());
         back.generator.forward(RETURN, &inputs, true)?;
 
-        let (returned, weight) = (back.generator.output(RETURN, 0)?, self.weight * T::from(0.5));
+        let returned = unflattened(back.generator.output(RETURN, 0)?, batch.inputs[0]);
+        let weight = self.weight * T::from(0.5);
         let upstream = filled(BATCH, &mut self.reconstruction_grad, returned.data.len(), T::ZERO)?;
         let (original, grad) = (Labels::dense(batch.inputs[0]), Grad::overwrite(upstream).scale(weight));
         let loss = self.reconstruction.forward_backward(returned, original, Weights::ONE, grad)?;

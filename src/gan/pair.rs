@@ -1,6 +1,6 @@
 //! A generator and a discriminator.
 
-use super::batch::Views;
+use super::batch::{Views, unflattened};
 use super::objective::{Objective, Scratch};
 use super::pool::Tensor;
 use super::term_sum::{TermSum, within};
@@ -17,7 +17,15 @@ use std::string::String;
 use std::vec::Vec;
 
 /// The generator's slot for its pass over the batch.
-pub(super) const FRESH: usize = 0;
+const FRESH: usize = 0;
+
+/// The generator's output for the batch.
+pub(super) fn generated<'a, T: Real>(
+    generator: &'a impl Network<T>,
+    batch: Batch<'_, T>,
+) -> Result<View<'a, T>> {
+    Ok(unflattened(generator.output(FRESH, 0)?, batch.real))
+}
 
 /// Where the fresh batch goes in the pool, and the random state after the discriminator's loss.
 pub(super) struct Drawn {
@@ -194,7 +202,7 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
         self.objective.check(batch)?;
         self.pool.check()?;
         self.generator.forward(FRESH, batch.inputs, true).map_err(|error| within("generator", error))?;
-        let (found, expected) = (self.generator.output(FRESH, 0)?.shape, batch.real.shape);
+        let (found, expected) = (generated(&self.generator, batch)?.shape, batch.real.shape);
         if found != expected {
             let needs = "that of the real data,";
             return Err(Error::shape("generated data", found.sizes(), needs, Some(expected.sizes())).into());
@@ -205,7 +213,7 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
     /// The generator's loss as far back as the generated data, where a CycleGAN adds to it.
     pub(super) fn judge_generator(&mut self, batch: Batch<'_, T>, sum: &mut TermSum<'_, T>) -> Result<()> {
         self.start(batch)?;
-        let generated = self.generator.output(FRESH, 0)?;
+        let generated = generated(&self.generator, batch)?;
         self.objective.generator(&mut self.discriminator, batch, generated, &mut self.scratch, sum)
     }
 
@@ -222,7 +230,7 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
     ) -> Result<Drawn> {
         self.start(batch)?;
         let Self { generator, discriminator, objective, pool, scratch, .. } = self;
-        let fresh = Views::new(generator.output(FRESH, 0)?, batch.inputs.iter().copied());
+        let fresh = Views::new(generated(generator, batch)?, batch.inputs.iter().copied());
         let mut random = self.random.clone();
         let (place, pooled) = pool.draw(&fresh, &mut random);
         let pooled =
@@ -238,7 +246,7 @@ impl<T: Real, G: Network<T>, D: Network<T>> Gan<T, G, D> {
     /// Moves the pool and the random state on, if the whole `loss` of the side is good.
     pub(super) fn commit(&mut self, batch: Batch<'_, T>, drawn: Drawn, loss: T) -> Result<()> {
         if loss.is_finite() {
-            let fresh = Views::new(self.generator.output(FRESH, 0)?, batch.inputs.iter().copied());
+            let fresh = Views::new(generated(&self.generator, batch)?, batch.inputs.iter().copied());
             self.pool.store(drawn.place, &fresh)?;
             self.random = drawn.random;
         }

@@ -3,6 +3,7 @@
 use crate::error::{Error, ErrorKind, Result};
 use crate::math::Total;
 use crate::operand::{Real, Reduction};
+use core::fmt;
 
 /// A reduced loss. It keeps its numerator and denominator, so that micro-batches and replicas
 /// merge into the loss of the whole batch.
@@ -15,6 +16,7 @@ use crate::operand::{Real, Reduction};
 /// let whole = first.merge(second)?;
 /// assert_eq!((whole.value(), whole.weighted_sum(), whole.divisor()), (3.0, 12.0, 4.0));
 /// assert_eq!((whole.weight_sum(), whole.nonzero_count(), whole.count()), (4.0, 4, 5));
+/// assert_eq!(format!("{whole:6.2}"), "  3.00");
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,6 +96,13 @@ impl<T: Real> Reduced<T> {
             Reduction::MeanByCount => Total::of(T::from_count(self.count)),
             Reduction::DivideBy(divisor) => Total::of(divisor),
         }
+    }
+}
+
+/// Shows the [`value`](Reduced::value).
+impl<T: Real + fmt::Display> fmt::Display for Reduced<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.value(), f)
     }
 }
 

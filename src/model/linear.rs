@@ -24,7 +24,7 @@ use crate::product::{Matrix, batch_rows, fill_rows, multiply, sum_rows};
 /// assert_eq!(y, [5.0, 12.0, 19.0]);
 /// # Ok::<(), losskit::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[doc(alias = "fully_connected")]
 pub struct Linear {
     inputs: usize,

@@ -7,6 +7,8 @@
 mod bits;
 mod clip;
 mod dense;
+#[cfg(feature = "std")]
+mod gradient_check;
 mod learner;
 mod linear;
 #[cfg(feature = "std")]
@@ -27,6 +29,8 @@ mod survey;
 
 pub use clip::clip_by_global_norm;
 pub use dense::Dense;
+#[cfg(feature = "std")]
+pub use gradient_check::GradientCheck;
 pub use learner::{IntegerLearner, Learner};
 pub use linear::Linear;
 #[cfg(feature = "train")]

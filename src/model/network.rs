@@ -5,16 +5,31 @@ use crate::error::{Error, ErrorKind};
 use crate::operand::{Grad, Real, View};
 use std::boxed::Box;
 
-/// This crate's errors or a framework's. Downcast it to tell them apart.
+/// An error of training: this crate's or a framework's. Downcast it to tell them apart.
 ///
 /// ```
 /// let error: losskit::model::BoxError = losskit::View::new(&[0.0], &[2]).unwrap_err().into();
 /// assert!(error.is::<losskit::Error>());
 /// ```
+///
+/// `?` turns other errors into this one, so it is the simplest error type for `main`. But Rust's `?` does not
+/// turn it into a `Box<dyn Error>`. That takes a cast:
+///
+/// ```
+/// use losskit::model::State;
+/// use std::error::Error;
+///
+/// fn step(state: &State) -> Result<u64, Box<dyn Error>> {
+///     let step = state.integer("step").map_err(|error| error as Box<dyn Error>)?;
+///     Ok(step + 1)
+/// }
+/// assert_eq!(step(&State::new()).unwrap_err().to_string(), "step: is missing");
+/// ```
 pub type BoxError = Box<dyn core::error::Error + Send + Sync>;
 
 /// A differentiable function that owns its parameters, their gradient and their optimizer.
-/// Implement it to train a network of any framework.
+/// Implement it to train a network of any framework, and test that with
+/// a [`GradientCheck`](super::GradientCheck).
 ///
 /// A *slot* holds one saved forward pass, because a network can run several times in a step before
 /// any backward pass. Slots are small numbers from 0, and stay valid until reused, or until the

@@ -15,6 +15,7 @@ use crate::error::Result;
 /// assert_eq!(probabilities, [0.5, 0.5]);
 /// kernel::softmax(Logits::int8(&[12, 12], 0.125, 0)?, &mut probabilities)?;
 /// assert_eq!(probabilities, [0.5, 0.5]);
+/// assert_eq!(kernel::argmax([1.0_f32, 2.0].as_mut_slice()), Some(1));
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,8 @@ use crate::math::Float;
 use core::fmt::Debug;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
-/// `f32` or `f64`. Sealed.
+/// The type that a call computes in: `f32` or `f64`. Sealed. Data of a narrower type is passed as
+/// [`Logits`](crate::Logits).
 ///
 /// ```
 /// fn mean<T: losskit::Real>(values: &[T], count: T) -> T {
@@ -14,6 +15,12 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 /// assert_eq!(mean(&[1.0_f32, 3.0], 2.0), 2.0);
 /// assert_eq!(mean(&[1.0_f64, 3.0], 2.0), 2.0);
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "losskit computes in `f32` or `f64`, not in `{Self}`",
+    label = "this would compute in `{Self}`",
+    note = "for f16 or bf16 data, pass `Logits::f16(view)` or `Logits::bf16(view)` (feature `half`)",
+    note = "for quantized data, pass `Logits::int8(view, scale, zero_point)?`, or `uint8` or `int16`"
+)]
 #[expect(private_bounds, reason = "a private supertrait seals the trait and hides its methods")]
 pub trait Real:
     Float

@@ -217,6 +217,12 @@ impl<'a, T, const N: usize> From<&'a [T; N]> for View<'a, T> {
     }
 }
 
+impl<'a, T> From<&'a mut [T]> for View<'a, T> {
+    fn from(data: &'a mut [T]) -> Self {
+        Self::vector(data)
+    }
+}
+
 #[cfg(feature = "std")]
 impl<'a, T> From<&'a std::vec::Vec<T>> for View<'a, T> {
     fn from(data: &'a std::vec::Vec<T>) -> Self {

@@ -2,11 +2,11 @@
 
 use super::at;
 use super::destination::Destination;
+use super::header::{HEADER_LIMIT, Header, check_limit, invalid, with_capacity, zeros};
 use super::records::CRC32C;
 use crate::model::{State, Values};
 use crate::operand::Shape;
 use core::cmp::Reverse;
-use core::fmt::Display;
 use crc::{Digest, Table};
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use std::fs::File;
@@ -19,7 +19,6 @@ use std::{format, vec};
 const VERSION_KEY: &str = "losskit.checkpoint";
 const VERSION: &str = "1";
 const CHECKSUM: &str = "__checksum__";
-const HEADER_LIMIT: u64 = 16 << 20;
 const DATA_LIMIT: u64 = 4 << 30;
 /// Tensors pass to and from the file in pieces of this many bytes, a multiple of every value's size.
 const PIECE: usize = 1 << 18;
@@ -64,17 +63,6 @@ pub fn write_checkpoint(path: impl AsRef<Path>, state: &State) -> io::Result<()>
 pub fn read_checkpoint(path: impl AsRef<Path>) -> io::Result<State> {
     let path = path.as_ref();
     File::open(path).and_then(decode).map_err(|error| at(path, &error))
-}
-
-fn invalid(problem: impl Display) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, problem.to_string())
-}
-
-fn check_limit(what: &str, bytes: u64, limit: u64) -> io::Result<()> {
-    if bytes > limit {
-        return Err(invalid(format!("{what} of {bytes} bytes, above the limit of {limit}")));
-    }
-    Ok(())
 }
 
 /// One tensor's share of the checksum, before its data. Shares are added, so their order does not matter.
@@ -219,29 +207,13 @@ fn decode(mut file: File) -> io::Result<State> {
 
 /// A header of ours, whose tensors fill the rest of the file exactly.
 fn read_header(file: &mut File) -> io::Result<Metadata> {
-    let length = file.metadata()?.len();
-    let check_length = |needed: u64| match length < needed {
-        true => Err(invalid(format!("is truncated: it has {length} bytes, and needs at least {needed}"))),
-        false => Ok(()),
-    };
-    check_length(9)?;
-    let mut start = [0; 9];
-    file.read_exact(&mut start)?;
-    let [size @ .., b'{'] = start else {
-        return Err(invalid("is not a safetensors file: it has no JSON header"));
-    };
-    let size = u64::from_le_bytes(size);
-    check_limit("declares a header", size, HEADER_LIMIT)?;
-    check_length(8 + size)?;
-    let mut text = zeros(size.max(1) as usize)?;
-    text[0] = b'{';
-    file.read_exact(&mut text[1..])?;
-    let header: Metadata =
-        serde_json::from_slice(&text).map_err(|error| invalid(format!("has a damaged header: {error}")))?;
-
-    match header.metadata().as_ref().and_then(|metadata| metadata.get(VERSION_KEY)) {
+    let header = Header::read(file)?;
+    match header.tensors.metadata().as_ref().and_then(|metadata| metadata.get(VERSION_KEY)) {
         None => {
-            return Err(invalid(format!("is not a losskit checkpoint: its metadata has no {VERSION_KEY}")));
+            let way = "Mlp::from_pytorch reads PyTorch's layers";
+            return Err(invalid(format!(
+                "is not a losskit checkpoint: its metadata has no {VERSION_KEY}; {way}"
+            )));
         }
         Some(version) if version != VERSION => {
             return Err(invalid(format!(
@@ -250,26 +222,7 @@ fn read_header(file: &mut File) -> io::Result<Metadata> {
         }
         Some(_) => {}
     }
-    let data = header.data_len() as u64;
-    check_limit("declares tensors", data, DATA_LIMIT)?;
-    check_length(8 + size + data)?;
-    match length - (8 + size + data) {
-        0 => Ok(header),
-        extra => Err(invalid(format!("is damaged: {extra} bytes follow its last tensor"))),
-    }
-}
-
-fn with_capacity<T>(len: usize) -> io::Result<Vec<T>> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(len).map_err(|_| {
-        let problem = format!("needs {} more bytes, which do not fit in memory", len * size_of::<T>());
-        io::Error::new(io::ErrorKind::OutOfMemory, problem)
-    })?;
-    Ok(values)
-}
-
-fn zeros(len: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = with_capacity(len)?;
-    bytes.resize(len, 0);
-    Ok(bytes)
+    check_limit("declares tensors", header.tensors.data_len() as u64, DATA_LIMIT)?;
+    header.check_length()?;
+    Ok(header.tensors)
 }

@@ -7,11 +7,13 @@ mod checkpoint;
 mod destination;
 mod events;
 mod every;
+mod header;
 mod lock;
 mod progress;
 mod records;
 mod run;
 mod task;
+mod weights;
 
 pub use checkpoint::{read_checkpoint, write_checkpoint};
 pub use events::EventWriter;

@@ -194,6 +194,29 @@ fn mistakes_are_named_and_change_nothing() {
     assert_eq!(error.unwrap_err().to_string(), "number of inputs: is 0, expected 1 to 32");
 }
 
+#[cfg(feature = "train")]
+#[test]
+fn flat_generators_train_on_images_as_on_rows() {
+    let (x, y) = (uniform(1, 12, -1.0, 1.0), uniform(2, 18, -1.0, 1.0));
+    let train = |x_shape: &[usize], y_shape: &[usize]| {
+        let mlp = |inputs, outputs| losskit::model::Mlp::builder(inputs, &[outputs]).build().unwrap();
+        let half = |from, to| {
+            let gan = Gan::new(mlp(from, to), mlp(to, 1)).pool(Pool::new(1, 1.0));
+            gan.gradient_penalty(1.0, GradientPenalty::new())
+        };
+        let (mut cycle, inputs) = (CycleGan::new(half(4, 6), half(6, 4)), [View::new(&x, x_shape)?]);
+        let batch = Batch::new(View::new(&y, y_shape)?, &inputs);
+        let step = |side| {
+            let loss = cycle.gradient(side, batch, &mut |_, _| {})?;
+            cycle.update(side).map(|()| loss)
+        };
+        [SIDES; 3].concat().into_iter().map(step).collect::<Result<Vec<f64>, BoxError>>()
+    };
+    assert_eq!(train(&[3, 1, 2, 2], &[3, 2, 3]).unwrap(), train(&[3, 4], &[3, 6]).unwrap());
+    let error = train(&[3, 4], &[2, 3, 3]).unwrap_err().to_string();
+    assert!(error.starts_with("generated data: shape is [3, 6]"), "{error}");
+}
+
 /// The identity, with only the methods that a network must have.
 #[derive(Default)]
 struct Minimal([Vec<f64>; 3]);

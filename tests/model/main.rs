@@ -4,6 +4,8 @@
 mod allocations;
 mod dense;
 mod extremes;
+#[cfg(feature = "train")]
+mod gradient_check;
 mod int8_layer;
 mod learner;
 #[cfg(feature = "train")]

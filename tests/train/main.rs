@@ -10,6 +10,7 @@ mod memory;
 mod run;
 #[cfg(unix)]
 mod sharing;
+mod weights;
 
 use losskit::gan::{Batch, Game, Gan, Pool, Schedule, from_fn};
 use losskit::model::{Activation, BoxError, Mlp, Optimizer, State};

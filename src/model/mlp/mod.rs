@@ -10,6 +10,7 @@ pub use activation::Activation;
 pub use builder::MlpBuilder;
 
 use super::clip::check_finite;
+use super::memory::filled;
 use super::{Backward, BoxError, Network, Optimizer, Random, State};
 use crate::error::{Error, ErrorKind};
 use crate::loss::Loss;
@@ -104,6 +105,25 @@ impl<T: Real> Mlp<T> {
     /// ```
     pub const fn set_learning_rate(&mut self, rate: T) {
         self.optimizer.rate = rate;
+    }
+
+    /// Trains on with another optimizer, from a fresh state. This is how to fine-tune a network from a file.
+    ///
+    /// ```
+    /// use losskit::model::{Mlp, Optimizer};
+    /// let mut mlp = Mlp::<f32>::builder(2, &[1]).build()?;
+    /// mlp.set_optimizer(Optimizer::adam(0.001))?;
+    /// assert_eq!(mlp.learning_rate(), 0.001);
+    /// # Ok::<(), losskit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If an option is out of range, or the state does not fit in memory. The old optimizer then stays.
+    pub fn set_optimizer(&mut self, optimizer: Optimizer<T>) -> Result<(), Error> {
+        optimizer.rule()?;
+        filled("parameter count", &mut self.moments, optimizer.state_len(self.gradient.len()), T::ZERO)?;
+        self.optimizer = optimizer;
+        Ok(())
     }
 
     fn tensors(&self) -> impl Iterator<Item = (String, Range<usize>, Shape)> {
@@ -212,7 +232,7 @@ impl<T: Real> Network<T> for Mlp<T> {
             }
         }
         if let Some(grad) = request.input.take().as_mut().and_then(Grad::sink) {
-            self.stack.input_gradient(pass, &mut self.scratch, grad);
+            self.stack.input_gradient(pass, &self.scratch, grad);
         }
         Ok(())
     }
