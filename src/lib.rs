@@ -50,6 +50,10 @@ pub mod gan;
 #[cfg(feature = "train")]
 pub mod train;
 
+#[doc(hidden)]
+#[path = "for_c.rs"]
+pub mod __private;
+
 pub use error::{Error, ErrorKind, Result};
 pub use loss::{JointLoss, Loss, Outputs, Reduced};
 #[cfg(feature = "ndarray")]

@@ -33,8 +33,7 @@
 mod binary;
 mod classifier;
 mod evaluation;
-#[doc(hidden)]
-pub mod flat;
+pub(crate) mod flat;
 mod interface;
 mod key;
 mod label_loss;

@@ -159,8 +159,8 @@ impl<T: Real> InfoNce<T> {
             if keys.is_some() { key_grad.is_some() } else { outputs.grad.is_some() },
         ];
         let sharpness = T::ONE / self.temperature;
-        for start in (0..examples).step_by(BAND) {
-            let len = BAND.min(examples - start);
+        for span in spans(0..examples, BAND) {
+            let (start, len) = (span.start, span.len());
             let (own, slopes) = (start * width..(start + len) * width, scratch.part_mut(0..len * examples));
             let all = &Source::native(keys.as_ref().unwrap_or(&queries).values);
             let (band, all) = (queries.values.part(own.clone()), Matrix::new(all, examples, width));
@@ -169,7 +169,7 @@ impl<T: Real> InfoNce<T> {
                 &all.transposed(),
                 Sink::overwrite(slopes).scale(sharpness),
             );
-            for (row, query) in (start..start + len).enumerate() {
+            for (row, query) in span.enumerate() {
                 let similarities = slopes.part_mut(row * examples..(row + 1) * examples);
                 let (own_weight, factor) = (weights.element(query), reducer.factor(query, outputs.upstream));
                 let mut loss = T::ZERO;

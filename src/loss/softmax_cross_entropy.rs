@@ -104,7 +104,12 @@ impl<T: Real> SoftmaxCrossEntropy<'_, T> {
             || self.extension.is_some()
             || self.axis != LAST_AXIS;
         if has_options || !call.is_plain_matrix(outputs) {
-            self.run_any(call, outputs)
+            // If the options' own address left this function, a compiler for firmware would lose sight of them.
+            if const { cfg!(hosted) } {
+                self.run_any(call, outputs)
+            } else {
+                { *self }.run_any(call, outputs)
+            }
         } else if matches!(call.labels, Given::Integers(..)) {
             self.run_matrix(call, outputs, ClassEntropy)
         } else {

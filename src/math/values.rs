@@ -51,7 +51,7 @@ impl<'a, T: Float> Values<'a, T> {
     }
 
     /// `out` is as long as the values.
-    #[cfg(simd)]
+    #[cfg(any(simd, feature = "train"))]
     #[inline]
     pub(crate) fn copy_to(self, out: &mut [T]) {
         match self.as_constant() {

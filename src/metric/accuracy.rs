@@ -60,7 +60,7 @@ impl<T: Real> Accuracy<T> {
         let (predictions, labels) = (predictions.into(), labels.into());
         let (weights, mut buffer) = (weights.over_pairs(&predictions, &labels)?, Buffer::<T>::new());
         for range in spans(0..labels.data.len(), BLOCK) {
-            self.add(predictions.data, labels.data, range.clone(), weights.read(range, &mut buffer));
+            self.add(predictions.data, labels.data, range.clone(), weights.read(range, &mut buffer), L::eq);
         }
         Ok(())
     }
@@ -70,40 +70,52 @@ impl<T: Real> Accuracy<T> {
     /// ```
     /// use losskit::{Weights, metric::Accuracy};
     /// let mut pixels = Accuracy::<f32>::new().ignore_label(255);
-    /// pixels.update_ids(&[3_u8, 1, 0], &[3, 2, 255], Weights::ONE)?;
+    /// pixels.update_ids(&[3_usize, 1, 0], &[3_u8, 2, 255], Weights::ONE)?;
     /// assert_eq!(pixels.value(), Some(0.5));
+    /// pixels.update_ids(&[u64::MAX, u64::MAX], &[-1, i128::from(u64::MAX) - 1], Weights::ONE)?;
+    /// assert_eq!(pixels.value(), Some(0.25));
     /// # Ok::<(), losskit::Error>(())
     /// ```
     ///
     /// # Errors
     /// If the shapes differ, or the weights do not fit.
-    pub fn update_ids<'a, L: ClassId + PartialEq + 'a>(
+    pub fn update_ids<'a, P: ClassId + 'a, L: ClassId + 'a>(
         &mut self,
-        predictions: impl Into<View<'a, L>>,
+        predictions: impl Into<View<'a, P>>,
         labels: impl Into<View<'a, L>>,
         weights: Weights<'_, T>,
     ) -> Result<()> {
         let (predictions, labels) = (predictions.into(), labels.into());
         let (weights, mut buffer) = (weights.over_pairs(&predictions, &labels)?, Buffer::<T>::new());
         let examples = Labelled { labels: labels.data, weights, ignored: self.ignored };
+        let is_same_id = |found: &P, label: &L| found.exact() == label.exact();
         for range in spans(0..labels.data.len(), BLOCK) {
-            self.add(predictions.data, labels.data, range.clone(), examples.weights(range, &mut buffer));
+            self.add(
+                predictions.data,
+                labels.data,
+                range.clone(),
+                examples.weights(range, &mut buffer),
+                is_same_id,
+            );
         }
         Ok(())
     }
 
     /// Folds in the pairs in `range`, which is at most a block.
-    fn add<L: PartialEq>(
+    fn add<P, L>(
         &mut self,
-        predictions: &[L],
+        predictions: &[P],
         labels: &[L],
         range: Range<usize>,
         weights: Values<'_, T>,
+        is_hit: impl Fn(&P, &L) -> bool,
     ) {
         let mut buffer = Buffer::<T>::new();
         let (hits, pairs) =
             (buffer.take(range.len()), predictions.part(range.clone()).iter().zip(labels.part(range)));
-        hits.iter_mut().zip(pairs).for_each(|(hit, (found, label))| *hit = T::ONE.only_if(found == label));
+        hits.iter_mut()
+            .zip(pairs)
+            .for_each(|(hit, (found, label))| *hit = T::ONE.only_if(is_hit(found, label)));
         mean::add(&mut self.tallies, hits, weights);
     }
 

@@ -20,7 +20,9 @@ use core::marker::PhantomData;
 /// use losskit::{Labels, Weights, metric::{Calibration, Tally}};
 /// let mut calibration = Calibration::new([Tally::<f32>::ZERO; 3 * 4])?;
 /// calibration.update(&[1.0, 0.875, 0.8125, 0.0, 0.125], Labels::classes(&[0, 1, 1, 1, 0]), Weights::ONE)?;
-/// assert_eq!((calibration.error(), calibration.bin(0)), (Some(0.3125), Some([0.0625, 0.5, 2.0])));
+/// assert_eq!(calibration.value(), Some(0.3125));
+/// let lowest = calibration.bin(0).unwrap();
+/// assert_eq!((lowest.probability, lowest.label, lowest.weight), (0.0625, 0.5, 2.0));
 /// # Ok::<(), losskit::Error>(())
 /// ```
 #[doc(alias = "ECE", alias = "reliability")]
@@ -31,6 +33,18 @@ pub struct Calibration<T, S> {
     pub(super) axis: isize,
     pub(super) ignored: Option<i64>,
     number: PhantomData<T>,
+}
+
+/// The examples in one [bin](Calibration::bin). Their two means agree if the model is calibrated.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CalibrationBin<T> {
+    /// Their mean predicted probability.
+    pub probability: T,
+    /// Their mean label: how often the prediction came true.
+    pub label: T,
+    /// Their total weight.
+    pub weight: T,
 }
 
 fn add<T: Real>(tallies: &mut [Tally<T>], probability: T, label: T, weight: T) {
@@ -58,7 +72,7 @@ impl<T: Real, S: AsRef<[Tally<T>]>> Calibration<T, S> {
     ignore_label_builder!();
 
     /// The expected calibration error; `None` while the weights sum to zero.
-    pub fn error(&self) -> Option<T> {
+    pub fn value(&self) -> Option<T> {
         let (mut gaps, mut whole) = (Total::ZERO, Total::ZERO);
         for [predicted, observed, weight] in self.tallies.as_ref().as_chunks::<3>().0 {
             let gap =
@@ -71,11 +85,11 @@ impl<T: Real, S: AsRef<[Tally<T>]>> Calibration<T, S> {
         ratio(gaps, whole)
     }
 
-    /// One point of a reliability diagram: the bin's mean probability, its mean label and its weight. `None` if it
-    /// is empty or out of range.
-    pub fn bin(&self, index: usize) -> Option<[T; 3]> {
+    /// One point of a reliability diagram; `None` if the bin is empty or out of range.
+    pub fn bin(&self, index: usize) -> Option<CalibrationBin<T>> {
         let [predicted, observed, weight] = self.tallies.as_ref().as_chunks::<3>().0.get(index)?;
-        Some([ratio(predicted.0, weight.0)?, ratio(observed.0, weight.0)?, weight.0.value()])
+        let (probability, label) = (ratio(predicted.0, weight.0)?, ratio(observed.0, weight.0)?);
+        Some(CalibrationBin { probability, label, weight: weight.0.value() })
     }
 }
 

@@ -45,7 +45,7 @@ const AGREEMENT: usize = 7;
 pub struct ModelComparison<T> {
     pub(super) axis: isize,
     pub(super) ignored: Option<i64>,
-    pub(super) tallies: [Tally<T>; 8],
+    pub(crate) tallies: [Tally<T>; 8],
 }
 
 plain_metric!(ModelComparison);

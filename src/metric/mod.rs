@@ -90,7 +90,7 @@ pub(crate) mod threshold;
 
 pub use accuracy::{Accuracy, TopKAccuracy};
 pub use auc::Auc;
-pub use calibration::Calibration;
+pub use calibration::{Calibration, CalibrationBin};
 pub use class_scores::ClassScores;
 pub use comparison::{Estimate, ModelComparison};
 pub use confusion::ConfusionMatrix;

@@ -19,6 +19,8 @@ pub trait ClassId: Id + Copy {}
 pub(crate) trait Id: NoUninit + Sync + core::panic::RefUnwindSafe {
     /// Saturates, which keeps a huge id out of range.
     fn widen(self) -> i64;
+    /// Whether it is negative, and its bits: equal for equal integers of any two types.
+    fn exact(self) -> (bool, u128);
     fn decode_ids(stored: &Stored<'_>, position: usize, out: &mut [i64]);
     /// Gives each integer's value.
     fn real_decoder<T: Real>() -> Decoder<T>;
@@ -37,6 +39,11 @@ macro_rules! ids {
             #[inline(always)]
             fn widen(self) -> i64 {
                 saturate(<$number>::from(self))
+            }
+
+            #[inline(always)]
+            fn exact(self) -> (bool, u128) {
+                (self.widen() < 0, self as u128)
             }
 
             #[cfg_attr(not(hosted), inline)]

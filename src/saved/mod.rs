@@ -8,8 +8,7 @@ mod part;
 mod refusal;
 mod storage;
 mod stream;
-#[doc(hidden)]
-pub mod untyped;
+pub(crate) mod untyped;
 
 pub use copy::{len, load, save};
 pub use part::{Load, Save};

@@ -1,4 +1,4 @@
-//! The calls of [`saved`](super) for the C interface. This is not part of the API.
+//! The calls of [`saved`](super) for the C interface.
 
 pub use super::list::{Untyped, UntypedList};
 pub use super::part::Element;

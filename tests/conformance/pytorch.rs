@@ -162,7 +162,7 @@ fn over_classes(case: &Case, op: &str) -> Option<Result<Answer>> {
                 Dice::new().axis(1).ignore_label(255).tversky(case.param("alpha")?, case.param("beta")?);
             let loss =
                 loss.smoothing(case.param("smoothing")?).per_batch(flag(case, "per_batch")).reduction(how);
-            run(&if flag(case, "softmax") { loss.softmax() } else { loss }, ids)
+            run(&loss.softmax(flag(case, "softmax")), ids)
         }
         _ => None,
     }

@@ -13,8 +13,10 @@ pub(crate) fn check(case: &Case) -> Option<Verdict> {
         calibration
             .update(&case.input("probabilities").data, Labels::classes(&labels), Weights::ONE)
             .unwrap();
-        let points: Vec<f32> =
-            (0..bins).filter_map(|bin| calibration.bin(bin)).flat_map(|[p, y, _]| [p, y]).collect();
+        let points: Vec<f32> = (0..bins)
+            .filter_map(|bin| calibration.bin(bin))
+            .flat_map(|bin| [bin.probability, bin.label])
+            .collect();
         case.compare("points", &points, &case.expect["points"]);
         return Some(Verdict::Matched);
     }

@@ -1,8 +1,9 @@
 //! Calibration, temperatures, class scores and the comparison of two models.
 
 use crate::support::{Tolerance, narrow, on_every_backend, uniform};
+use losskit::loss::SoftmaxCrossEntropy;
 use losskit::metric::*;
-use losskit::{Labels, View, Weights};
+use losskit::{Labels, Loss, View, Weights};
 
 const CLOSE: Tolerance = Tolerance { relative: 2e-5, absolute: 0.0 };
 
@@ -15,7 +16,7 @@ fn the_end_bins_hold_0_and_1() {
         .unwrap();
     let [mut whole, second] = halves;
     whole.merge(&second).unwrap();
-    assert_eq!((whole.error(), whole.bin(1)), (Some(0.3125), None));
+    assert_eq!((whole.value(), whole.bin(1)), (Some(0.3125), None));
     assert!(whole.update(&[1.5], Labels::classes(&[1]), Weights::ONE).is_err());
     assert!(whole.merge(&Calibration::new([Tally::ZERO; 9]).unwrap()).is_err());
 }
@@ -25,7 +26,8 @@ fn the_top_class_is_calibrated_by_its_probability() {
     let mut calibration = Calibration::new([Tally::ZERO; 3]).unwrap().axis(0).ignore_label(9);
     let logits = [[3_f32.ln(), 0.0, f32::NAN], [0.0, 3_f32.ln(), 0.0]];
     calibration.update_top_class(View::matrix(&logits), Labels::classes(&[0, 0, 9]), Weights::ONE).unwrap();
-    CLOSE.check_all("bin", &calibration.bin(0).unwrap(), &[0.75, 0.5, 2.0]);
+    let bin = calibration.bin(0).unwrap();
+    CLOSE.check_all("bin", &[bin.probability, bin.label, bin.weight], &[0.75, 0.5, 2.0]);
 }
 
 #[test]
@@ -34,6 +36,11 @@ fn a_temperature_is_fitted_or_said_not_to_exist() {
     let fit =
         |ids: &[u8]| fit_temperature(View::matrix(&logits[..ids.len()]), Labels::classes(ids), Weights::ONE);
     on_every_backend(|| CLOSE.check("temperature", fit(&[0, 1, 2, 0]).unwrap(), 8.177426));
+    for (temperature, expected) in [(1.0, 2.832847), (fit(&[0, 1, 2, 0]).unwrap(), 1.007876)] {
+        let (cooled, ids) = (logits.map(|row| row.map(|x| x / temperature)), Labels::classes(&[0, 1, 2, 0]));
+        let loss = SoftmaxCrossEntropy::new().forward(View::matrix(&cooled), ids, Weights::ONE).unwrap();
+        CLOSE.check("loss", loss.value(), expected);
+    }
     assert!(fit(&[0, 1]).unwrap_err().to_string().ends_with("the loss falls as it goes to 0"));
     assert!(fit(&[2, 0]).unwrap_err().to_string().ends_with("the loss does not rise as it grows"));
 

@@ -4,9 +4,10 @@ use crate::refusals::refused;
 use crate::support::uniform;
 use losskit::head::{Binary, Head};
 use losskit::metric::{
-    Accuracy, Auc, ClassDistribution, ConfusionMatrix, Mean, Perplexity, PrecisionRecall, Tally, TopKAccuracy,
+    Accuracy, Auc, Calibration, ClassDistribution, ConfusionMatrix, Mean, ModelComparison, Perplexity,
+    PrecisionRecall, Tally, TopKAccuracy,
 };
-use losskit::{Labels, Weights};
+use losskit::{Labels, View, Weights};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{from_str, to_string};
 use std::fmt::Debug;
@@ -97,6 +98,39 @@ fn version_two_is_written_so_and_loads_in_any_order() {
     let bytes =
         [2, 8, 2, 32, 1, 0, 0xcd, 0xcc, 0xcc, 0x3d, 2, 0, 1, 0, 0, 0x20, 0x41, 0, 0, 0, 0, 1, 1, 0xfe, 3];
     assert_eq!(postcard::to_slice(&metric, &mut [0; 64]).unwrap(), bytes);
+}
+
+/// Both files hold these, in this order. Never write them again.
+type Stored = (
+    Calibration<f32, Vec<Tally<f32>>>,
+    ModelComparison<f64>,
+    ConfusionMatrix<f32, Vec<Tally<f32>>>,
+    Mean<f64>,
+);
+
+#[test]
+fn stored_files_of_version_two_load() {
+    let text: Stored = from_str(include_str!("state-v2.json")).unwrap();
+    assert_eq!(postcard::from_bytes(include_bytes!("state-v2.postcard")).as_ref(), Ok(&text));
+    let (calibration, comparison, mut confusion, mean) = text;
+    assert_eq!((calibration.value(), mean.value()), (Some(0.375), Some(0.1)));
+    let perplexities = [comparison.base_perplexity(), comparison.perplexity()].map(|own| own.unwrap().value);
+    assert!(
+        (perplexities[0] - 2.0).abs() < 1e-14 && (perplexities[1] - 4.0).abs() < 1e-14,
+        "{perplexities:?}"
+    );
+    // The class axis is 0, and the label 255 is ignored.
+    confusion
+        .update(
+            View::matrix(&[[0.0, 0.0, 9.0], [1.0, 1.0, 0.0]]),
+            Labels::classes(&[0, 255, 255]),
+            Weights::ONE,
+        )
+        .unwrap();
+    assert_eq!(
+        [(0, 0), (0, 1), (1, 1)].map(|(label, found)| confusion.get(label, found)),
+        [0.0, 1.0, 1.0].map(Some)
+    );
 }
 
 /// With its version last, as a database may leave it.

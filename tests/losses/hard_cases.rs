@@ -151,7 +151,7 @@ fn dice_leaves_ignored_pixels_out() {
 
 #[test]
 fn dice_takes_soft_and_empty_masks() {
-    check(Dice::new().probabilities(), &[0.25, 0.75], Labels::dense(&[0.25, 0.75]), &[0.0; 3]);
+    check(Dice::new().probabilities(true), &[0.25, 0.75], Labels::dense(&[0.25, 0.75]), &[0.0; 3]);
     check(
         Dice::new().smoothing(1.0),
         &[-20.0, -25.0],

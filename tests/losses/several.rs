@@ -288,8 +288,11 @@ fn the_loss_alone_of_a_large_layer_fits_2_mib_and_agrees() {
 #[test]
 fn dice_in_place_has_the_same_gradient() {
     let (mut logits, ids) = (narrow::<f32>(&uniform(1, 2 * 3 * 600, -2.0, 2.0)), [1_u8; 2 * 600]);
-    let (loss, ids, mut grad) =
-        (Dice::new().softmax().axis(1), Labels::classes(View::new(&ids, &[2, 600]).unwrap()), logits.clone());
+    let (loss, ids, mut grad) = (
+        Dice::new().softmax(true).axis(1),
+        Labels::classes(View::new(&ids, &[2, 600]).unwrap()),
+        logits.clone(),
+    );
     let apart = loss.forward_backward(
         View::new(&logits, &[2, 3, 600]).unwrap(),
         ids,
@@ -355,9 +358,9 @@ fn refusals_name_their_cause() {
             MultiLabelMargin::new().forward(wide, Labels::dense(wide), one),
             "labels of 1: is 257, expected at most 256 in a row",
         ),
-        (Dice::new().softmax().forward(wide, id, one), "classes: is 257, expected at most 192"),
+        (Dice::new().softmax(true).forward(wide, id, one), "classes: is 257, expected at most 192"),
         (
-            Dice::new().softmax().forward(x, Labels::classes(&[2]), one),
+            Dice::new().softmax(true).forward(x, Labels::classes(&[2]), one),
             "labels: is 2 at row 0, expected a class id in [0, 2)",
         ),
         (
@@ -365,7 +368,7 @@ fn refusals_name_their_cause() {
             "labels: is -1 at index 1, expected a value in [0, 1]",
         ),
         (
-            Dice::new().probabilities().forward(x, Labels::constant(1.0), one),
+            Dice::new().probabilities(true).forward(x, Labels::constant(1.0), one),
             "probabilities: is -1 at index 1, expected a value in [0, 1]",
         ),
         (

@@ -161,6 +161,8 @@ fn plain<T>(
 
 fn dice<T: Real>([batch, classes, pixels]: [usize; 3], pick: &mut dyn FnMut(usize) -> usize) -> Subject<T> {
     let [is_softmax, is_last, is_dense] = [(); 3].map(|()| pick(2) == 1);
+    // The integers of a single class are its mask, not ids.
+    let is_dense = is_dense || classes == 1;
     let shape = if is_last { vec![batch, pixels, classes] } else { vec![batch, classes, pixels] };
     let at = move |image: usize, class: usize, pixel: usize| {
         image * classes * pixels + if is_last { pixel * classes + class } else { class * pixels + pixel }
@@ -180,7 +182,7 @@ fn dice<T: Real>([batch, classes, pixels]: [usize; 3], pick: &mut dyn FnMut(usiz
             .axis(if is_last { -1 } else { 1 })
             .smoothing(T::from(0.5))
             .ignore_label(ignored as i64);
-        let loss = if is_softmax { loss.softmax() } else { loss }.tversky(T::from(0.25), T::from(0.75));
+        let loss = loss.softmax(is_softmax).tversky(T::from(0.25), T::from(0.75));
         let labels = match is_dense {
             true => Labels::classes(View::new(&labels, &own_shape)?),
             false => Labels::classes(View::new(&ids, &[batch, pixels])?),

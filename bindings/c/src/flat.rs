@@ -3,7 +3,7 @@
 use crate::lent::{Arguments, Job, call, input, output};
 use crate::memory::StateCell;
 use crate::status::*;
-use losskit::head::flat::{self, Rows};
+use losskit::__private::flat::{self, Rows};
 
 /// The length of a classifier's state. One with a confusion matrix has `classes * classes` more.
 pub const LOSSKIT_CLASSIFIER_STATE_LEN: usize = 8;
@@ -64,6 +64,14 @@ pub unsafe extern "C" fn losskit_classifier_metrics(
     unsafe { call(&Metrics { state, state_len, classes, average_loss, accuracy, confusion, cells }, error) }
 }
 
+/// The compiler pools all constants of 4 bytes, and all of 8, and a program that uses one links the whole pool.
+/// With a byte more, a name stays out of them.
+macro_rules! apart {
+    ($name:literal) => {
+        concat!($name, " ").trim_ascii_end()
+    };
+}
+
 fn len_if_given<T>(data: *const T, len: usize) -> usize {
     if data.is_null() { 0 } else { len }
 }
@@ -109,7 +117,7 @@ struct CrossEntropy {
 }
 
 impl Job for CrossEntropy {
-    const NAMES: &[&str] = &["logits", "labels", "weights", "loss", "grad"];
+    const NAMES: &[&str] = &["logits", "labels", "weights", apart!("loss"), apart!("grad")];
 
     #[inline(always)]
     fn arguments(&self) -> impl Arguments {
@@ -143,7 +151,7 @@ struct Evaluate {
 }
 
 impl Job for Evaluate {
-    const NAMES: &[&str] = &["logits", "labels", "weights", "loss", "state"];
+    const NAMES: &[&str] = &["logits", "labels", "weights", apart!("loss"), "state"];
 
     #[inline(always)]
     fn arguments(&self) -> impl Arguments {
@@ -177,7 +185,7 @@ struct Metrics {
 }
 
 impl Job for Metrics {
-    const NAMES: &[&str] = &["state", "average_loss", "accuracy", "confusion"];
+    const NAMES: &[&str] = &["state", "average_loss", apart!("accuracy"), "confusion"];
 
     #[inline(always)]
     fn arguments(&self) -> impl Arguments {

@@ -39,7 +39,6 @@ plain!(
     crate::CtcOptions,
     crate::EntropyOptions,
     crate::Projection,
-    crate::Comparison,
     crate::ComparisonResults,
     crate::Part,
     crate::Storage,

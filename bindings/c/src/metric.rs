@@ -258,7 +258,7 @@ pub const LOSSKIT_AVERAGE_MACRO: i64 = -1;
 /// In place of a class: the mean weighted by each class's share of the labels.
 pub const LOSSKIT_AVERAGE_WEIGHTED: i64 = -2;
 
-/// Precision, recall, F1 and IoU, in `out[0]` to `out[3]`, from the confusion matrix of a multi-class head. `which`
+/// Precision, recall, F1 and IoU, in the four floats of `out`, from the confusion matrix of a multi-class head. `which`
 /// is a class or one of `LOSSKIT_AVERAGE_*`. For a class that never occurs the status is `LOSSKIT_ERROR_UNDEFINED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_head_class_scores(
@@ -267,6 +267,7 @@ pub unsafe extern "C" fn losskit_head_class_scores(
     state_len: usize,
     which: i64,
     out: *mut f32,
+    out_len: usize,
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
@@ -285,6 +286,7 @@ pub unsafe extern "C" fn losskit_head_class_scores(
             };
             let scores =
                 scores.ok_or(Fault::text(LOSSKIT_ERROR_UNDEFINED, "which", "has no examples so far"))?;
+            check_length("out", out_len, 4)?;
             *memory.one_output(&"out", out.cast())? =
                 [scores.precision, scores.recall, scores.f1, scores.iou];
             Ok(())

@@ -159,6 +159,8 @@ pub const LOSSKIT_METHOD_NESTEROV: u32 = 2;
 pub const LOSSKIT_METHOD_ADAGRAD: u32 = 3;
 /// Adam. Its state has `2 * n + 2` elements.
 pub const LOSSKIT_METHOD_ADAM: u32 = 4;
+/// AdamW as PyTorch has it. Its options and its state are those of Adam.
+pub const LOSSKIT_METHOD_ADAMW: u32 = 5;
 
 /// An update rule of `tf.compat.v1.train`. A method refuses the options of another.
 #[repr(C)]
@@ -182,17 +184,25 @@ pub struct Optimizer {
     pub initial_accumulator: *const f32,
     /// Points to the least and the greatest value that a parameter may take.
     pub bounds: *const f32,
+    /// Points to AdamW's decay, which it needs. Each step shrinks the parameters by `learning_rate` times this.
+    pub weight_decay: *const f32,
 }
 
-impl Growable for Optimizer {}
+impl Growable for Optimizer {
+    const FIRST_SIZE: usize = core::mem::offset_of!(Self, weight_decay);
+}
 
 impl Optimizer {
     #[inline(always)]
-    fn build(&self, memory: &Memory, weight_decay: Option<f32>) -> Result<model::Optimizer<f32>> {
+    fn build(&self, memory: &Memory) -> Result<model::Optimizer<f32>> {
         use model::Optimizer as Rule;
         let rule = match self.method {
-            method if weight_decay.is_some() && method != LOSSKIT_METHOD_ADAM => {
-                return Err(Fault::option("method", method, "LOSSKIT_METHOD_ADAM"));
+            method if !self.weight_decay.is_null() && method != LOSSKIT_METHOD_ADAMW => {
+                return Err(Fault::text(
+                    LOSSKIT_ERROR_OPTION,
+                    "weight_decay",
+                    "is not an option of this method",
+                ));
             }
             LOSSKIT_METHOD_MOMENTUM => Rule::momentum(self.learning_rate, self.momentum),
             LOSSKIT_METHOD_NESTEROV => Rule::nesterov(self.learning_rate, self.momentum),
@@ -201,9 +211,11 @@ impl Optimizer {
             }
             LOSSKIT_METHOD_SGD => Rule::sgd(self.learning_rate),
             LOSSKIT_METHOD_ADAGRAD => Rule::adagrad(self.learning_rate),
-            LOSSKIT_METHOD_ADAM => weight_decay
-                .map_or(Rule::adam(self.learning_rate), |decay| Rule::adamw(self.learning_rate, decay)),
-            other => return Err(Fault::option("method", other, "one of the methods, 0 to 4")),
+            LOSSKIT_METHOD_ADAM => Rule::adam(self.learning_rate),
+            LOSSKIT_METHOD_ADAMW => {
+                Rule::adamw(self.learning_rate, *memory.one_input(&"weight_decay", self.weight_decay)?)
+            }
+            other => return Err(Fault::option("method", other, "one of the methods, 0 to 5")),
         };
         let pair = |name, data: *const f32| memory.option(name, data.cast::<[f32; 2]>());
         Ok(rule
@@ -230,30 +242,7 @@ pub unsafe extern "C" fn losskit_optimizer_update(
 ) -> Status {
     unsafe {
         call(error, |memory| {
-            let rule = memory.growable(&"optimizer", optimizer)?.build(memory, None)?;
-            let (parameters, grad) =
-                (memory.output(&"parameters", parameters, len)?, memory.input(&"grad", grad, len)?);
-            Ok(rule.update(parameters, grad, memory.output(&"state", state, state_len)?)?)
-        })
-    }
-}
-
-/// `losskit_optimizer_update` for AdamW as PyTorch has it. The method is `LOSSKIT_METHOD_ADAM`, and the parameters
-/// first shrink by `learning_rate * weight_decay`, which is at most 1.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_adamw_update(
-    optimizer: *const Optimizer,
-    weight_decay: f32,
-    parameters: *mut f32,
-    grad: *const f32,
-    len: usize,
-    state: *mut f32,
-    state_len: usize,
-    error: *mut ErrorDetail,
-) -> Status {
-    unsafe {
-        call(error, |memory| {
-            let rule = memory.growable(&"optimizer", optimizer)?.build(memory, Some(weight_decay))?;
+            let rule = memory.growable(&"optimizer", optimizer)?.build(memory)?;
             let (parameters, grad) =
                 (memory.output(&"parameters", parameters, len)?, memory.input(&"grad", grad, len)?);
             Ok(rule.update(parameters, grad, memory.output(&"state", state, state_len)?)?)

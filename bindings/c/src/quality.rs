@@ -2,11 +2,14 @@
 
 use crate::batch::Batch;
 use crate::loss_options::With;
-use crate::memory::{StateCell, call, call_reading};
+use crate::memory::{Memory, Name, StateCell, call, call_reading};
 use crate::status::*;
 use crate::tensor::Tensor;
-use core::mem::MaybeUninit;
-use losskit::metric::{Calibration, Estimate, ModelComparison, fit_binary_temperature, fit_temperature};
+use losskit::__private::comparison_tallies;
+use losskit::metric::{
+    Calibration, Estimate, ModelComparison, Tally, fit_binary_temperature, fit_temperature,
+};
+use losskit::{Labels, Logits, Weights};
 
 const UNDEFINED: Fault = Fault::Text {
     status: LOSSKIT_ERROR_UNDEFINED,
@@ -14,29 +17,54 @@ const UNDEFINED: Fault = Fault::Text {
     problem: "is undefined for the examples so far",
 };
 
-/// Folds a batch into a `state` of `3 * bins + 1` tallies. If `top_class` is 0, its logits are probabilities, each
-/// with a label. If it is 1, they are a classifier's logits, with a class id for each row along the last axis.
+type Operands<'a> = (Logits<'a, f32>, Labels<'a, f32>, Weights<'a, f32>);
+
+unsafe fn with_batch(
+    batch: *const Batch,
+    error: *mut ErrorDetail,
+    task: impl FnOnce(&Memory, Operands<'_>) -> Result<()>,
+) -> Status {
+    unsafe {
+        call_reading(error, |reader| {
+            let Some(batch) = reader.borrowed(&"batch", batch) else { return reader.check() };
+            let operands =
+                (reader.logits(&batch.logits), reader.labels(&batch.labels), reader.weights(batch));
+            reader.check()?;
+            task(reader.memory, operands)
+        })
+    }
+}
+
+/// Folds a batch of probabilities, each with a label, into a `state` of `3 * bins + 1` tallies.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_calibration_update(
     batch: *const Batch,
-    top_class: u32,
     state: *mut StateCell,
     state_len: usize,
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call_reading(error, |reader| {
-            let Some(batch) = reader.borrowed(&"batch", batch) else { return reader.check() };
-            let (logits, labels, weights) =
-                (reader.logits(&batch.logits), reader.labels(&batch.labels), reader.weights(batch));
-            reader.check()?;
-            reader.memory.update_tallies(&"state", state, state_len, |state| {
-                let mut bins = Calibration::new(state)?;
-                Ok(if flag("top_class", top_class)? {
-                    bins.update_top_class(logits, labels, weights)
-                } else {
-                    bins.update(logits, labels, weights)
-                }?)
+        with_batch(batch, error, |memory, (probabilities, labels, weights)| {
+            memory.update_tallies(&"state", state, state_len, |state| {
+                Ok(Calibration::new(state)?.update(probabilities, labels, weights)?)
+            })
+        })
+    }
+}
+
+/// As `losskit_calibration_update` for a classifier's logits, with a class id for each row along the last axis. It
+/// takes the probability of the top class, and whether that class is right.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_calibration_update_top_class(
+    batch: *const Batch,
+    state: *mut StateCell,
+    state_len: usize,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        with_batch(batch, error, |memory, (logits, labels, weights)| {
+            memory.update_tallies(&"state", state, state_len, |state| {
+                Ok(Calibration::new(state)?.update_top_class(logits, labels, weights)?)
             })
         })
     }
@@ -62,7 +90,7 @@ pub unsafe extern "C" fn losskit_calibration_merge(
 
 /// The expected calibration error of the batches so far.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_calibration_error(
+pub unsafe extern "C" fn losskit_calibration_value(
     state: *const StateCell,
     state_len: usize,
     value: *mut f32,
@@ -70,74 +98,77 @@ pub unsafe extern "C" fn losskit_calibration_error(
 ) -> Status {
     unsafe {
         call(error, |memory| {
-            let found = Calibration::new(memory.tallies(&"state", state, state_len)?)?.error();
+            let found = Calibration::new(memory.tallies(&"state", state, state_len)?)?.value();
             *memory.one_output(&"value", value)? = found.ok_or(UNDEFINED)?;
             Ok(())
         })
     }
 }
 
-/// The temperature that gives the batch its least cross-entropy: over the last axis with class ids or, if `binary`
-/// is 1, with a label for each logit. If none is best, the status is `LOSSKIT_ERROR_UNSUPPORTED`.
+/// The temperature that gives the batch its least softmax cross-entropy, with a class id for each row along the last
+/// axis. If none is best, the status is `LOSSKIT_ERROR_UNSUPPORTED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_fit_temperature(
     batch: *const Batch,
-    binary: u32,
     temperature: *mut f32,
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
-        call_reading(error, |reader| {
-            let Some(batch) = reader.borrowed(&"batch", batch) else { return reader.check() };
-            let (logits, labels, weights) =
-                (reader.logits(&batch.logits), reader.labels(&batch.labels), reader.weights(batch));
-            reader.check()?;
-            let out = reader.memory.one_output(&"temperature", temperature)?;
-            *out = if flag("binary", binary)? {
-                fit_binary_temperature(logits, labels, weights)
-            } else {
-                fit_temperature(logits, labels, weights)
-            }?;
+        with_batch(batch, error, |memory, (logits, labels, weights)| {
+            let out = memory.one_output(&"temperature", temperature)?;
+            *out = fit_temperature(logits, labels, weights)?;
             Ok(())
         })
     }
 }
 
-/// The state of a comparison of two language models, all bytes zero at the start. After that only this build of
-/// the library may write it; it may be copied whole.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Comparison {
-    mark: u64,
-    opaque: [MaybeUninit<u64>; 16],
+/// As `losskit_fit_temperature` for the sigmoid cross-entropy, with a label for each logit.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn losskit_fit_binary_temperature(
+    batch: *const Batch,
+    temperature: *mut f32,
+    error: *mut ErrorDetail,
+) -> Status {
+    unsafe {
+        with_batch(batch, error, |memory, (logits, labels, weights)| {
+            let out = memory.one_output(&"temperature", temperature)?;
+            *out = fit_binary_temperature(logits, labels, weights)?;
+            Ok(())
+        })
+    }
 }
 
-const MARK: u64 = u64::from_le_bytes(*b"lk-compa");
-const _: () = assert!(
-    size_of::<ModelComparison<f32>>() <= 16 * 8 && align_of::<ModelComparison<f32>>() <= align_of::<u64>()
-);
+/// The number of tallies in the state of a comparison of two language models.
+pub const LOSSKIT_COMPARISON_STATE_LEN: usize = 9;
 
-impl Comparison {
-    fn get(&self, name: &'static str) -> Result<ModelComparison<f32>> {
-        match self.mark {
-            // SAFETY: the mark says that `add` has written one.
-            MARK => Ok(unsafe { self.opaque.as_ptr().cast::<ModelComparison<f32>>().read() }),
-            // SAFETY: without the mark, the caller has written every word.
-            0 if self.opaque.iter().all(|word| unsafe { word.assume_init() } == 0) => {
-                Ok(ModelComparison::new())
-            }
-            _ => Err(Fault::text(LOSSKIT_ERROR_STATE, name, "is neither all zeros nor a comparison")),
-        }
-    }
+fn read_comparison(
+    memory: &Memory,
+    name: Name,
+    state: *const StateCell,
+    len: usize,
+) -> Result<ModelComparison<f32>> {
+    check_length(name, len, LOSSKIT_COMPARISON_STATE_LEN)?;
+    Ok(comparison_of(memory.tallies(name, state, len)?))
+}
 
-    fn add(&mut self, other: &ModelComparison<f32>) -> Result<()> {
-        let mut whole = self.get("state")?;
-        whole.merge(other);
-        // SAFETY: it fits.
-        unsafe { self.opaque.as_mut_ptr().cast::<ModelComparison<f32>>().write(whole) };
-        self.mark = MARK;
+fn comparison_of(tallies: &[Tally<f32>]) -> ModelComparison<f32> {
+    let mut comparison = ModelComparison::new();
+    comparison_tallies(&mut comparison).iter_mut().zip(tallies).for_each(|(slot, &tally)| *slot = tally);
+    comparison
+}
+
+/// Runs `change` on the comparison that the state holds.
+fn update_comparison(
+    memory: &Memory,
+    (state, len): (*mut StateCell, usize),
+    change: impl FnOnce(ModelComparison<f32>) -> Result<ModelComparison<f32>>,
+) -> Result<()> {
+    check_length("state", len, LOSSKIT_COMPARISON_STATE_LEN)?;
+    memory.update_tallies(&"state", state, len, |tallies| {
+        let mut changed = change(comparison_of(tallies))?;
+        tallies.iter_mut().zip(comparison_tallies(&mut changed)).for_each(|(slot, tally)| *slot = *tally);
         Ok(())
-    }
+    })
 }
 
 /// What a comparison has found. Each pair is a value and its standard error, which is NaN for a single token.
@@ -161,20 +192,22 @@ pub unsafe extern "C" fn losskit_comparison_update(
     batch: *const Batch,
     base: *const Tensor,
     ignore_label: *const i64,
-    state: *mut Comparison,
+    state: *mut StateCell,
+    state_len: usize,
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
         call_reading(error, |reader| {
             let Some(batch) = reader.borrowed(&"batch", batch) else { return reader.check() };
-            let mut part = ModelComparison::new()
-                .with(reader.option(&"ignore_label", ignore_label), ModelComparison::ignore_label);
+            let ignored = reader.option(&"ignore_label", ignore_label);
             let (logits, base) = (reader.logits(&batch.logits), reader.further_logits(&"base", base));
             let (labels, weights) = (reader.labels(&batch.labels), reader.weights(batch));
             reader.check()?;
-            let state = reader.memory.one_output(&"state", state)?;
-            part.update(logits, base, labels, weights)?;
-            state.add(&part)
+            update_comparison(reader.memory, (state, state_len), |comparison| {
+                let mut comparison = comparison.with(ignored, ModelComparison::ignore_label);
+                comparison.update(logits, base, labels, weights)?;
+                Ok(comparison)
+            })
         })
     }
 }
@@ -182,13 +215,18 @@ pub unsafe extern "C" fn losskit_comparison_update(
 /// Adds what `other` has seen to `state`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_comparison_merge(
-    state: *mut Comparison,
-    other: *const Comparison,
+    state: *mut StateCell,
+    other: *const StateCell,
+    state_len: usize,
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
         call(error, |memory| {
-            memory.one_output(&"state", state)?.add(&memory.one_input(&"other", other)?.get("other")?)
+            let other = read_comparison(memory, &"other", other, state_len)?;
+            update_comparison(memory, (state, state_len), |mut comparison| {
+                comparison.merge(&other);
+                Ok(comparison)
+            })
         })
     }
 }
@@ -196,13 +234,14 @@ pub unsafe extern "C" fn losskit_comparison_merge(
 /// The results over all batches so far.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_comparison_read(
-    state: *const Comparison,
+    state: *const StateCell,
+    state_len: usize,
     results: *mut ComparisonResults,
     error: *mut ErrorDetail,
 ) -> Status {
     unsafe {
         call(error, |memory| {
-            let found = memory.one_input(&"state", state)?.get("state")?;
+            let found = read_comparison(memory, &"state", state, state_len)?;
             let pair = |mean: Option<Estimate<f32>>| {
                 mean.map(|mean| [mean.value, mean.standard_error.unwrap_or(f32::NAN)]).ok_or(UNDEFINED)
             };

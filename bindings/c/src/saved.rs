@@ -6,7 +6,7 @@ use crate::status::*;
 use crate::tensor::*;
 use core::ffi::{c_int, c_void};
 use core::slice;
-use losskit::saved::untyped::{self, Element, Untyped, UntypedList};
+use losskit::__private::untyped::{self, Element, Untyped, UntypedList};
 use losskit::{Error, ErrorKind, metric::Tally, saved};
 
 /// `double`, only in a `losskit_part`.

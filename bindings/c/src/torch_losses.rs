@@ -258,8 +258,8 @@ pub unsafe extern "C" fn losskit_loss_dice(
                 });
             let loss = match given.predictions {
                 LOSSKIT_DICE_SIGMOID => loss,
-                LOSSKIT_DICE_SOFTMAX => loss.softmax(),
-                LOSSKIT_DICE_PROBABILITIES => loss.probabilities(),
+                LOSSKIT_DICE_SOFTMAX => loss.softmax(true),
+                LOSSKIT_DICE_PROBABILITIES => loss.probabilities(true),
                 other => return Err(Fault::option("predictions", other, "one of the kinds, 0 to 2")),
             };
             let loss = configure!(loss, reader, options, ignore_label => Dice::ignore_label);

@@ -71,8 +71,8 @@ static void optimizers(void) {
   EXPECT(losskit_optimizer_update(&adam, &parameter, FLOATS(NAN), 1, state, 4, NULL) != LOSSKIT_OK);
   adam.momentum = 0.9f;
   REFUSED(OPTION, "momentum", losskit_optimizer_update(&adam, &parameter, FLOATS(1), 1, state, 4, &error));
-  adam.momentum = 0, adam.method = 5;
-  REFUSED(OPTION, "method: is 5",
+  adam.momentum = 0, adam.method = 6;
+  REFUSED(OPTION, "method: is 6",
           losskit_optimizer_update(&adam, &parameter, FLOATS(1), 1, state, 4, &error));
   EXPECT(parameter == 1 && !memcmp(state, FLOATS(0, 0, 0, 0), sizeof state));
 }

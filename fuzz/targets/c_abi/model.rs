@@ -67,18 +67,18 @@ pub struct Update {
     rate: Float,
     momentum: Option<Float>,
     clip_norm: Option<Float>,
-    /// The betas, epsilon, the first accumulator and the bounds.
-    options: [Option<[Float; 2]>; 4],
+    /// The betas, epsilon, the first accumulator, the bounds and the decay.
+    options: [Option<[Float; 2]>; 5],
     state: Option<Values>,
     values: [Values; 2],
 }
 
 impl Update {
     pub fn check(&self, arena: &Arena) {
-        let (method, len) = (u32::from(self.method % 5), self.len.get());
-        let [betas, epsilon, initial_accumulator, bounds] = [0, 1, 2, 3].map(|index| {
+        let (method, len) = (u32::from(self.method % 6), self.len.get());
+        let [betas, epsilon, initial_accumulator, bounds, weight_decay] = [0, 1, 2, 3, 4].map(|index| {
             let pair = self.options[index].map(|pair| pair.map(single));
-            arena.optional(pair.as_ref().map(|pair| &pair[..[2, 1, 1, 2][index]]))
+            arena.optional(pair.as_ref().map(|pair| &pair[..[2, 1, 1, 2, 1][index]]))
         });
         let optimizer = Optimizer {
             size: 0,
@@ -90,8 +90,9 @@ impl Update {
             epsilon,
             initial_accumulator,
             bounds,
+            weight_decay,
         };
-        let state_len = [0, len, len, len, 2 * len + 2][method as usize];
+        let state_len = [0, len, len, len, 2 * len + 2, 2 * len + 2][method as usize];
         let state =
             self.state.as_ref().map_or(vec![0.0; state_len], |state| floats(state, state_len, 0.0, 2.0));
         let [parameters, slopes] = self.values.each_ref().map(|values| floats(values, len, -2.0, 2.0));

@@ -7,6 +7,7 @@ use super::{Call, Compute, Reduced, Writes};
 use crate::error::{Error, ErrorKind, InRange, Result};
 use crate::kernel::one_by_one::weighed;
 use crate::operand::{Geometry, Given, Grad, LAST_AXIS, Real, Reduction, Shape, Source, check_factors};
+use core::num::NonZeroUsize;
 use tile::{Activation, MOST_CLASSES, Mask, Overlap, Pixels};
 
 /// The segmentation loss for shapes that cover few pixels: one less the overlap of the predicted probabilities
@@ -29,7 +30,7 @@ use tile::{Activation, MOST_CLASSES, Mask, Overlap, Pixels};
 /// // Two images of three pixels, one of which is void.
 /// let (predicted, truth) = (View::matrix(&[[1.0, 1.0, 0.0], [0.0, 1.0, 1.0]]), [[1, 1, 0], [1, 1, 255_u8]]);
 /// let mut each = [0.0_f32; 2];
-/// let loss = Dice::new().probabilities().ignore_label(255);
+/// let loss = Dice::new().probabilities(true).ignore_label(255);
 /// loss.unreduced(predicted, Labels::classes(View::matrix(&truth)), Weights::ONE, &mut each)?;
 /// assert_eq!(each, [0.0, 1.0 / 3.0]);
 /// # Ok::<(), losskit::Error>(())
@@ -37,7 +38,8 @@ use tile::{Activation, MOST_CLASSES, Mask, Overlap, Pixels};
 #[doc(alias = "DiceLoss", alias = "Tversky")]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dice<T> {
-    activation: Activation,
+    softmax: bool,
+    probabilities: bool,
     costs: Option<[T; 2]>,
     smoothing: T,
     per_batch: bool,
@@ -52,7 +54,8 @@ impl<T: Real> Dice<T> {
     /// Over the sigmoid of one class, per image, with `s = 0`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self {
-            activation: Activation::Sigmoid,
+            softmax: false,
+            probabilities: false,
             costs: None,
             smoothing: T::ZERO,
             per_batch: false,
@@ -64,14 +67,14 @@ impl<T: Real> Dice<T> {
 
     /// Takes the softmax over the classes, which are on the last axis unless [`axis`](Self::axis) says otherwise.
     #[must_use]
-    pub const fn softmax(self) -> Self {
-        Self { activation: Activation::Softmax, ..self }
+    pub const fn softmax(self, softmax: bool) -> Self {
+        Self { softmax, ..self }
     }
 
-    /// Takes the predictions as the probabilities. One outside [0, 1] is an error.
+    /// Takes the predictions as they are, without a sigmoid or softmax. One outside [0, 1] is an error.
     #[must_use]
-    pub const fn probabilities(self) -> Self {
-        Self { activation: Activation::None, ..self }
+    pub const fn probabilities(self, probabilities: bool) -> Self {
+        Self { probabilities, ..self }
     }
 
     /// The axis that holds the classes: 1 for `[N, C, H, W]`. A negative one counts from the end.
@@ -118,7 +121,7 @@ impl<T: Real> Dice<T> {
         check_factors("tversky", &self.costs())?;
         check_factors("smoothing", &[self.smoothing])?;
         let shape = call.shape;
-        let axis = self.axis.or((self.activation == Activation::Softmax).then_some(LAST_AXIS));
+        let axis = self.axis.or(self.softmax.then_some(LAST_AXIS));
         let axis = axis.map(|axis| shape.class_axis(call.axis_or_own(axis))).transpose()?;
         let (geometry, places) = match axis {
             Some(axis) => (Geometry::along(shape, axis), shape.without(axis)),
@@ -146,7 +149,12 @@ impl<T: Real> Dice<T> {
         };
         check_empty_rows("logits", shape, losses.count())?;
         let per_image = geometry.rows.checked_div(images.unwrap_or(1)).unwrap_or(0);
-        Ok((Pixels { geometry, per_image, mask, ignored: self.ignored, activation: self.activation }, losses))
+        let activation = match (self.probabilities, self.softmax) {
+            (true, _) => Activation::None,
+            (false, true) => Activation::Softmax,
+            (false, false) => Activation::Sigmoid,
+        };
+        Ok((Pixels { geometry, per_image, mask, ignored: self.ignored, activation }, losses))
     }
 
     /// The loss, and its derivative in a probability that is above its label and in one that is below.
@@ -172,7 +180,8 @@ impl<T: Real> Dice<T> {
     ) -> Result<()> {
         let Writes { grad, weight_grad, upstream, .. } = outputs.reborrow();
         let held = grad.as_deref().filter(|_| logits.is_in_grad()).map(Grad::contents);
-        let (logits, classes) = (held.as_ref().unwrap_or(logits), pixels.geometry.classes.max(1));
+        let logits = held.as_ref().unwrap_or(logits);
+        let classes = NonZeroUsize::new(pixels.geometry.classes).unwrap_or(NonZeroUsize::MIN);
         let losses = |start: usize, out: &mut [T]| {
             let mut overlaps = [Overlap::<T>::default(); MOST_CLASSES];
             for (index, slot) in (start..).zip(out) {
@@ -195,10 +204,10 @@ impl<T: Real> Dice<T> {
         reducer: &Reducer<'_, T>,
         outputs: &mut Writes<'_, '_, T>,
     ) -> Reduced<T> {
-        let (mut reduced, classes) = (reducer.reduced, pixels.geometry.classes.max(1));
+        let (mut reduced, classes) = (reducer.reduced, pixels.geometry.classes);
         let (mut overlaps, mut slopes) =
             ([Overlap::<T>::default(); MOST_CLASSES], [[T::ZERO; 2]; MOST_CLASSES]);
-        for image in 0..reduced.count as usize / classes {
+        for image in 0..(reduced.count as usize).checked_div(classes).unwrap_or(0) {
             let held = outputs.grad.as_deref().filter(|_| logits.is_in_grad()).map(Grad::contents);
             pixels.sum(image, held.as_ref().unwrap_or(logits), &mut overlaps);
             let scale = outputs.grad.as_ref().map_or(T::ZERO, |grad| grad.scale);

@@ -82,14 +82,14 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
         let room = (BUDGETS[0] / size_of::<T>()).saturating_sub(tokens);
         let most = room.checked_div(self.layer.inputs().saturating_add(self.layer.outputs())).unwrap_or(0);
         // Chunks of equal size leave no short one at the end.
-        tokens.div_ceil(tokens.div_ceil(most.clamp(1, CHUNK)).max(1)).max(1)
+        parts(tokens, parts(tokens, most.min(CHUNK))).max(1)
     }
 
     /// The tokens and the classes of one product, without a gradient.
     fn narrow_chunk(&self, tokens: usize) -> (usize, usize) {
         let (room, width) = ((BUDGETS[1] / size_of::<T>()).saturating_sub(tokens), self.layer.inputs());
-        let chunk = (room / 2).checked_div(width).unwrap_or(0).min(tokens).clamp(1, CHUNK);
-        (chunk, (room / chunk).saturating_sub(width).max(64).min(self.layer.outputs()))
+        let chunk = (room / 2).checked_div(width).unwrap_or(0).min(tokens.min(CHUNK)).max(1);
+        (chunk, room.checked_div(chunk).unwrap_or(0).saturating_sub(width).max(64).min(self.layer.outputs()))
     }
 
     /// As [`Loss::compute`](super::Loss::compute), where [`Outputs::grad`] is that of the features. The gradient of
@@ -214,4 +214,9 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
             }
         }
     }
+}
+
+/// `len / size`, rounded up. A size of 0 counts as 1.
+fn parts(len: usize, size: usize) -> usize {
+    len.saturating_sub(1).checked_div(size).map_or(len, |whole| whole + usize::from(len > 0))
 }

@@ -51,7 +51,7 @@ pub(super) fn evaluate<T: Real>(
     };
     let (mut summaries, tokens, mut first) = ([empty; CHUNK], chunk.ids.len(), 0);
     while first < classes {
-        let len = room.len().checked_div(tokens).unwrap_or(0).clamp(1, classes - first);
+        let len = room.len().checked_div(tokens).unwrap_or(0).max(1).min(classes - first);
         let (all, span) = (
             room.part_mut(0..tokens * len),
             &Span { first, cap, spread, weights: weights.slice(first..first + len) },

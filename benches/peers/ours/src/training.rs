@@ -74,7 +74,7 @@ fn compute(name: &str, operands: &mut Operands) -> Result<f32> {
         "kl-probabilities" => &KlDivergence::new().teacher_probabilities(true),
         "reverse-kl" => &KlDivergence::new().reverse(true),
         "jensen-shannon" => &JensenShannon::new(),
-        "dice" => &Dice::new().softmax().axis(1),
+        "dice" => &Dice::new().softmax(true).axis(1),
         _ => {
             let reduced = match name {
                 "gaussian" => joint(GaussianVarianceNll::new(), &inputs, labels, [first, second]),

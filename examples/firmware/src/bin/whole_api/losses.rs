@@ -46,7 +46,6 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     loss!(SoftmaxCrossEntropy.label_smoothing(0.1).class_weights(&PER_CLASS).ignore_label(2), ids);
     loss!(SquaredError, dense);
     let (signs, rates) = (Labels::constant(-1.0), matrix(&VALUES)?.into());
-    loss!(Dice.tversky(0.25, 0.75).smoothing(1.0).ignore_label(255), bits);
     loss!(HingeEmbedding.margin(2.0), signs);
     loss!(JensenShannon.temperature(2.0).teacher_probabilities(true).axis(1), dense);
     loss!(KlDivergence.reverse(true).teacher_probabilities(true), dense);
@@ -55,7 +54,6 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     loss!(MultiMargin.margin(2.0).squared(true).class_weights(&PER_CLASS).ignore_label(2).axis(1), ids);
     loss!(Nll.class_weights(&PER_CLASS).ignore_label(2).axis(1), ids);
     loss!(SoftMargin, signs);
-    loss!(SoftmaxCrossEntropy.soft_cap(2.0).z_loss(0.1).term_weights(&PER_CLASS), ids);
     loss!(SoftmaxFocal.gamma(1.5).class_weights(&PER_CLASS).ignore_label(2).axis(1), ids);
     loss!(SquaredHinge, bits);
     each!(meter, Poisson<T>: default(), reduction(Poisson::new(), SUM));
@@ -89,8 +87,6 @@ fn along_an_axis(meter: &mut Meter) -> Result<()> {
             every_method(meter, stringify!($name), &loss, logits, $labels)?;
         }};
     }
-    each!(meter, Dice<T>: softmax(Dice::new()), probabilities(Dice::new()), per_batch(Dice::new(), true), axis(Dice::new(), 1));
-    every_method(meter, "Dice", &Dice::new().softmax().axis(1), logits, ids)?;
     loss!(KlDivergence.axis(1), dense);
     loss!(MultiClassHinge.axis(1), ids);
     loss!(SigmoidCrossEntropy.axis(1).positive_weights(&PER_CLASS).ignore_label(255), dense);

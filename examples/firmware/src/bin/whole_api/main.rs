@@ -45,7 +45,7 @@ fn main() -> losskit::Result<bool> {
         ("density", 1180, density::call_all),
         ("metric", 1220, metrics::call_all),
         ("loss, penalty", 1740, losses::call_all),
-        ("several inputs", 3000, several::call_all),
+        ("large losses", 3900, several::call_all),
         ("adversarial", 1460, adversarial::call_all),
         ("head", 2200, heads::call_all),
     ];

@@ -33,7 +33,7 @@ fn quality(meter: &mut Meter) -> Result<()> {
         call!(meter, ModelComparison::update(&mut comparison, logits, logits, ids, weights));
     }
     call!(meter, Calibration::merge(&mut bins, &other));
-    each!(meter, Calibration<T, _>: axis(bins, 1), ignore_label(bins, 2), error(&bins), bin(&bins, 0));
+    each!(meter, Calibration<T, _>: axis(bins, 1), ignore_label(bins, 2), value(&bins), bin(&bins, 0));
     each!(meter, ModelComparison<T>:
         default(),
         merge(&mut ModelComparison::new(), &comparison),

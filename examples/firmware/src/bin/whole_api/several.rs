@@ -1,8 +1,10 @@
-//! The losses that have several inputs, or scratch memory.
+//! The losses that have several inputs, or need more memory than the others.
 
-use crate::T;
 use crate::meter::{Meter, build, call, each};
-use crate::operands::{CLASSES, IDS, LEN, PER_CLASS, PER_ROW, ROWS, VALUES, every_logits, matrix};
+use crate::operands::{
+    CLASSES, IDS, LEN, PER_CLASS, PER_ROW, ROWS, VALUES, channels_first, every_logits, matrix,
+};
+use crate::{T, losses};
 use losskit::loss::*;
 use losskit::tensor::Projection;
 use losskit::{Grad, Labels, Logits, Reduction, Result, View, Weights};
@@ -22,6 +24,8 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
     joint!(GaussianVarianceNll.epsilon(0.1).full(true), ones);
     joint!(MarginRanking.margin(0.5), ones);
     joint!(TripletMargin.margin(0.5).swap(true).axis(1), Labels::NONE);
+    extended_entropy(meter)?;
+    dice(meter)?;
     ctc(meter)?;
     contrast(meter)?;
     linear(meter)
@@ -45,6 +49,28 @@ fn every_method<const N: usize, L: JointLoss<T, N>>(
         call!(meter, name => L::compute(loss, inputs, labels, weights, outputs, [const { None }; N]));
     }
     Ok(())
+}
+
+#[inline(never)]
+fn extended_entropy(meter: &mut Meter) -> Result<()> {
+    let loss =
+        build!(meter, SoftmaxCrossEntropy<T>: new().soft_cap(2.0).z_loss(0.1).term_weights(&PER_CLASS));
+    for logits in every_logits()? {
+        losses::every_method(meter, "with a soft cap", &loss, logits, Labels::classes(&IDS))?;
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn dice(meter: &mut Meter) -> Result<()> {
+    each!(meter, Dice<T>: default(), reduction(Dice::new(), SUM), probabilities(Dice::new(), true));
+    let loss = build!(meter, Dice<T>: new().tversky(0.25, 0.75).smoothing(1.0).ignore_label(255));
+    for logits in every_logits()? {
+        losses::every_method(meter, "Dice", &loss, logits, Labels::classes(matrix(&[1_u8; LEN])?))?;
+    }
+    let (logits, ids, _) = channels_first()?;
+    let loss = build!(meter, Dice<T>: new().softmax(true).per_batch(false).axis(1));
+    losses::every_method(meter, "Dice", &loss, logits, ids)
 }
 
 #[inline(never)]
