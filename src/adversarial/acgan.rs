@@ -6,9 +6,14 @@ use crate::error::Result;
 use crate::loss::SoftmaxCrossEntropy;
 use crate::operand::{Labels, Real, Reduction, check_fraction};
 
-/// Softmax cross-entropy of the discriminator's class logits, `[.., classes]`, with one loss and
-/// one weight per row. The discriminator minimises it on real plus generated data, against the same
-/// labels; the generator on generated data. It is added to another adversarial loss.
+/// The auxiliary loss of a class-conditional GAN, which makes generated data show its class.
+///
+/// It is the softmax cross-entropy of the discriminator's class logits, `[.., classes]`, with one loss and
+/// one weight per row. The discriminator minimises it on real plus generated data, against the same labels;
+/// the generator on generated data. It is added to another adversarial loss.
+///
+/// The loss is from Odena et al. (2017). It is TF-GAN's `acgan_discriminator_loss` and
+/// `acgan_generator_loss`.
 ///
 /// ```
 /// use losskit::adversarial::{Acgan, Adversarial, Scores};
@@ -28,8 +33,8 @@ pub struct Acgan<'a, T> {
 }
 
 impl<'a, T: Real> Acgan<'a, T> {
-    /// For a batch with these class ids or dense labels. No smoothing, and the mean over the nonzero
-    /// weights.
+    /// Creates the loss for a batch with these class ids or dense labels, with no smoothing, and the mean
+    /// over the nonzero weights.
     pub const fn new(labels: Labels<'a, T>) -> Self {
         Self { labels, smoothing: T::ZERO, loss: SoftmaxCrossEntropy::new() }
     }
@@ -40,7 +45,7 @@ impl<'a, T: Real> Acgan<'a, T> {
         Self { smoothing: amount, ..self }
     }
 
-    /// How the weighted losses of each term become one number.
+    /// Sets how the weighted losses of each term become one number.
     #[must_use]
     pub const fn reduction(self, reduction: Reduction<T>) -> Self {
         Self { loss: self.loss.reduction(reduction), ..self }

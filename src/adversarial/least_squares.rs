@@ -7,8 +7,12 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
+/// A GAN loss whose gradient does not vanish for samples far from the decision boundary.
+///
 /// The discriminator minimises `(r - real_label)² / 2` plus `(g - fake_label)² / 2`, and the
 /// generator `(g - real_label)² / 2`. Real and generated scores have the same shape.
+///
+/// The loss is from Mao et al. (2017).
 ///
 /// ```
 /// use losskit::adversarial::{Adversarial, LeastSquares, Scores};
@@ -28,7 +32,7 @@ pub struct LeastSquares<T> {
 adversarial_options!(LeastSquares);
 
 impl<T: Real> LeastSquares<T> {
-    /// Labels of 1 and 0, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: labels of 1 and 0, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { real_label: T::ONE, fake_label: T::ZERO, reduction: Reduction::MeanByNonzero }
     }

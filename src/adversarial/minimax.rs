@@ -21,8 +21,8 @@ macro_rules! sigmoid_loss {
         adversarial_options!($name);
 
         impl<T: Real> $name<T> {
-            /// Smoothing of 0.25 for the discriminator and none for the generator, and the mean over
-            /// the nonzero weights.
+            /// Creates the loss with its defaults: smoothing of 0.25 for the discriminator and none for the
+            /// generator, and the mean over the nonzero weights.
             pub const fn new() -> Self {
                 Self { smoothing: None, generator_smoothing: T::ZERO, reduction: Reduction::MeanByNonzero }
             }
@@ -67,9 +67,13 @@ macro_rules! sigmoid_loss {
 }
 
 sigmoid_loss! {
+    /// The original GAN loss, in which the generator maximises what the discriminator minimises.
+    ///
     /// With `H(x, y)` the sigmoid cross-entropy of logit `x` and `y` the smoothed real label, the
     /// discriminator minimises `H(r, y)` plus `H(g, 0)`. The generator minimises
     /// `-H(g, 0) - H(1, y)`, whose constant is TF-GAN's. The two sides may differ in shape.
+    ///
+    /// The loss is from Goodfellow et al. (2014).
     ///
     /// ```
     /// use losskit::Grad;
@@ -84,8 +88,10 @@ sigmoid_loss! {
 }
 
 sigmoid_loss! {
-    /// The non-saturating loss: the discriminator of [`Minimax`], and a generator that minimises
-    /// `H(g, y)`, so that its gradient is largest when it is losing.
+    /// The non-saturating GAN loss, whose generator has the largest gradient when it is losing.
+    ///
+    /// The discriminator is that of [`Minimax`], and the generator minimises `H(g, y)`. The loss is from
+    /// Goodfellow et al. (2014).
     ///
     /// ```
     /// use losskit::Grad;

@@ -21,7 +21,7 @@
 macro_rules! adversarial_options {
     ($($name:ident),*) => {$(
         impl<T: $crate::Real> $name<T> {
-            /// How the weighted losses of each term become one number.
+            /// Sets how the weighted losses of each term become one number.
             #[must_use]
             pub const fn reduction(mut self, reduction: $crate::Reduction<T>) -> Self {
                 self.reduction = reduction;

@@ -9,12 +9,16 @@ use crate::loss::{Reduced, Writes};
 use crate::operand::{Real, Reduction, Source};
 use crate::simd::Lanes;
 
+/// A GAN loss that asks whether real data looks more real than the average generated sample.
+///
 /// With `H` the sigmoid cross-entropy, the discriminator minimises `H(r - mean(g), 1)` plus
 /// `H(g - mean(r), 0)`, and the generator the same with the labels swapped. The two sides may
 /// differ in shape.
 ///
 /// Each mean is weighted by its own side's weights, and gradients flow through it. The means are
 /// those of one call, so shards do not merge into the loss of the whole batch.
+///
+/// This is the relativistic average loss of Jolicoeur-Martineau (2018).
 ///
 /// ```
 /// use losskit::adversarial::{Adversarial, Relativistic, Scores};
@@ -34,7 +38,7 @@ pub struct Relativistic<T> {
 adversarial_options!(Relativistic);
 
 impl<T: Real> Relativistic<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

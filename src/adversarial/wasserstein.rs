@@ -9,8 +9,12 @@ use crate::simd::Lanes;
 
 adversarial_options!(Wasserstein, Hinge);
 
+/// The GAN loss for a critic that is kept smooth, by a gradient penalty or by clamping its weights.
+///
 /// The discriminator minimises `-r` plus `g`, and the generator `-g`. Real and generated scores
 /// have the same shape.
+///
+/// The loss is from Arjovsky et al. (2017).
 ///
 /// ```
 /// use losskit::adversarial::{Adversarial, Scores, Wasserstein};
@@ -27,7 +31,7 @@ pub struct Wasserstein<T> {
 }
 
 impl<T: Real> Wasserstein<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }
@@ -44,8 +48,12 @@ impl<T: Real> Adversarial<T> for Wasserstein<T> {
     }
 }
 
+/// A GAN loss in which the discriminator stops learning from samples that it gets right by a margin.
+///
 /// The discriminator minimises `max(0, real_hinge - r)` plus `max(0, generated_hinge + g)`, and the
 /// generator `-g`. The gradient at a kink is 0. Real and generated scores have the same shape.
+///
+/// This is TF-GAN's `wasserstein_hinge_discriminator_loss`, with the generator of [`Wasserstein`].
 ///
 /// ```
 /// use losskit::adversarial::{Adversarial, Hinge, Scores};
@@ -62,7 +70,7 @@ pub struct Hinge<T> {
 }
 
 impl<T: Real> Hinge<T> {
-    /// Both hinges at 1, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: both hinges at 1, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { real_hinge: T::ONE, generated_hinge: T::ONE, reduction: Reduction::MeanByNonzero }
     }

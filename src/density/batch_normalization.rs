@@ -7,8 +7,10 @@ use crate::operand::{Grad, Real, View, check_factors};
 use crate::tensor::Reduce;
 use core::ops::Range;
 
-/// Batch normalization as a layer of a normalizing flow, whose inverse maps `y` to
-/// `gamma · (y - mean) / √(variance + epsilon) + beta`, with statistics for each channel.
+/// Batch normalization as a layer of a normalizing flow, for its term in the flow's log-density.
+///
+/// Its inverse maps `y` to `gamma · (y - mean) / √(variance + epsilon) + beta`, with statistics for each
+/// channel. It follows TensorFlow Probability's `bijectors.BatchNormalization`.
 ///
 /// ```
 /// use losskit::{View, density::BatchNormalization};
@@ -27,8 +29,8 @@ pub struct BatchNormalization<'a, T> {
 }
 
 impl<'a, T: Real> BatchNormalization<'a, T> {
-    /// One `gamma` for each channel of the last axis, epsilon `1e-3`, and the batch's own variance,
-    /// as in training. That of an empty batch is 0.
+    /// Creates the layer with one `gamma` for each channel of the last axis, epsilon `1e-3`, and the batch's
+    /// own variance, as in training. That of an empty batch is 0.
     pub fn new(gamma: &'a [T]) -> Self {
         Self { gamma, moving_variance: None, axis: -1, epsilon: T::nearest(1e-3) }
     }
@@ -39,7 +41,7 @@ impl<'a, T: Real> BatchNormalization<'a, T> {
         Self { axis, ..self }
     }
 
-    /// Added to the variance. Finite and not negative.
+    /// Sets what is added to the variance, which is finite and not negative.
     #[must_use]
     pub const fn epsilon(self, epsilon: T) -> Self {
         Self { epsilon, ..self }
@@ -51,7 +53,8 @@ impl<'a, T: Real> BatchNormalization<'a, T> {
         Self { moving_variance: Some(variance), ..self }
     }
 
-    /// `Σ log |gamma| - log(variance + epsilon) / 2` over the channels, each counted once.
+    /// The layer's term in the log-density: `Σ log |gamma| - log(variance + epsilon) / 2` over the channels,
+    /// each counted once.
     ///
     /// # Errors
     /// If the axis, a length or an option is wrong.

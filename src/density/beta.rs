@@ -12,6 +12,8 @@ use crate::operand::{Grad, Real, View};
 /// `2n / B₂ₙ` for the Bernoulli numbers `B`. The one inexact term is too small for its rounding to show.
 const STIRLING: [f32; 7] = [12.0, -120.0, 252.0, -240.0, 132.0, -32_760.0 / 691.0, 12.0];
 
+/// The logarithm of the beta function, which normalizes a Beta or Dirichlet density.
+///
 /// `Σ log Γ(xᵢ) - log Γ(Σ xᵢ)` over the last axis, accurate also for large `x`. As in TensorFlow,
 /// an empty axis gives `-inf`.
 ///

@@ -4,7 +4,12 @@ use crate::error::Result;
 use crate::loss::{Call, Compute, SoftmaxCrossEntropy, Writes};
 use crate::operand::{Grad, LAST_AXIS, Labels, Logits, Real, Source};
 
-/// One distribution per row, over the classes of one [axis](Self::axis): `log p(k) = log softmax(logits)ₖ`.
+/// The distribution of a choice among classes, for scoring a sampled action or code.
+///
+/// There is one distribution per row, over the classes of one [axis](Self::axis):
+/// `log p(k) = log softmax(logits)ₖ`.
+///
+/// It follows TensorFlow Probability's `Categorical`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, View, density::Categorical};
@@ -23,7 +28,7 @@ pub struct Categorical<'a, T> {
 }
 
 impl<'a, T: Real> Categorical<'a, T> {
-    /// From unnormalized log-probabilities.
+    /// Creates the distributions from unnormalized log-probabilities.
     pub fn new(logits: impl Into<Logits<'a, T>>) -> Self {
         Self { logits: logits.into(), axis: LAST_AXIS }
     }

@@ -3,9 +3,11 @@
 use crate::error::{Error, Result};
 use crate::operand::{Real, Sink, check_option};
 
-/// Moves `position` and `momentum` through `steps` leapfrog steps, with unit mass. Each step is
-/// `p -= ε/2 · ∇U(x)`, `x += ε · p`, `p -= ε/2 · ∇U(x)`. The energy `U(x) + Σ p² / 2` is kept to
-/// within `O(ε²)`, and a negative step size runs backwards.
+/// The integrator of Hamiltonian Monte Carlo, which proposes the next sample.
+///
+/// It moves `position` and `momentum` through `steps` leapfrog steps, with unit mass. Each step is
+/// `p -= ε/2 · ∇U(x)`, `x += ε · p`, `p -= ε/2 · ∇U(x)`. The energy `U(x) + Σ p² / 2` is kept to within
+/// `O(ε²)`, and a negative step size runs backwards.
 ///
 /// `potential(x, gradient)` writes `∇U(x)`, and is called `steps + 1` times. What it returns last,
 /// usually `U(x)`, is returned, and `gradient` is left holding the final `∇U(x)`.

@@ -12,10 +12,14 @@ use crate::tensor::align;
 /// `log √(2π)`.
 pub(crate) const HALF_LOG_TAU: f64 = 0.918_938_533_204_672_8;
 
+/// The normal distribution, for scoring real values under a predicted mean and standard deviation.
+///
 /// `log p(x) = -z² / 2 - log(scale · √(2π))` for each element, with `z = (x - loc) / scale`.
 ///
 /// `loc` and `scale` [broadcast](crate::tensor::broadcast) to the shape of the values, and their
 /// gradients have their own shapes.
+///
+/// It follows TensorFlow Probability's `Normal`.
 ///
 /// ```
 /// use losskit::{Grad, density::Normal};
@@ -43,7 +47,7 @@ pub(crate) enum Part {
 }
 
 impl<'a, T: Real> Normal<'a, T> {
-    /// From the mean and the standard deviation.
+    /// Creates the distribution from the mean and the standard deviation.
     ///
     /// # Errors
     /// If a scale is 0, negative or infinite.

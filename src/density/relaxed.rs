@@ -9,12 +9,16 @@ use crate::operand::{Geometry, Grad, LAST_AXIS, Real, Source, View};
 use crate::rows::{self, Batch, Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 
-/// The distribution of the logarithm of a relaxed one-hot (Concrete) sample, one per row. With `k`
+/// A differentiable stand-in for a choice among classes, for models with discrete latent variables.
+///
+/// It is the distribution of the logarithm of a relaxed one-hot (Concrete) sample, one per row. With `k`
 /// classes on the last axis and temperature `t`:
 ///
 /// `log p(x) = log Γ(k) + (k - 1) · log t + Σⱼ log softmax(logits - t · x)ⱼ`
 ///
 /// Values have the shape of the logits. That their exponentials sum to 1 is not checked.
+///
+/// It is from Maddison et al. (2017), and follows TensorFlow Probability's `ExpRelaxedOneHotCategorical`.
 ///
 /// ```
 /// use losskit::{Grad, density::ExpRelaxedCategorical};
@@ -35,7 +39,7 @@ pub struct ExpRelaxedCategorical<'a, T> {
 }
 
 impl<'a, T: Real> ExpRelaxedCategorical<'a, T> {
-    /// With one temperature for all rows, or one for each.
+    /// Creates the distributions, with one temperature for all rows, or one for each.
     ///
     /// # Errors
     /// If there are no classes, or the temperatures are too many, too few, or not positive and finite.

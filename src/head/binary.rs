@@ -16,11 +16,15 @@ use crate::loss::{Call, Compute, Reduced, SigmoidCrossEntropy, Writes};
 use crate::metric::{Tally, mean, threshold};
 use crate::operand::{Logits, Real};
 
-/// Two classes from one logit per example, trained by [`SigmoidCrossEntropy`]. A label is a number
-/// in [0, 1], an integer or a [name](crate::Labels::names).
+/// The head for a yes-or-no decision, such as spam or a wake word.
+///
+/// It takes one logit per example, and trains by [`SigmoidCrossEntropy`]. A label is a number in [0, 1], an
+/// integer or a [name](crate::Labels::names).
 ///
 /// It reports `average_loss`, `accuracy`, `accuracy_baseline`, `precision`, `recall`, `auc`,
 /// `auc_precision_recall`, `label/mean` and `prediction/mean`.
+///
+/// It follows `tf.estimator.BinaryClassHead`.
 ///
 /// ```
 /// use losskit::{Labels, Logits, Weights, head::{Binary, Head, Metric}, metric::Tally};
@@ -42,7 +46,7 @@ head_options!(Binary);
 vocabulary_options!(Binary);
 
 impl<'a, T: Real> Binary<'a, T> {
-    /// No name, vocabulary or thresholds, and the sum of the losses.
+    /// Creates the head with its defaults: no name, vocabulary or thresholds, and the sum of the losses.
     pub const fn new() -> Self {
         Self { options: Options::new(1), curves: Curves(&[]) }
     }
@@ -59,7 +63,7 @@ impl<'a, T: Real> Binary<'a, T> {
         HEADER + 2 + 4 + 3 + self.curves.len()
     }
 
-    /// Lazy predictions.
+    /// Checks the logits, and returns predictions that are computed only when you ask for them.
     ///
     /// # Errors
     /// If the shape or an option is wrong.

@@ -11,8 +11,10 @@ use crate::loss::{Call, Compute, Reduced, Writes};
 use crate::metric::Tally;
 use crate::operand::{Logits, Real};
 
-/// A [`Binary`] head for two classes and a [`MultiClass`] head for more. For an option that only
-/// one of them has, build that variant yourself.
+/// The head for a classifier whose number of classes may be two or more.
+///
+/// It is a [`Binary`] head for two classes and a [`MultiClass`] head for more. For an option that only one of
+/// them has, build that variant yourself.
 ///
 /// ```
 /// use losskit::head::{Classifier, Head};
@@ -42,7 +44,7 @@ head_options!(
 vocabulary_options!(Classifier);
 
 impl<'a, T: Real> Classifier<'a, T> {
-    /// For 2 or more classes.
+    /// Creates the head for 2 or more classes.
     pub const fn new(classes: usize) -> Self {
         if classes == 2 { Self::Binary(Binary::new()) } else { Self::MultiClass(MultiClass::new(classes)) }
     }
@@ -55,7 +57,7 @@ impl<'a, T: Real> Classifier<'a, T> {
         }
     }
 
-    /// Lazy predictions.
+    /// Checks the logits, and returns predictions that are computed only when you ask for them.
     ///
     /// # Errors
     /// If the shape or an option is wrong.

@@ -34,8 +34,9 @@ pub(crate) trait Evaluate<T: Real> {
     }
 }
 
-/// A [`Loss`] that also has a name, a logits dimension and metrics. Sealed; `dyn Head` evaluates
-/// through [`accumulate`](Self::accumulate).
+/// The methods that every head shares: those of a [`Loss`], and the evaluation of metrics.
+///
+/// Only this crate implements the trait. A `dyn Head` evaluates through [`accumulate`](Self::accumulate).
 ///
 /// The state of an evaluation is [`state_len`](Self::state_len) [tallies](Tally), all zero at the
 /// start. [`Evaluation`](super::Evaluation) wraps them, to merge or save them.

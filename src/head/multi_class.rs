@@ -18,10 +18,14 @@ use crate::metric::{ConfusionMatrix, Tally, mean};
 use crate::operand::{Logits, Real};
 use crate::rows::{Row, RowFormula};
 
-/// One of several classes per example, trained by [`SoftmaxCrossEntropy`]. A label is a
+/// The head for a classifier that picks one of several classes.
+///
+/// It takes one logit per class and example, and trains by [`SoftmaxCrossEntropy`]. A label is a
 /// [class id](crate::Labels::classes) or a [name](crate::Labels::names).
 ///
 /// It reports `average_loss` and `accuracy`.
+///
+/// It follows `tf.estimator.MultiClassHead`.
 ///
 /// ```
 /// use losskit::{Labels, View, Weights, head::{Head, Metric, MultiClass}, metric::Tally};
@@ -47,7 +51,7 @@ head_options!(MultiClass);
 vocabulary_options!(MultiClass);
 
 impl<'a, T: Real> MultiClass<'a, T> {
-    /// For 2 or more classes. No name or vocabulary, and the sum of the losses.
+    /// Creates the head for 2 or more classes, with no name or vocabulary, and the sum of the losses.
     pub const fn new(classes: usize) -> Self {
         Self { options: Options::new(classes), ignored: None, top_k: &[], confusion: false }
     }
@@ -77,7 +81,7 @@ impl<'a, T: Real> MultiClass<'a, T> {
         side.saturating_mul(side).saturating_add(HEADER + self.means_len())
     }
 
-    /// Lazy predictions.
+    /// Checks the logits, and returns predictions that are computed only when you ask for them.
     ///
     /// # Errors
     /// If the shape or an option is wrong.

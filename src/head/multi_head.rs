@@ -17,12 +17,16 @@ use crate::operand::{
 };
 use core::ops::Range;
 
-/// Several named heads, whose losses are weighed and summed: `Σₕ weightₕ · lossₕ`, each with its own
+/// The head for a model that learns several tasks at once.
+///
+/// It holds several named heads, whose losses are weighed and summed: `Σₕ weightₕ · lossₕ`, each with its own
 /// reduction. It reports the metrics of every member, and each one's `loss`.
 ///
 /// As a [`Loss`] and a [`Head`] it takes *joined* logits, with the members' side by side on one
 /// [axis](Self::axis), and [`Labels::per_head`]. For logits that are apart, weights per logit, or outputs other
 /// than the gradient, use [`compute_each`](Self::compute_each) and [`evaluate_each`](Self::evaluate_each).
+///
+/// It follows `tf.estimator.MultiHead`.
 ///
 /// ```
 /// use losskit::head::{Binary, Head, Metric, MultiHead, Regression};
@@ -152,12 +156,12 @@ fn clear<T: Real>(outputs: &mut Writes<'_, '_, T>) {
 }
 
 impl<'a, T: Real> MultiHead<'a, T> {
-    /// One or more heads with distinct names, each of weight 1.
+    /// Joins one or more heads with distinct names, each of weight 1.
     pub const fn new(members: &'a [&'a dyn Head<T>]) -> Self {
         Self { members, weights: None, axis: LAST_AXIS }
     }
 
-    /// One weight per member, finite and not negative. A weight of 0 leaves its loss out.
+    /// Sets one weight per member, finite and not negative. A weight of 0 leaves its loss out.
     #[must_use]
     pub const fn head_weights(self, weights: &'a [T]) -> Self {
         Self { weights: Some(weights), ..self }

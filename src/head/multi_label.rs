@@ -20,10 +20,14 @@ use crate::metric::{Tally, auc, mean};
 use crate::operand::{Logits, Real};
 use core::ops::Range;
 
-/// Any number of classes per example. An example's loss is the mean over the classes of their
-/// sigmoid cross-entropies. Labels are one value in [0, 1] per logit, or [lists](super::LabelLists).
+/// The head for tagging, where an example may have any number of classes.
+///
+/// It takes one logit per class and example. An example's loss is the mean over the classes of their sigmoid
+/// cross-entropies. Labels are one value in [0, 1] per logit, or [lists](super::LabelLists).
 ///
 /// It reports `average_loss`, and over all classes together `auc` and `auc_precision_recall`.
+///
+/// It follows `tf.estimator.MultiLabelHead`.
 ///
 /// ```
 /// use losskit::{Labels, View, Weights, head::{Head, LabelLists, Metric, MultiLabel}, metric::Tally};
@@ -49,7 +53,8 @@ head_options!(MultiLabel);
 vocabulary_options!(MultiLabel);
 
 impl<'a, T: Real> MultiLabel<'a, T> {
-    /// For 1 or more classes. No name, vocabulary or thresholds, and the sum of the losses.
+    /// Creates the head for 1 or more classes, with no name, vocabulary or thresholds, and the sum of the
+    /// losses.
     pub const fn new(classes: usize) -> Self {
         Self { options: Options::new(classes), curves: Curves(&[]), watched: &[] }
     }
@@ -73,7 +78,7 @@ impl<'a, T: Real> MultiLabel<'a, T> {
         self.watched.len().saturating_mul(CLASS_TALLIES).saturating_add(HEADER + 2 + self.curves.len())
     }
 
-    /// Lazy predictions.
+    /// Checks the logits, and returns predictions that are computed only when you ask for them.
     ///
     /// # Errors
     /// If the shape or an option is wrong.

@@ -99,7 +99,7 @@ macro_rules! head_options {
                 self
             }
 
-            /// How the weighted losses become one number. The default is their sum.
+            /// Sets how the weighted losses become one number. The default is their sum.
             #[must_use]
             pub const fn reduction(mut self, reduction: $crate::Reduction<T>) -> Self {
                 self.options_mut().reduction = reduction;

@@ -17,8 +17,9 @@ use crate::loss::{Call, Compute, LogPoisson, Reduced, SigmoidCrossEntropy, Squar
 use crate::metric::{Block, SPAN, Tally, mean};
 use crate::operand::{Buffer, Logits, Real};
 
-/// Real values of any dimension, with one label and one loss per logit. Weights may also be one per
-/// logit.
+/// The head for predicting real values, counts or proportions.
+///
+/// There is one label and one loss per logit. Weights may also be one per logit.
 ///
 /// | constructor | loss | prediction |
 /// |---|---|---|
@@ -27,6 +28,8 @@ use crate::operand::{Buffer, Logits, Real};
 /// | [`logistic`](Self::logistic) | [`SigmoidCrossEntropy`] | `sigmoid(x)` |
 ///
 /// It reports `average_loss`, `label/mean` and `prediction/mean`.
+///
+/// It follows `tf.estimator`'s `RegressionHead`, `PoissonRegressionHead` and `LogisticRegressionHead`.
 ///
 /// ```
 /// use losskit::{Labels, Loss, View, Weights, head::Regression, loss::AbsoluteDifference};
@@ -85,17 +88,17 @@ impl<T: Real> Link<T> {
 head_options!(Regression);
 
 impl<'a, T: Real> Regression<'a, T> {
-    /// Least squares, for `dimension` values per example.
+    /// Creates a least-squares head, for `dimension` values per example.
     pub const fn new(dimension: usize) -> Self {
         Self::of(Family::Normal, dimension)
     }
 
-    /// For `dimension` counts per example; a logit is the logarithm of a rate.
+    /// Creates a head for `dimension` counts per example. A logit is the logarithm of a rate.
     pub const fn poisson(dimension: usize) -> Self {
         Self::of(Family::Poisson, dimension)
     }
 
-    /// For one label in [0, 1] per example.
+    /// Creates a head for one label in [0, 1] per example.
     pub const fn logistic() -> Self {
         Self::of(Family::Logistic, 1)
     }
@@ -122,7 +125,7 @@ impl<'a, T: Real> Regression<'a, T> {
         HEADER + 2 + 3
     }
 
-    /// Lazy predictions.
+    /// Checks the logits, and returns predictions that are computed only when you ask for them.
     ///
     /// # Errors
     /// If the shape or an option is wrong.

@@ -39,7 +39,7 @@ mapping!(map_log1p, log1p);
 mapping!(map_sigmoid, sigmoid);
 mapping!(map_softplus, softplus);
 
-/// `eˣ` of each value. Results that would be subnormal are 0.
+/// Writes the exponential `eˣ` of each value. Results that would be subnormal are 0.
 ///
 /// # Errors
 /// If the lengths differ.
@@ -54,7 +54,7 @@ pub fn exp<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
     map(map_exp, values, out)
 }
 
-/// The natural logarithm of each value.
+/// Writes the natural logarithm of each value.
 ///
 /// # Errors
 /// If the lengths differ.
@@ -69,7 +69,7 @@ pub fn log<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
     map(map_log, values, out)
 }
 
-/// `log(1 + x)` of each value, accurate for small `x`.
+/// Takes the logarithm of numbers near 1 without losing digits: `log(1 + x)` of each value.
 ///
 /// # Errors
 /// If the lengths differ.
@@ -84,7 +84,7 @@ pub fn log1p<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
     map(map_log1p, values, out)
 }
 
-/// `log(1 + eˣ)` of each value, without overflow.
+/// Maps each value smoothly to a positive one: `log(1 + eˣ)`, without overflow.
 ///
 /// # Errors
 /// If the lengths differ.
@@ -99,7 +99,7 @@ pub fn softplus<T: Real>(values: &[T], out: &mut [T]) -> Result<()> {
     map(map_softplus, values, out)
 }
 
-/// `1 / (1 + e⁻ˣ)` of each logit.
+/// Turns each logit into the probability of a yes: `1 / (1 + e⁻ˣ)`.
 ///
 /// # Errors
 /// If the lengths differ.

@@ -6,8 +6,8 @@ use crate::operand::{Geometry, Logits, Real, Source};
 use crate::simd::{Step, dispatch};
 use core::ops::Range;
 
-/// The index of the largest logit, the lowest of a tie; `None` if there are none. NaN ranks as
-/// `-inf`.
+/// Picks the likeliest class: the index of the largest logit, or `None` if there are none. A tie goes to the
+/// lowest index, and NaN ranks as `-inf`.
 ///
 /// ```
 /// assert_eq!(losskit::kernel::argmax(&[1.0, 7.0, f32::NAN, 7.0]), Some(1));
@@ -18,8 +18,10 @@ pub fn argmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>) -> Option<usize> {
     (line.len > 0).then(|| line.argmax())
 }
 
-/// Fills `indices` with those of the `k = indices.len()` largest logits, largest first, ranked as
-/// by [`argmax`]. One pass and `O(n log k)` at worst; only those `k` are sorted.
+/// Picks the `k` likeliest classes.
+///
+/// It fills `indices` with those of the `k = indices.len()` largest logits, largest first, ranked as by
+/// [`argmax`]. That takes one pass and `O(n log k)` at worst, since only those `k` are sorted.
 ///
 /// # Errors
 /// If `k` is more than the number of logits.

@@ -35,8 +35,10 @@ impl<T: Real> Formula<T> for Logistic<T> {
     }
 }
 
-/// `Σ wᵢ · (yᵢ · softplus(-xᵢ) + (1 - yᵢ) · softplus(xᵢ))` for logits `x` and labels `y`.
-/// Without weights each is 1; a zero weight leaves its element out.
+/// The summed loss of yes-or-no decisions, from their logits.
+///
+/// `Σ wᵢ · (yᵢ · softplus(-xᵢ) + (1 - yᵢ) · softplus(xᵢ))` for logits `x`, labels `y` and weights `w` of one
+/// length. Without weights each is 1. A zero weight leaves its element out.
 ///
 /// # Errors
 /// If the lengths differ, or a label that counts is outside [0, 1].
@@ -51,7 +53,8 @@ pub fn sigmoid_cross_entropy<T: Real>(logits: &[T], labels: &[T], weights: Optio
     run(logits.len(), Input::apart(logits), labels, weights, None)
 }
 
-/// [`sigmoid_cross_entropy`] and, in the same pass, its gradient `wᵢ · (sigmoid(xᵢ) - yᵢ)`.
+/// For training: computes [`sigmoid_cross_entropy`] and, in the same pass, its gradient
+/// `wᵢ · (sigmoid(xᵢ) - yᵢ)`.
 ///
 /// # Errors
 /// If the lengths differ, or a label that counts is outside [0, 1].
@@ -73,7 +76,7 @@ pub fn sigmoid_cross_entropy_fused<T: Real>(
     run(logits.len(), Input::apart(logits), labels, weights, Some(out))
 }
 
-/// [`sigmoid_cross_entropy_fused`] where the logits become their gradient.
+/// Trains without a second buffer: as [`sigmoid_cross_entropy_fused`], but the gradient replaces the logits.
 ///
 /// # Errors
 /// If the lengths differ, or a label that counts is outside [0, 1].

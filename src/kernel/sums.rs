@@ -5,7 +5,7 @@ use crate::math::{Total, Values, spans, sweep};
 use crate::operand::{Real, precompiled};
 use crate::simd::{Cache, Step, dispatch};
 
-/// `Σ valuesᵢ`, with an error that does not grow with the length.
+/// Adds the values up, with an error that does not grow with their number.
 ///
 /// ```
 /// assert_eq!(losskit::kernel::sum(&vec![1.0_f32; 20_000_000]), 2e7);
@@ -14,7 +14,8 @@ pub fn sum<T: Real>(values: &[T]) -> T {
     total(values, Values::all(T::ONE)).value()
 }
 
-/// `Σ weightsᵢ · valuesᵢ`. A zero weight leaves its value out, even if that is NaN.
+/// Adds up values under weights: `Σ weightsᵢ · valuesᵢ`. A zero weight leaves its value out, even if that is
+/// NaN.
 ///
 /// # Errors
 /// If the lengths differ.
@@ -36,7 +37,8 @@ pub fn count_nonzero<T: Real>(weights: &[T]) -> usize {
     sum_and_count(Values::each(weights), weights.len()).1
 }
 
-/// `Σ valuesᵢ / divisor`, or 0 if the divisor is 0. Finite even where the sum alone is not.
+/// Averages values over a divisor that may be 0: `Σ valuesᵢ / divisor`, or 0 if it is. The result is finite
+/// even where the sum alone is not.
 ///
 /// ```
 /// use losskit::kernel::safe_mean;
@@ -47,7 +49,7 @@ pub fn safe_mean<T: Real>(values: &[T], divisor: T) -> T {
     total(values, Values::all(T::ONE)).over(Total::of(divisor))
 }
 
-/// `numerator / divisor`, or 0 if the divisor is 0.
+/// Divides by a number that may be 0: `numerator / divisor`, or 0 if it is.
 ///
 /// ```
 /// use losskit::kernel::safe_divide;

@@ -6,7 +6,12 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
+/// A regression loss that outliers sway little: the mean absolute error.
+///
 /// `l = |x - y|` for each prediction `x` and label `y`. The gradient at `x = y` is 0.
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. This is TensorFlow's
+/// `absolute_difference` and PyTorch's `L1Loss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::AbsoluteDifference};
@@ -25,7 +30,7 @@ pub struct AbsoluteDifference<T> {
 loss_options!(AbsoluteDifference);
 
 impl<T: Real> AbsoluteDifference<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

@@ -7,11 +7,15 @@ use crate::operand::{Geometry, LAST_AXIS, Real, Reduction, no_such_axis};
 use crate::rows::{Class, Inputs, Row, RowFormula, inlined};
 use crate::simd::Lanes;
 
+/// A loss that turns predicted embeddings towards their targets.
+///
 /// `l = 1 - Σⱼ xⱼ·yⱼ` along one axis, for predictions `x` and labels `y` that **already have unit
 /// length**: as in TensorFlow, nothing is normalized here.
 ///
 /// The losses keep that axis with size 1, and weights broadcast to that shape. The error is a few
 /// roundings of 1, like that of the unit lengths, even for a much smaller distance.
+///
+/// Predictions and labels have the same shape. This is TensorFlow's `cosine_distance`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::CosineDistance};
@@ -31,7 +35,7 @@ pub struct CosineDistance<T> {
 loss_options!(CosineDistance);
 
 impl<T: Real> CosineDistance<T> {
-    /// Along the last axis, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: along the last axis, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }

@@ -11,12 +11,16 @@ use crate::rows::{Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 use core::ops::Range;
 
-/// Aligns similar embeddings and turns the others apart. With `c` the cosine between the two inputs along one
-/// [axis](Self::axis), `l = 1 - c` for a label of 1, and `max(0, c - m)` for -1. There is one label per pair, and
-/// any other is an error.
+/// A loss for pairs of embeddings, which aligns the similar ones and turns the others apart.
+///
+/// With `c` the cosine between the two inputs along one [axis](Self::axis), `l = 1 - c` for a label of 1, and
+/// `max(0, c - m)` for -1. The inputs have the same shape. There is one label per pair, and any other value
+/// is an error.
 ///
 /// The vectors may have any finite length. A zero vector has a cosine of 0, and a gradient of 0. The error is
 /// a few roundings of 1, even for a much smaller loss.
+///
+/// This is PyTorch's `CosineEmbeddingLoss`.
 ///
 /// ```
 /// use losskit::{JointLoss, Labels, View, Weights, loss::CosineEmbedding};
@@ -37,12 +41,12 @@ reduction_option!(CosineEmbedding);
 axis_option!(CosineEmbedding);
 
 impl<T: Real> CosineEmbedding<T> {
-    /// `m = 0`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `m = 0`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { margin: T::ZERO, axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }
 
-    /// The margin `m`, which is finite.
+    /// Sets the margin `m`, which is finite.
     #[must_use]
     pub const fn margin(self, margin: T) -> Self {
         Self { margin, ..self }

@@ -53,8 +53,8 @@ impl<T: Real> Extension<'_, T> {
 }
 
 impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
-    /// Replaces each logit by `cap · tanh(x / cap)`, as Gemma does. A mask of `-inf` stays one. The cap is
-    /// positive, finite and not subnormal.
+    /// Keeps the logits bounded, by replacing each with `cap · tanh(x / cap)`, as Gemma does. A logit that is
+    /// masked with `-inf` stays masked. The cap is positive, finite and not subnormal.
     ///
     /// ```
     /// use losskit::{Labels, Loss, Weights, loss::SoftmaxCrossEntropy};

@@ -10,10 +10,14 @@ use crate::math::log;
 use crate::operand::{Real, Reduction, Source, check_normal};
 use crate::simd::Lanes;
 
-/// The regression loss of a model that also predicts how sure it is: `l = (log v + (x - y)² / v) / 2` for the
-/// inputs `[mean x, variance]` and the label `y`, with `v = max(variance, ε)`.
+/// The regression loss of a model that also predicts how sure it is.
+///
+/// `l = (log v + (x - y)² / v) / 2` for the inputs `[mean x, variance]` and the label `y`, with
+/// `v = max(variance, ε)`. All three have the same shape, and there is one loss for each element.
 ///
 /// A negative variance is an error. One below `ε` has a gradient of 0.
+///
+/// This is PyTorch's `GaussianNLLLoss`, except for that gradient.
 ///
 /// ```
 /// use losskit::{Grad, JointLoss, Labels, Weights, loss::GaussianVarianceNll};
@@ -34,12 +38,13 @@ pub struct GaussianVarianceNll<T> {
 reduction_option!(GaussianVarianceNll);
 
 impl<T: Real> GaussianVarianceNll<T> {
-    /// `ε = 1e-6`, without the constant, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `ε = 1e-6`, no constant term, and the mean over the nonzero
+    /// weights.
     pub const fn new() -> Self {
         Self { epsilon: None, full: false, reduction: Reduction::MeanByNonzero }
     }
 
-    /// `ε`: positive, finite and not subnormal.
+    /// Sets the least variance `ε`, which is positive, finite and not subnormal.
     #[must_use]
     pub const fn epsilon(self, epsilon: T) -> Self {
         Self { epsilon: Some(epsilon), ..self }

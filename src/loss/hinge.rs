@@ -6,8 +6,13 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
+/// The loss of a support vector machine, for yes-or-no decisions with a margin.
+///
 /// `l = max(0, 1 - (2y - 1)·x)` for each logit `x` and label `y` in [0, 1]: labels are 0 and 1, not
 /// -1 and 1. The gradient at a margin of exactly 1 is 0.
+///
+/// Logits and labels have the same shape, and there is one loss for each element. This is TensorFlow's
+/// `hinge_loss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::Hinge};
@@ -26,7 +31,7 @@ pub struct Hinge<T> {
 loss_options!(Hinge);
 
 impl<T: Real> Hinge<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

@@ -6,8 +6,12 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction, check_finite};
 use crate::simd::Lanes;
 
-/// Pulls similar pairs together and pushes the others apart, given the distance `x` of each pair: `l = x` for a
-/// label of 1, and `max(0, m - x)` for -1. Any other label is an error.
+/// A loss on the distances of pairs, which pulls similar pairs together and pushes the others apart.
+///
+/// For a distance `x`, `l = x` under a label of 1, and `max(0, m - x)` under -1. Any other label is an error.
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. This is PyTorch's
+/// `HingeEmbeddingLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::HingeEmbedding};
@@ -27,12 +31,12 @@ pub struct HingeEmbedding<T> {
 loss_options!(HingeEmbedding);
 
 impl<T: Real> HingeEmbedding<T> {
-    /// `m = 1`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `m = 1`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { margin: T::ONE, reduction: Reduction::MeanByNonzero }
     }
 
-    /// The margin `m`, which is finite.
+    /// Sets the margin `m`, which is finite.
     #[must_use]
     pub const fn margin(self, margin: T) -> Self {
         Self { margin, ..self }

@@ -6,9 +6,15 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction, check_option};
 use crate::simd::Lanes;
 
-/// With `e = x - y`: `l = e² / 2` where `|e| ≤ δ`, and `δ·(|e| - δ / 2)` beyond.
+/// A regression loss that is squared for small errors and linear for large ones, so that outliers pull less.
+///
+/// With the error `e = x - y` of prediction `x` and label `y`, `l = e² / 2` where `|e| ≤ δ`, and
+/// `δ·(|e| - δ / 2)` beyond. Predictions and labels have the same shape, and there is one loss for each
+/// element.
 ///
 /// PyTorch's `SmoothL1Loss` with a positive `beta` is this with `δ = beta`, under a weight of `1 / beta`.
+///
+/// The loss is from Huber (1964). It is TensorFlow's `huber_loss` and PyTorch's `HuberLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::Huber};
@@ -28,12 +34,12 @@ pub struct Huber<T> {
 loss_options!(Huber);
 
 impl<T: Real> Huber<T> {
-    /// `δ = 1`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `δ = 1`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { delta: T::ONE, reduction: Reduction::MeanByNonzero }
     }
 
-    /// `δ`, the error at which the loss turns linear: positive and finite.
+    /// Sets `δ`, the error at which the loss turns linear. It is positive and finite.
     #[must_use]
     pub const fn delta(self, delta: T) -> Self {
         Self { delta, ..self }

@@ -21,8 +21,10 @@ pub(crate) trait Compute<T> {
     }
 }
 
-/// A loss with its gradient. Sealed; `dyn Loss` works through [`compute`](Self::compute), or
-/// behind a `Box`.
+/// The methods that every loss shares: its value, its gradient and its unreduced terms.
+///
+/// Only this crate implements the trait; for a formula of your own, use [`PerRow`](super::PerRow). A
+/// `dyn Loss` works through [`compute`](Self::compute), or behind a `Box`.
 ///
 /// Every method checks shapes, options and labels first, and on an error writes nothing.
 ///

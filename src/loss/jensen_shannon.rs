@@ -5,8 +5,11 @@ use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::operand::{LAST_AXIS, Real, Reduction};
 
-/// A symmetric distillation loss that never passes `log 2`: `l = (KL(p ‖ m) + KL(q ‖ m)) / 2` in nats, with
-/// `m = (p + q) / 2`. The student's `q` and the teacher's `p` are as in [`KlDivergence`](super::KlDivergence).
+/// A distillation loss that is symmetric, and never exceeds `log 2`.
+///
+/// `l = (KL(p ‖ m) + KL(q ‖ m)) / 2` in nats, with `m = (p + q) / 2`. The student's `q`, the teacher's `p`
+/// and the shapes are as in [`KlDivergence`](super::KlDivergence). This is the Jensen-Shannon divergence of
+/// Lin (1991).
 ///
 /// ```
 /// use losskit::{Labels, Loss, View, Weights, loss::JensenShannon};
@@ -28,12 +31,12 @@ loss_options!(JensenShannon);
 axis_option!(JensenShannon);
 
 impl<T: Real> JensenShannon<T> {
-    /// `τ = 1`, and the mean over the rows of nonzero weight.
+    /// Creates the loss with its defaults: `τ = 1`, and the mean over the rows of nonzero weight.
     pub const fn new() -> Self {
         Self { comparison: Comparison::PLAIN, axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }
 
-    /// `τ`, which divides both sets of logits: positive, finite and not subnormal.
+    /// Sets the temperature `τ`, which divides both sets of logits. It is positive, finite and not subnormal.
     #[must_use]
     pub const fn temperature(mut self, temperature: T) -> Self {
         self.comparison.temperature = temperature;

@@ -20,7 +20,8 @@ pub(crate) trait Joint<T, const N: usize> {
     ) -> Result<Reduced<T>>;
 }
 
-/// A loss of `N` inputs that have one shape, with a gradient for each. Sealed.
+/// The methods of a loss that compares `N` inputs of one shape, and has a gradient for each. Only this crate
+/// implements the trait.
 ///
 /// As in a [`Loss`](crate::Loss), every operand may be strided or of a narrow type, and on an error nothing is
 /// written. Each gradient takes one pass over the inputs.

@@ -5,13 +5,18 @@ use super::{Call, Compute, Reduced, Writes};
 use crate::error::Result;
 use crate::operand::{LAST_AXIS, Real, Reduction};
 
-/// The distillation loss over the classes of one [axis](Self::axis): `l = Σⱼ pⱼ·log(pⱼ / qⱼ)`, with
-/// `q = softmax(x / τ)` from the student's logits and `p = softmax(y / τ)` from the teacher's,
-/// which are the [dense](crate::Labels::dense) labels. For a teacher that gives probabilities, as
-/// PyTorch's does by default, set [`teacher_probabilities`](Self::teacher_probabilities).
+/// The distillation loss, which teaches a student model the distribution of a teacher.
+///
+/// `l = Σⱼ pⱼ·log(pⱼ / qⱼ)` over the classes of one [axis](Self::axis), with `q = softmax(x / τ)` from the
+/// student's logits and `p = softmax(y / τ)` from the teacher's. The teacher's logits are the
+/// [dense](crate::Labels::dense) labels, in the shape of the student's, and there is one loss for each row.
+/// For a teacher that gives probabilities, as PyTorch's does by default, set
+/// [`teacher_probabilities`](Self::teacher_probabilities).
 ///
 /// There is no factor of `τ²`; for one, use it as a [scalar weight](crate::Weights::scalar). A
 /// class that the teacher masks with `-inf` needs no mass from the student.
+///
+/// Distillation with a temperature is from Hinton et al. (2015). PyTorch's counterpart is `KLDivLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::KlDivergence};
@@ -35,8 +40,9 @@ loss_options!(KlDivergence);
 axis_option!(KlDivergence);
 
 impl<T: Real> KlDivergence<T> {
-    /// `τ = 1`, and the mean over the rows of nonzero weight. PyTorch's `batchmean` is
-    /// [`Reduction::DivideBy`] the size of the first axis, which is the number of rows only in a matrix.
+    /// Creates the loss with its defaults: `τ = 1`, and the mean over the rows of nonzero weight. PyTorch's
+    /// `batchmean` is [`Reduction::DivideBy`] the size of the first axis, which is the number of rows only in
+    /// a matrix.
     pub const fn new() -> Self {
         Self {
             comparison: Comparison::PLAIN,
@@ -46,7 +52,7 @@ impl<T: Real> KlDivergence<T> {
         }
     }
 
-    /// `τ`, which divides both sets of logits: positive, finite and not subnormal.
+    /// Sets the temperature `τ`, which divides both sets of logits. It is positive, finite and not subnormal.
     #[must_use]
     pub const fn temperature(mut self, temperature: T) -> Self {
         self.comparison.temperature = temperature;

@@ -7,7 +7,12 @@ use crate::math::{exp_and_less_one, log1p_finite};
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
-/// A smooth regression loss, squared for small errors and absolute for large ones: `l = log cosh(x - y)`.
+/// A smooth regression loss that is squared for small errors and linear for large ones.
+///
+/// `l = log cosh(x - y)` for each prediction `x` and label `y`.
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. This is Keras's
+/// `LogCosh`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::LogCosh};
@@ -26,7 +31,7 @@ pub struct LogCosh<T> {
 loss_options!(LogCosh);
 
 impl<T: Real> LogCosh<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

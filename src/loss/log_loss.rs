@@ -7,11 +7,16 @@ use crate::math::{log, two_sum};
 use crate::operand::{Real, Reduction, check_factors};
 use crate::simd::Lanes;
 
+/// The binary cross-entropy of a model that gives probabilities instead of logits.
+///
 /// `l = -y·log(p + ε) - (1 - y)·log(1 - p + ε)` for each probability `p` and label `y` in [0, 1].
 ///
 /// `ε` is added, not used to clip, so a perfect prediction costs `-log(1 + ε)`. The loss is NaN for
 /// `p` outside `[-ε, 1 + ε]`. If you have logits, [`SigmoidCrossEntropy`](super::SigmoidCrossEntropy)
 /// is faster and does not saturate.
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. This is TensorFlow's
+/// `log_loss`. PyTorch's nearest is `BCELoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::LogLoss};
@@ -32,12 +37,12 @@ pub struct LogLoss<T> {
 loss_options!(LogLoss);
 
 impl<T: Real> LogLoss<T> {
-    /// `ε = 1e-7`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `ε = 1e-7`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { epsilon: None, reduction: Reduction::MeanByNonzero }
     }
 
-    /// `ε`, finite and not negative.
+    /// Sets `ε`, which keeps the logarithms finite. It is finite and not negative.
     #[must_use]
     pub const fn epsilon(self, epsilon: T) -> Self {
         Self { epsilon: Some(epsilon), ..self }

@@ -7,8 +7,13 @@ use crate::math::{exp, log, log1p};
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
+/// The loss of a model that predicts the logarithm of how often something happens.
+///
 /// `l = eˣ - y·x` for each log rate `x` and count `y`: the negative log-likelihood of a Poisson
 /// distribution without its constant, `log y!`.
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. This is TensorFlow's
+/// `nn.log_poisson_loss` and PyTorch's `PoissonNLLLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::LogPoisson};
@@ -28,7 +33,7 @@ pub struct LogPoisson<T> {
 loss_options!(LogPoisson);
 
 impl<T: Real> LogPoisson<T> {
-    /// Without the constant, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: no constant term, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { full: false, reduction: Reduction::MeanByNonzero }
     }

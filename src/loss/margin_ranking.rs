@@ -7,8 +7,11 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction, Source, check_finite};
 use crate::simd::Lanes;
 
-/// Asks one score to lead another: `l = max(0, m - y·(a - b))` for the inputs `[a, b]`, and a label `y` of 1
-/// where `a` should be higher or -1 where `b` should. Any other label is an error.
+/// A ranking loss, which asks one score to lead another by a margin.
+///
+/// `l = max(0, m - y·(a - b))` for the inputs `[a, b]`, and a label `y` of 1 where `a` should be higher or -1
+/// where `b` should. Any other label is an error. All three have the same shape, and there is one loss for
+/// each element. This is PyTorch's `MarginRankingLoss`.
 ///
 /// [`JointLoss`] has an example.
 #[doc(alias = "MarginRankingLoss")]
@@ -21,12 +24,12 @@ pub struct MarginRanking<T> {
 reduction_option!(MarginRanking);
 
 impl<T: Real> MarginRanking<T> {
-    /// `m = 0`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `m = 0`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { margin: T::ZERO, reduction: Reduction::MeanByNonzero }
     }
 
-    /// The margin `m`, which is finite.
+    /// Sets the margin `m`, which is finite.
     #[must_use]
     pub const fn margin(self, margin: T) -> Self {
         Self { margin, ..self }

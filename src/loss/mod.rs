@@ -17,7 +17,7 @@ macro_rules! loss_options {
 macro_rules! reduction_option {
     ($name:ident $(<$life:lifetime>)?) => {
         impl<$($life,)? T: $crate::Real> $name<$($life,)? T> {
-            /// How the weighted losses become one number.
+            /// Sets how the weighted losses become one number.
             #[must_use]
             #[inline(always)]
             pub const fn reduction(mut self, reduction: $crate::Reduction<T>) -> Self {

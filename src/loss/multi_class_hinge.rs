@@ -8,10 +8,15 @@ use crate::operand::{LAST_AXIS, Real, Reduction};
 use crate::rows::{Class, Row, RowFormula, inlined};
 use crate::simd::Lanes;
 
-/// Crammer and Singer's hinge over the classes of one [axis](Self::axis): `l = max(0, 1 + maxⱼ xⱼ - x_c)`,
-/// where `c` is the row's [class id](crate::Labels::classes) and `j` runs over the other classes.
+/// A classification loss that asks the true class to lead its best rival by a margin of 1.
+///
+/// `l = max(0, 1 + maxⱼ xⱼ - x_c)` over the classes of one [axis](Self::axis), where `c` is the row's
+/// [class id](crate::Labels::classes) and `j` runs over the other classes. The ids and the losses have the
+/// shape of the logits without that axis.
 ///
 /// Tied rivals share the gradient equally. At a margin of exactly 1 it is 0.
+///
+/// The loss is from Crammer and Singer (2001). It is TensorFlow's `sparse_multiclass_hinge_loss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::MultiClassHinge};
@@ -32,7 +37,7 @@ loss_options!(MultiClassHinge);
 axis_option!(MultiClassHinge);
 
 impl<T: Real> MultiClassHinge<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }

@@ -12,12 +12,16 @@ use core::ops::Range;
 /// The most labels of 1 in a row.
 const MOST_POSITIVES: usize = if cfg!(hosted) { 256 } else { 16 };
 
-/// Asks every class that a row has to lead every class that it lacks: `l = Σᵢ Σⱼ max(0, 1 - xᵢ + xⱼ) / C`, where
-/// `i` runs over the labels of 1 and `j` over those of 0, among the `C` classes of one [axis](Self::axis).
+/// A multi-label loss, which asks every class that a row has to lead every class that it lacks.
+///
+/// `l = Σᵢ Σⱼ max(0, 1 - xᵢ + xⱼ) / C`, where `i` runs over the labels of 1 and `j` over those of 0, among
+/// the `C` classes of one [axis](Self::axis).
 ///
 /// Labels are 0 or 1, in the shape of the logits. A row may have 256 labels of 1, and 16 on a microcontroller,
 /// and takes time in their number times `C`. With only one kind of label it has no terms, and so a loss of 0
 /// even over NaN.
+///
+/// This is PyTorch's `MultiLabelMarginLoss`, which takes its labels as lists instead.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::MultiLabelMargin};
@@ -38,7 +42,7 @@ loss_options!(MultiLabelMargin);
 axis_option!(MultiLabelMargin);
 
 impl<T: Real> MultiLabelMargin<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }

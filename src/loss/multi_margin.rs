@@ -8,10 +8,15 @@ use crate::operand::{LAST_AXIS, Real, Reduction, check_finite};
 use crate::rows::{Class, Row, RowFormula, inlined};
 use crate::simd::Lanes;
 
-/// Weston and Watkins's hinge over the `C` classes of one [axis](Self::axis): `l = Σⱼ max(0, m - x_c + xⱼ) / C`,
-/// where `c` is the row's [class id](crate::Labels::classes) and `j` runs over the other classes.
+/// A classification loss that asks the true class to lead every other class by a margin.
+///
+/// `l = Σⱼ max(0, m - x_c + xⱼ) / C` over the `C` classes of one [axis](Self::axis), where `c` is the row's
+/// [class id](crate::Labels::classes) and `j` runs over the other classes. The ids and the losses have the
+/// shape of the logits without that axis.
 ///
 /// With class weights, PyTorch's mean is [`Reduction::MeanByCount`].
+///
+/// The loss is from Weston and Watkins (1999). It is PyTorch's `MultiMarginLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::MultiMargin};
@@ -36,7 +41,7 @@ axis_option!(MultiMargin<'a>);
 class_options!(MultiMargin);
 
 impl<T: Real> MultiMargin<'_, T> {
-    /// `m = 1`, not squared, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `m = 1`, not squared, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self {
             margin: T::ONE,
@@ -47,7 +52,7 @@ impl<T: Real> MultiMargin<'_, T> {
         }
     }
 
-    /// The margin `m`, which is finite.
+    /// Sets the margin `m`, which is finite.
     #[must_use]
     pub const fn margin(self, margin: T) -> Self {
         Self { margin, ..self }

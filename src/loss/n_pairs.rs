@@ -18,8 +18,9 @@ const BAND: usize = if cfg!(simd) { 96 } else { 1 };
 /// With room for fewer, the anchors are taken one by one.
 const LEAST_BAND: usize = 8;
 
-/// Sohn's n-pairs loss over `[anchors, positives]`, both `[pairs, width]`, with one
-/// [id](Labels::classes) per pair:
+/// A loss for learning embeddings, in which each anchor must pick its own positive out of the batch.
+///
+/// The inputs are `[anchors, positives]`, both `[pairs, width]`, with one [id](Labels::classes) per pair:
 ///
 /// `lᵢ = -Σⱼ tᵢⱼ·log softmaxⱼ(aᵢ·pⱼ) + λ/4·(|aᵢ|² + |pᵢ|²)`,
 ///
@@ -30,6 +31,8 @@ const LEAST_BAND: usize = 8;
 /// It has two inputs and couples the batch, so it is not a [`Loss`](super::Loss), and the losses of
 /// shards do not add up to that of the whole. It takes time in `pairs² · width` and scratch memory
 /// in `pairs`.
+///
+/// The loss is from Sohn (2016). It is TensorFlow's `npairs_loss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, View, Weights, loss::NPairs};
@@ -58,19 +61,19 @@ impl<T: Real> Default for NPairs<T> {
 }
 
 impl<T: Real> NPairs<T> {
-    /// `λ = 0.002`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `λ = 0.002`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { regularization: None, mean: Precomputed::new() }
     }
 
-    /// `λ`, finite and not negative.
+    /// Sets `λ`, the strength of the penalty on long embeddings. It is finite and not negative.
     #[doc(alias = "reg_lambda")]
     #[must_use]
     pub const fn regularization(self, lambda: T) -> Self {
         Self { regularization: Some(lambda), ..self }
     }
 
-    /// How the weighted losses become one number.
+    /// Sets how the weighted losses become one number.
     #[must_use]
     pub const fn reduction(self, reduction: Reduction<T>) -> Self {
         Self { mean: self.mean.reduction(reduction), ..self }
@@ -115,8 +118,9 @@ impl<T: Real> NPairs<T> {
         self.run(&embeddings, &labels, &weights, outputs, Some(&mut positive_grad), scratch)
     }
 
-    /// As [`Loss::compute`](super::Loss::compute), where [`Outputs::grad`] is that of the anchors. The
-    /// gradient of a zero weight takes its pair's loss as 0.
+    /// Computes the reduced loss and whatever `outputs` asks for, as [`Loss::compute`](super::Loss::compute)
+    /// does. [`Outputs::grad`] is the gradient of the anchors. In the gradient of a zero weight, that pair's
+    /// loss counts as 0.
     ///
     /// # Errors
     /// If a shape, length or option is wrong. Only `scratch` may then have been written.

@@ -8,8 +8,11 @@ use crate::math::Buffer;
 use crate::operand::{LAST_AXIS, Real, Reduction, Source, class_of};
 use crate::rows::Work;
 
-/// The cross-entropy of a model that ends in a log-softmax: `l = -x_c`, where `c` is the row's
-/// [class id](crate::Labels::classes) along one [axis](Self::axis). No other class of the row is read.
+/// The cross-entropy of a model that already ends in a log-softmax.
+///
+/// `l = -x_c`, where `c` is the row's [class id](crate::Labels::classes) along one [axis](Self::axis). No
+/// other class of the row is read. The ids and the losses have the shape of the input without that axis. This
+/// is PyTorch's `NLLLoss`.
 ///
 /// If you have logits, use [`SoftmaxCrossEntropy`](super::SoftmaxCrossEntropy).
 ///
@@ -34,7 +37,7 @@ axis_option!(Nll<'a>);
 class_options!(Nll);
 
 impl<T: Real> Nll<'_, T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { classes: ClassOptions::NONE, axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }

@@ -29,26 +29,26 @@ pub struct Outputs<'a, T> {
 }
 
 impl<'a, T: Real> Outputs<'a, T> {
-    /// Nothing.
+    /// Asks for nothing but the reduced loss.
     pub const fn new() -> Self {
         Self { losses: None, grad: None, weight_grad: None, upstream: None }
     }
 
-    /// Each weighted loss, `wᵢ·lᵢ`.
+    /// Asks for each weighted loss, `wᵢ·lᵢ`.
     pub const fn losses(mut self, losses: &'a mut [T]) -> Self {
         self.losses = Some(losses);
         self
     }
 
-    /// The gradient with respect to the logits.
+    /// Asks for the gradient with respect to the logits.
     pub const fn grad(mut self, grad: Grad<'a, T>) -> Self {
         self.grad = Some(grad);
         self
     }
 
-    /// The gradient with respect to the weights as they were given, one element for a scalar.
-    /// As in TensorFlow a zero weight has one too; a loss under it that is not finite adds 0.
-    /// The buffer is packed, and not of half precision.
+    /// Asks for the gradient with respect to the weights as they were given, one element for a scalar. As in
+    /// TensorFlow a zero weight has one too; a loss under it that is not finite adds 0. The buffer is packed,
+    /// and not of half precision.
     pub const fn weight_grad(mut self, grad: Grad<'a, T>) -> Self {
         self.weight_grad = Some(WeightGrad::new(grad));
         self

@@ -9,14 +9,18 @@ use crate::rows::{Batch, Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 use core::panic::AssertUnwindSafe;
 
-/// One loss per example on the first axis: the mean of `(eᵢ - eⱼ)²` over all pairs of its distinct
-/// elements, with `e = x - y`. That is twice the sample variance of `e`, so it takes linear time,
-/// and an offset common to an example neither counts nor costs accuracy. Without a pair it is 0.
+/// A regression loss that ignores an offset common to a whole example, as in depth estimation.
+///
+/// There is one loss per example on the first axis: the mean of `(eᵢ - eⱼ)²` over all pairs of its distinct
+/// elements, with `e = x - y`. That is twice the sample variance of `e`, so it takes linear time, and an
+/// offset common to an example neither counts nor costs accuracy. Without a pair it is 0.
 ///
 /// Predictions have two or more axes, and weights broadcast to *them*. Weights that are a scalar
 /// or one per example weigh the losses. Any others are a mask of 0 and 1: an element under 0 is in
 /// no pair, an example with none left has weight 0, and a mask has no gradient. As in TensorFlow,
 /// the gradient of a zero weight is 0.
+///
+/// Labels have the shape of the predictions. This is TensorFlow's `mean_pairwise_squared_error`.
 ///
 /// ```
 /// use losskit::{Labels, Loss, View, Weights, loss::PairwiseSquaredError};
@@ -34,7 +38,7 @@ pub struct PairwiseSquaredError<T> {
 loss_options!(PairwiseSquaredError);
 
 impl<T: Real> PairwiseSquaredError<T> {
-    /// The **sum** over the examples, as in TensorFlow.
+    /// Creates the loss with its default reduction, which as in TensorFlow is the **sum** over the examples.
     pub const fn new() -> Self {
         Self { reduction: Reduction::Sum }
     }

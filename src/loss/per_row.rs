@@ -45,7 +45,7 @@ pub struct PerRow<T, F> {
 }
 
 impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> PerRow<T, F> {
-    /// The mean of `function` over the rows of nonzero weight.
+    /// Creates a loss from `function`. The default reduction is the mean over the rows of nonzero weight.
     pub const fn new(function: F) -> Self {
         Self { function, axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }
@@ -57,7 +57,7 @@ impl<T: Real, F: Fn(&[T], &[T], Option<(&mut [T], T)>) -> T + Sync> PerRow<T, F>
         self
     }
 
-    /// How the weighted losses become one number.
+    /// Sets how the weighted losses become one number.
     #[must_use]
     pub const fn reduction(mut self, reduction: Reduction<T>) -> Self {
         self.reduction = reduction;

@@ -9,8 +9,13 @@ use crate::math::{log, log1p};
 use crate::operand::{Real, Reduction, check_factors};
 use crate::simd::Lanes;
 
-/// The loss of a model that predicts how often something happens: `l = x - y·log(x + ε)` for each rate `x` and
-/// count `y`. A negative rate is an error. For log rates, use [`LogPoisson`](super::LogPoisson).
+/// The loss of a model that predicts how often something happens.
+///
+/// `l = x - y·log(x + ε)` for each rate `x` and count `y`. A negative rate is an error. For log rates, use
+/// [`LogPoisson`](super::LogPoisson).
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. This is PyTorch's
+/// `PoissonNLLLoss` with `log_input=False`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::Poisson};
@@ -31,18 +36,19 @@ pub struct Poisson<T> {
 loss_options!(Poisson);
 
 impl<T: Real> Poisson<T> {
-    /// `ε = 1e-8`, without the constant, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `ε = 1e-8`, no constant term, and the mean over the nonzero
+    /// weights.
     pub const fn new() -> Self {
         Self { epsilon: None, full: false, reduction: Reduction::MeanByNonzero }
     }
 
-    /// `ε`, finite and not negative.
+    /// Sets `ε`, which keeps the logarithm finite. It is finite and not negative.
     #[must_use]
     pub const fn epsilon(self, epsilon: T) -> Self {
         Self { epsilon: Some(epsilon), ..self }
     }
 
-    /// As [`LogPoisson::full`](super::LogPoisson::full).
+    /// Adds Stirling's approximation of `log y!`, as [`LogPoisson::full`](super::LogPoisson::full) does.
     #[must_use]
     pub const fn full(self, full: bool) -> Self {
         Self { full, ..self }

@@ -5,8 +5,10 @@ use crate::error::Result;
 use crate::kernel::Identity;
 use crate::operand::{Real, Reduction};
 
-/// `lᵢ = xᵢ`: weighs and reduces losses that you already have. Takes
-/// [`Labels::NONE`](crate::Labels::NONE). This is TensorFlow's `compute_weighted_loss`.
+/// Weighs and reduces losses that you have already computed.
+///
+/// `l = x` for each element of an input of any shape. It takes [`Labels::NONE`](crate::Labels::NONE). This is
+/// TensorFlow's `compute_weighted_loss`.
 ///
 /// ```
 /// use losskit::{Labels, Loss, Weights, loss::Precomputed};
@@ -23,7 +25,7 @@ pub struct Precomputed<T> {
 loss_options!(Precomputed);
 
 impl<T: Real> Precomputed<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

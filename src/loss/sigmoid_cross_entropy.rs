@@ -9,8 +9,13 @@ use crate::operand::{
     no_such_axis, precompiled,
 };
 
-/// Binary cross-entropy from logits: `l = q·y·softplus(-x) + (1 - y)·softplus(x)`, with one label
-/// `y` in [0, 1] per logit `x`, and `q` the positive weight.
+/// The usual loss for yes-or-no decisions, in binary and multi-label classification.
+///
+/// `l = q·y·softplus(-x) + (1 - y)·softplus(x)` for each logit `x` and label `y` in [0, 1], where `q` is the
+/// positive weight.
+///
+/// Logits and labels have the same shape, and there is one loss for each element. This is TensorFlow's
+/// `sigmoid_cross_entropy` and PyTorch's `BCEWithLogitsLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::SigmoidCrossEntropy};
@@ -35,7 +40,8 @@ loss_options!(SigmoidCrossEntropy<'a>);
 axis_option!(SigmoidCrossEntropy<'a>);
 
 impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
-    /// No smoothing, a positive weight of 1, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: no smoothing, a positive weight of 1, and the mean over the
+    /// nonzero weights.
     pub const fn new() -> Self {
         Self {
             smoothing: T::ZERO,
@@ -53,14 +59,15 @@ impl<'a, T: Real> SigmoidCrossEntropy<'a, T> {
         Self { smoothing: amount, ..self }
     }
 
-    /// `q`, finite and not negative. Above 1 it favours recall. It is not part of the divisor.
+    /// Sets `q`, the weight of positive labels, which is finite and not negative. Above 1 it favours recall.
+    /// It is not part of the divisor.
     #[doc(alias = "pos_weight")]
     #[must_use]
     pub const fn positive_weight(self, weight: T) -> Self {
         Self { positive_weight: weight, positive_weights: None, ..self }
     }
 
-    /// One [`positive_weight`](Self::positive_weight) for each class on the class [axis](Self::axis).
+    /// Sets one [`positive_weight`](Self::positive_weight) for each class on the class [axis](Self::axis).
     #[must_use]
     pub const fn positive_weights(self, weights: &'a [T]) -> Self {
         Self { positive_weights: Some(weights), ..self }

@@ -8,11 +8,15 @@ use crate::math::{exp_nonpositive, log};
 use crate::operand::{Real, Reduction, check_factors, check_fraction};
 use crate::simd::Lanes;
 
-/// Sigmoid cross-entropy that plays down easy examples: `l = a·(1 - pₜ)^γ · cross_entropy(x, y)` for
-/// each logit `x` and label `y` in [0, 1], where `pₜ = y·sigmoid(x) + (1 - y)·sigmoid(-x)`, and
-/// `a = α·y + (1 - α)·(1 - y)`, or 1 without an `α`.
+/// A sigmoid cross-entropy that plays down easy examples, for detection and other tasks with few positives.
+///
+/// `l = a·(1 - pₜ)^γ · cross_entropy(x, y)` for each logit `x` and label `y` in [0, 1], where
+/// `pₜ = y·sigmoid(x) + (1 - y)·sigmoid(-x)`, and `a = α·y + (1 - α)·(1 - y)`, or 1 without an `α`.
 ///
 /// `γ` and `α` default to optax's and Keras's; torchvision's are `.alpha(0.25)`.
+///
+/// Logits and labels have the same shape, and there is one loss for each element. This is the focal loss of
+/// Lin et al. (2017).
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::SigmoidFocal};
@@ -35,19 +39,20 @@ pub struct SigmoidFocal<T> {
 loss_options!(SigmoidFocal);
 
 impl<T: Real> SigmoidFocal<T> {
-    /// `γ = 2`, no `α`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `γ = 2`, no `α`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { alpha: None, gamma: None, ignored: None, reduction: Reduction::MeanByNonzero }
     }
 
-    /// `α` in [0, 1], the weight of the positive class; the negative one gets `1 - α`. It is not
-    /// part of the divisor.
+    /// Sets `α` in [0, 1], the weight of the positive class; the negative one gets `1 - α`. It is not part of
+    /// the divisor.
     #[must_use]
     pub const fn alpha(self, alpha: T) -> Self {
         Self { alpha: Some(alpha), ..self }
     }
 
-    /// `γ`, finite and not negative. At 0 the loss is the cross-entropy.
+    /// Sets `γ`, which says how much easy examples are played down. It is finite and not negative, and at 0
+    /// the loss is the cross-entropy.
     #[must_use]
     pub const fn gamma(self, gamma: T) -> Self {
         Self { gamma: Some(gamma), ..self }

@@ -7,8 +7,13 @@ use crate::math::exp_nonpositive;
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
-/// [`SigmoidCrossEntropy`](super::SigmoidCrossEntropy) for labels of -1 and 1: `l = log(1 + exp(-y·x))`.
-/// Any other label is an error.
+/// The logistic loss for yes-or-no decisions whose labels are -1 and 1.
+///
+/// `l = log(1 + exp(-y·x))` for each logit `x` and label `y`. Any other label is an error. For labels of 0
+/// and 1, use [`SigmoidCrossEntropy`](super::SigmoidCrossEntropy).
+///
+/// Logits and labels have the same shape, and there is one loss for each element. This is PyTorch's
+/// `SoftMarginLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::SoftMargin};
@@ -28,7 +33,7 @@ pub struct SoftMargin<T> {
 loss_options!(SoftMargin);
 
 impl<T: Real> SoftMargin<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

@@ -10,9 +10,14 @@ use crate::math::Total;
 use crate::operand::{Given, LAST_AXIS, Real, Reduction, Source, check_fraction, precompiled};
 use crate::rows::{RowFormula, Work, run_one};
 
-/// Cross-entropy over the classes of one [axis](Self::axis): `l = -Σⱼ yⱼ · log softmax(x)ⱼ`, one loss per
-/// row. Labels are [class ids](crate::Labels::classes) or [dense](crate::Labels::dense), and
-/// dense ones need not sum to 1.
+/// The usual loss for picking one class of many, in classifiers, language models and segmentation.
+///
+/// `l = -Σⱼ yⱼ · log softmax(x)ⱼ` over the classes of one [axis](Self::axis), with one loss for each row.
+/// Labels are [class ids](crate::Labels::classes), in the shape of the logits without that axis, or
+/// [dense](crate::Labels::dense), in the shape of the logits. Dense labels need not sum to 1.
+///
+/// This is TensorFlow's `softmax_cross_entropy` and `sparse_softmax_cross_entropy`, and PyTorch's
+/// `CrossEntropyLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, loss::SoftmaxCrossEntropy};
@@ -38,7 +43,8 @@ loss_options!(SoftmaxCrossEntropy<'a>);
 axis_option!(SoftmaxCrossEntropy<'a>);
 
 impl<'a, T: Real> SoftmaxCrossEntropy<'a, T> {
-    /// No smoothing, class weights or ignored label, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: no smoothing, class weights or ignored label, and the mean over
+    /// the nonzero weights.
     #[inline(always)]
     pub const fn new() -> Self {
         Self {

@@ -13,8 +13,11 @@ use crate::rows::{Class, Row, RowFormula, Scaling, inlined};
 use crate::rows::{Statistics, Summed};
 use crate::simd::Lanes;
 
-/// Softmax cross-entropy that plays down easy examples: `l = -(1 - p)^γ · log p`, where `p` is the probability
-/// of the row's [class id](crate::Labels::classes) along one [axis](Self::axis).
+/// A softmax cross-entropy that plays down easy examples, for classes of very unequal frequency.
+///
+/// `l = -(1 - p)^γ · log p`, where `p` is the probability of the row's [class id](crate::Labels::classes)
+/// along one [axis](Self::axis). The ids and the losses have the shape of the logits without that axis. This
+/// is the focal loss of Lin et al. (2017), over a softmax.
 ///
 /// The paper's `α` are the [class weights](Self::class_weights). They do not change `p`.
 ///
@@ -40,7 +43,7 @@ axis_option!(SoftmaxFocal<'a>);
 class_options!(SoftmaxFocal);
 
 impl<T: Real> SoftmaxFocal<'_, T> {
-    /// `γ = 2`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `γ = 2`, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self {
             gamma: None,
@@ -50,7 +53,8 @@ impl<T: Real> SoftmaxFocal<'_, T> {
         }
     }
 
-    /// `γ`, finite and not negative. At 0 the loss is the cross-entropy.
+    /// Sets `γ`, which says how much easy examples are played down. It is finite and not negative, and at 0
+    /// the loss is the cross-entropy.
     #[must_use]
     pub const fn gamma(self, gamma: T) -> Self {
         Self { gamma: Some(gamma), ..self }

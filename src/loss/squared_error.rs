@@ -6,7 +6,12 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
+/// The usual regression loss: the mean squared error.
+///
 /// `l = (x - y)²` for each prediction `x` and label `y`, with no factor of one half.
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. This is TensorFlow's
+/// `mean_squared_error` and PyTorch's `MSELoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::SquaredError};
@@ -25,7 +30,7 @@ pub struct SquaredError<T> {
 loss_options!(SquaredError);
 
 impl<T: Real> SquaredError<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

@@ -6,8 +6,13 @@ use crate::kernel::Formula;
 use crate::operand::{Real, Reduction};
 use crate::simd::Lanes;
 
-/// The square of [`Hinge`](super::Hinge): `l = max(0, 1 - (2y - 1)·x)²` for each logit `x` and label `y` in
-/// [0, 1]. Labels are 0 and 1, not -1 and 1.
+/// A margin loss for yes-or-no decisions whose gradient has no jump: the square of [`Hinge`](super::Hinge).
+///
+/// `l = max(0, 1 - (2y - 1)·x)²` for each logit `x` and label `y` in [0, 1]. Labels are 0 and 1, not -1 and
+/// 1.
+///
+/// Logits and labels have the same shape, and there is one loss for each element. This is Keras's
+/// `SquaredHinge`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, loss::SquaredHinge};
@@ -26,7 +31,7 @@ pub struct SquaredHinge<T> {
 loss_options!(SquaredHinge);
 
 impl<T: Real> SquaredHinge<T> {
-    /// The mean over the nonzero weights.
+    /// Creates the loss with its default reduction, the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { reduction: Reduction::MeanByNonzero }
     }

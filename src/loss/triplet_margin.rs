@@ -10,11 +10,15 @@ use crate::operand::{LAST_AXIS, Real, Reduction, Source, check_finite};
 use crate::rows::{Batch, Class, Inputs, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 
-/// Asks each anchor to be nearer its positive than its negative: `l = max(0, |a - p| - |a - n| + m)` for the
-/// inputs `[a, p, n]`, with Euclidean distances along one [axis](Self::axis). It takes
+/// A loss for learning embeddings, which asks each anchor to be nearer its positive than its negative.
+///
+/// `l = max(0, |a - p| - |a - n| + m)` for the inputs `[a, p, n]`, with Euclidean distances along one
+/// [axis](Self::axis). The inputs have the same shape, and there is one loss for each triplet. It takes
 /// [`Labels::NONE`](crate::Labels::NONE).
 ///
 /// No epsilon is added to the differences. A distance of 0 has a gradient of 0.
+///
+/// This is PyTorch's `TripletMarginLoss` with `p=2` and `eps=0`.
 ///
 /// ```
 /// use losskit::{JointLoss, Labels, Weights, loss::TripletMargin};
@@ -35,12 +39,12 @@ reduction_option!(TripletMargin);
 axis_option!(TripletMargin);
 
 impl<T: Real> TripletMargin<T> {
-    /// `m = 1`, no swap, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: `m = 1`, no swap, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { margin: T::ONE, swap: false, axis: LAST_AXIS, reduction: Reduction::MeanByNonzero }
     }
 
-    /// The margin `m`, which is finite.
+    /// Sets the margin `m`, which is finite.
     #[must_use]
     pub const fn margin(self, margin: T) -> Self {
         Self { margin, ..self }

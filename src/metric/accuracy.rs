@@ -12,6 +12,8 @@ use crate::rows::{self, Batch, Class, Row, RowFormula, Work, inlined};
 use crate::simd::Lanes;
 use core::ops::Range;
 
+/// How often the prediction equals the label.
+///
 /// `Σ wᵢ·[predictionᵢ = labelᵢ] / Σ wᵢ`, for ids, booleans, strings or anything that compares.
 ///
 /// ```
@@ -30,7 +32,7 @@ pub struct Accuracy<T> {
 plain_metric!(Accuracy);
 
 impl<T: Real> Accuracy<T> {
-    /// The accuracy of nothing.
+    /// Creates the metric, with no examples yet.
     pub const fn new() -> Self {
         Self { ignored: None, tallies: [Tally::ZERO; 2] }
     }
@@ -133,7 +135,7 @@ pub struct TopKAccuracy<T> {
 }
 
 impl<T: Real> TopKAccuracy<T> {
-    /// The accuracy of nothing.
+    /// Creates the metric, with no examples yet.
     ///
     /// # Errors
     /// Unless `k` is from 1 to 2²⁴.

@@ -197,7 +197,9 @@ pub(crate) fn areas<T: Real>(histogram: &Histogram<T>) -> Areas<T> {
     }
 }
 
-/// The areas under the ROC and precision-recall curves, over TensorFlow's 200 evenly spaced
+/// How well a binary classifier ranks its positives above its negatives, in fixed memory.
+///
+/// It gives the areas under the ROC and precision-recall curves, over TensorFlow's 200 evenly spaced
 /// thresholds. Each example takes one step, in a histogram of 400 [tallies](Tally).
 ///
 /// Probabilities between the same two thresholds tie, which blurs a model whose scores crowd near
@@ -220,7 +222,7 @@ pub struct Auc<T> {
 plain_metric!(Auc);
 
 impl<T: Real> Auc<T> {
-    /// No examples yet.
+    /// Creates the metric, with no examples yet.
     pub const fn new() -> Self {
         // Without `const`, the array would be built on the stack and then moved.
         Self { ignored: None, tallies: const { [Tally::ZERO; TALLIES] } }

@@ -10,11 +10,15 @@ use crate::math::{Buffer, Total};
 use crate::operand::{LAST_AXIS, Labels, Logits, Real, Weights};
 use core::marker::PhantomData;
 
-/// The expected calibration error, `Σ (weight of a bin) · |mean label - mean probability| / Σ w`, over bins of
-/// equal width. A bin holds its lower edge, and the last also holds 1.
+/// How far a model's confidence is from how often it is right.
+///
+/// This is the expected calibration error, `Σ (weight of a bin) · |mean label - mean probability| / Σ w`,
+/// over bins of equal width. A bin holds its lower edge, and the last also holds 1.
 ///
 /// `S` is its memory: an array, slice or `Vec` of three [tallies](Tally) per bin. To lower the error, see
 /// [`fit_temperature`](super::fit_temperature).
+///
+/// The measure is as in Guo et al. (2017).
 ///
 /// ```
 /// use losskit::{Labels, Weights, metric::{Calibration, Tally}};

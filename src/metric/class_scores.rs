@@ -10,13 +10,13 @@ use crate::operand::Real;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ClassScores<T> {
-    /// `TP / (TP + FP)`.
+    /// The share of the class's predictions that are right: `TP / (TP + FP)`.
     pub precision: T,
-    /// `TP / (TP + FN)`.
+    /// The share of the class's examples that are found: `TP / (TP + FN)`.
     pub recall: T,
-    /// `2·TP / (2·TP + FP + FN)`, which is also the Dice score.
+    /// The harmonic mean of precision and recall: `2·TP / (2·TP + FP + FN)`, which is also the Dice score.
     pub f1: T,
-    /// `TP / (TP + FP + FN)`: the intersection over the union.
+    /// The intersection over the union: `TP / (TP + FP + FN)`.
     #[doc(alias = "jaccard", alias = "mean_iou")]
     pub iou: T,
 }

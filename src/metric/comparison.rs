@@ -51,7 +51,7 @@ pub struct ModelComparison<T> {
 plain_metric!(ModelComparison);
 
 impl<T: Real> ModelComparison<T> {
-    /// No tokens yet.
+    /// Creates the metric, with no tokens yet.
     pub const fn new() -> Self {
         Self { axis: LAST_AXIS, ignored: None, tallies: [Tally::ZERO; 8] }
     }
@@ -120,7 +120,7 @@ impl<T: Real> ModelComparison<T> {
         self.mean(ENTROPY).map(exponential)
     }
 
-    /// The base model's.
+    /// The base model's perplexity; `None` while the weights sum to zero.
     pub fn base_perplexity(&self) -> Option<Estimate<T>> {
         self.mean(BASE_ENTROPY).map(exponential)
     }

@@ -53,7 +53,9 @@ impl<T: Real> Plan<'_, T> {
     }
 }
 
-/// The weight of the examples with each label (rows) and prediction (columns).
+/// Shows which classes a model mistakes for which.
+///
+/// It holds the weight of the examples with each label (rows) and prediction (columns).
 ///
 /// `S` is its memory: an array, slice or `Vec` of `classes²` [tallies](Tally). It prints as a table.
 ///

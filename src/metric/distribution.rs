@@ -7,8 +7,10 @@ use crate::error::{Assured, Error, ErrorKind, Result};
 use crate::math::Total;
 use crate::operand::{ClassId, Ids, Real, View, Weights, check_option};
 
-/// The smoothed running share of each class, `(countᵢ + s) / Σⱼ (countⱼ + s)`, as used to resample
-/// a stream. `S` is its memory: an array, slice or `Vec` with one [tally](Tally) per class.
+/// Estimates how common each class is in a stream, so that you can resample it.
+///
+/// The share of a class is `(countᵢ + s) / Σⱼ (countⱼ + s)`, with the smoothing `s`. `S` is its memory: an
+/// array, slice or `Vec` with one [tally](Tally) per class.
 ///
 /// ```
 /// use losskit::{Weights, metric::{ClassDistribution, Tally}};

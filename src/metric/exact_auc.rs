@@ -23,9 +23,11 @@ impl<T: Real> Scored<T> {
     pub const EMPTY: Self = Self { score: T::ZERO, parts: [T::ZERO; 2] };
 }
 
-/// The areas under the ROC and precision-recall curves with a threshold at every distinct score,
-/// as scikit-learn has them. Only the order of the scores matters, so pass logits, which do not
-/// saturate. The examples are kept in your buffer, and a result sorts them there in `O(n log n)`.
+/// How well a binary classifier ranks its positives above its negatives, without binning the scores.
+///
+/// It gives the areas under the ROC and precision-recall curves with a threshold at every distinct score, as
+/// scikit-learn has them. Only the order of the scores matters, so pass logits, which do not saturate. The
+/// examples are kept in your buffer, and a result sorts them there in `O(n log n)`.
 ///
 /// ```
 /// use losskit::{Labels, Weights, metric::{ExactAuc, Scored}};
@@ -45,7 +47,7 @@ pub struct ExactAuc<'a, T> {
 }
 
 impl<'a, T: Real> ExactAuc<'a, T> {
-    /// No examples yet, and room for `buffer.len()`. Those of weight zero take none.
+    /// Creates the metric, with no examples yet, and room for `buffer.len()`. Those of weight zero take none.
     pub const fn new(buffer: &'a mut [Scored<T>]) -> Self {
         Self { buffer, len: 0, ignored: None }
     }
@@ -107,7 +109,8 @@ impl<'a, T: Real> ExactAuc<'a, T> {
         self.areas().precision_recall
     }
 
-    /// `Σₙ (recallₙ - recallₙ₋₁) · precisionₙ` over the thresholds; `None` until there is a positive.
+    /// The average precision: `Σₙ (recallₙ - recallₙ₋₁) · precisionₙ` over the thresholds; `None` until there
+    /// is a positive.
     #[doc(alias = "average_precision_score")]
     pub fn average_precision(&mut self) -> Option<T> {
         self.areas().average_precision

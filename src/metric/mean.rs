@@ -30,7 +30,7 @@ pub(crate) fn value<T: Real>([sum, weight]: &Sums<T>) -> Option<T> {
     ratio(sum.0, weight.0)
 }
 
-/// `Σ wᵢ·xᵢ / Σ wᵢ`: the mean of losses, labels, predictions or anything else.
+/// The running weighted mean of losses, labels, predictions or anything else: `Σ wᵢ·xᵢ / Σ wᵢ`.
 ///
 /// ```
 /// use losskit::{Weights, metric::Mean};
@@ -49,7 +49,7 @@ pub struct Mean<T> {
 plain_metric!(Mean);
 
 impl<T: Real> Mean<T> {
-    /// The mean of nothing.
+    /// Creates the metric, with no examples yet.
     pub const fn new() -> Self {
         Self { tallies: [Tally::ZERO; 2] }
     }
@@ -70,17 +70,19 @@ impl<T: Real> Mean<T> {
         value(&self.tallies)
     }
 
-    /// `Σ wᵢ·xᵢ`.
+    /// The numerator of the mean: `Σ wᵢ·xᵢ`.
     pub fn weighted_sum(&self) -> T {
         self.tallies[0].0.value()
     }
 
-    /// `Σ wᵢ`, with the weights broadcast.
+    /// The denominator of the mean: `Σ wᵢ`, with the weights broadcast.
     pub fn weight_sum(&self) -> T {
         self.tallies[1].0.value()
     }
 }
 
+/// How surprised a language model is by a text. Lower is better.
+///
 /// `exp(Σ wᵢ·lᵢ / Σ wᵢ)`, where `l` is the cross-entropy of each token.
 ///
 /// ```
@@ -100,7 +102,7 @@ pub struct Perplexity<T> {
 plain_metric!(Perplexity);
 
 impl<T: Real> Perplexity<T> {
-    /// The perplexity of nothing.
+    /// Creates the metric, with no tokens yet.
     pub const fn new() -> Self {
         Self { axis: LAST_AXIS, ignored: None, tallies: [Tally::ZERO; 2] }
     }

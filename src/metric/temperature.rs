@@ -12,8 +12,12 @@ use crate::operand::{LAST_AXIS, Labels, Logits, Real, Reduction, Weights};
 use crate::rows::{Class, Row, RowFormula, inlined};
 use crate::simd::Lanes;
 
-/// The `T` for which `softmax(logits / T)` has the least cross-entropy on held-out examples, with the classes on
-/// the last axis and a class id for each row. It takes about 35 passes over them, and 65 in `f64`.
+/// Calibrates a classifier, by finding the temperature to divide its logits by.
+///
+/// That is the `T` for which `softmax(logits / T)` has the least cross-entropy on held-out examples, with the
+/// classes on the last axis and a class id for each row. It takes about 35 passes over them, and 65 in `f64`.
+///
+/// This is the temperature scaling of Guo et al. (2017).
 ///
 /// ```
 /// use losskit::{Labels, View, Weights, metric::fit_temperature};
@@ -37,7 +41,8 @@ pub fn fit_temperature<'a, T: Real>(
     })
 }
 
-/// As [`fit_temperature`] for `sigmoid(logits / T)`, with a label in [0, 1] for each logit.
+/// Calibrates yes-or-no decisions: as [`fit_temperature`] for `sigmoid(logits / T)`, with a label in [0, 1]
+/// for each logit.
 ///
 /// # Errors
 /// As `fit_temperature`.

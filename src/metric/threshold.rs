@@ -86,7 +86,7 @@ pub struct PrecisionRecall<T> {
 }
 
 impl<T: Real> PrecisionRecall<T> {
-    /// No examples yet.
+    /// Creates the metric, with no examples yet.
     ///
     /// # Errors
     /// Unless the threshold is in (0, 1).
@@ -128,17 +128,18 @@ impl<T: Real> PrecisionRecall<T> {
         Ok(())
     }
 
-    /// `TP / (TP + FP)`; `None` while nothing is predicted positive.
+    /// The share of the positive predictions that are right: `TP / (TP + FP)`; `None` while nothing is
+    /// predicted positive.
     pub fn precision(&self) -> Option<T> {
         precision(&self.tallies)
     }
 
-    /// `TP / (TP + FN)`; `None` while no label is positive.
+    /// The share of the positive labels that are found: `TP / (TP + FN)`; `None` while no label is positive.
     pub fn recall(&self) -> Option<T> {
         recall(&self.tallies)
     }
 
-    /// `(TP + TN) / Σ w`; `None` while the weights sum to zero.
+    /// The share of all predictions that are right: `(TP + TN) / Σ w`; `None` while the weights sum to zero.
     pub fn accuracy(&self) -> Option<T> {
         accuracy(&self.tallies)
     }

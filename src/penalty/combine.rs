@@ -43,9 +43,13 @@ impl<T: Real> Balance<T> {
     }
 }
 
-/// Returns `main_loss + c · adversarial_loss`, and adds `c` times each adversarial gradient to the
-/// main one beside it. The coefficient `c` counts as a constant. If it is 0, the adversarial loss
-/// is absent, even if it is NaN.
+/// Adds an adversarial loss to a main one, such as a reconstruction loss, and keeps the two in balance.
+///
+/// It returns `main_loss + c · adversarial_loss`, and adds `c` times each adversarial gradient to the main
+/// one beside it. The coefficient `c` counts as a constant. If it is 0, the adversarial loss is absent, even
+/// if it is NaN.
+///
+/// This is TF-GAN's function of the same name.
 ///
 /// # Errors
 /// If the gradients differ in number or length, an option is not finite, or epsilon is negative.

@@ -48,7 +48,11 @@ impl<'a, T: Real> Reconstruction<'a, T> {
     }
 }
 
+/// CycleGAN's penalty, which asks data to come back unchanged from a trip through both generators.
+///
 /// `(mean |x̂ - x| + mean |ŷ - y|) / 2`, for the reconstructions of both domains.
+///
+/// The penalty is from Zhu et al. (2017). It is TF-GAN's function of the same name.
 ///
 /// # Errors
 /// If a reconstruction has another shape than its original, or a gradient the wrong length.

@@ -8,8 +8,12 @@ use crate::math::log;
 use crate::operand::{Real, Reduction, check_option};
 use crate::simd::Lanes;
 
-/// `l = ((x - y) / scale)² / 2 + log(scale · √(2π))`: how unlikely label `y` is under a Normal
-/// with predicted mean `x`. This is InfoGAN's penalty on a continuous code.
+/// InfoGAN's penalty on a continuous code: how unlikely a label is under a Normal of fixed scale.
+///
+/// `l = ((x - y) / scale)² / 2 + log(scale · √(2π))` for each predicted mean `x` and label `y`.
+///
+/// Predictions and labels have the same shape, and there is one loss for each element. For a predicted
+/// variance, use [`GaussianVarianceNll`](crate::loss::GaussianVarianceNll).
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, Weights, penalty::GaussianNll};
@@ -29,12 +33,12 @@ pub struct GaussianNll<T> {
 loss_options!(GaussianNll);
 
 impl<T: Real> GaussianNll<T> {
-    /// Scale 1, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: a scale of 1, and the mean over the nonzero weights.
     pub const fn new() -> Self {
         Self { scale: T::ONE, reduction: Reduction::MeanByNonzero }
     }
 
-    /// The standard deviation. Positive and finite.
+    /// Sets the standard deviation, which is positive and finite.
     #[must_use]
     pub const fn scale(self, scale: T) -> Self {
         Self { scale, ..self }

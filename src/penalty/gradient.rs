@@ -8,11 +8,15 @@ use crate::operand::{Geometry, Real, Reduction, Shape, check_factors, check_opti
 use crate::rows::{Class, Row, RowFormula, inlined};
 use crate::simd::Lanes;
 
-/// The penalty of WGAN-GP: `l = (√(Σ g² + epsilon) / target - 1)²`, one loss per example.
+/// The penalty of WGAN-GP, which keeps a critic smooth.
+///
+/// `l = (√(Σ g² + epsilon) / target - 1)²`, with one loss per example.
 ///
 /// The input `g` is the gradient of the critic's score with respect to its input, usually at the
 /// points that [`interpolate`](super::interpolate) gives. The sum spans every axis but the first.
 /// Takes [`Labels::NONE`](crate::Labels::NONE). Where the norm is 0, the gradient is 0.
+///
+/// The penalty is from Gulrajani et al. (2017). It is TF-GAN's `wasserstein_gradient_penalty`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Loss, View, Weights, penalty::GradientPenalty};
@@ -36,18 +40,19 @@ pub struct GradientPenalty<T> {
 loss_options!(GradientPenalty);
 
 impl<T: Real> GradientPenalty<T> {
-    /// Two-sided, with epsilon `1e-10`, target 1 and the mean over the nonzero weights.
+    /// Creates the penalty with its defaults: two-sided, with epsilon `1e-10`, target 1 and the mean over the
+    /// nonzero weights.
     pub const fn new() -> Self {
         Self { epsilon: None, target: T::ONE, one_sided: false, reduction: Reduction::MeanByNonzero }
     }
 
-    /// Added under the square root. Finite and not negative.
+    /// Sets what is added under the square root, which is finite and not negative.
     #[must_use]
     pub const fn epsilon(self, epsilon: T) -> Self {
         Self { epsilon: Some(epsilon), ..self }
     }
 
-    /// The norm that costs nothing. Positive and finite.
+    /// Sets the norm that costs nothing, which is positive and finite.
     #[must_use]
     pub const fn target(self, target: T) -> Self {
         Self { target, ..self }

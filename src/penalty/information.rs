@@ -145,11 +145,15 @@ fn normal_mean<T: Real>(
     normal.sum(part, code, Values::all(-factor), shape, count, out)
 }
 
-/// InfoGAN's penalty. There is one loss for each of at most 32 codes, `l = -mean log p(code)`, so
-/// `weights` are a scalar or one per code, not per example. TF-GAN's reduction is the default.
+/// InfoGAN's penalty, which makes the generator's structured inputs recoverable from its output.
+///
+/// There is one loss for each of at most 32 codes, `l = -mean log p(code)`, so `weights` are a scalar or one
+/// per code, not per example. TF-GAN's reduction is the default.
 ///
 /// `outputs` can ask for the weighted losses, an upstream gradient and the weights' gradient. Those
 /// of the distributions are asked for on each [`Code`].
+///
+/// The penalty is from Chen et al. (2016). It is TF-GAN's function of the same name.
 ///
 /// # Errors
 /// If a shape, length or class id is wrong, there are too many codes, or `outputs` has a `grad`.

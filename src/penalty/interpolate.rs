@@ -6,6 +6,8 @@ use crate::math::{Values, spans, sweep};
 use crate::operand::{Buffer, Real, View, Weights};
 use crate::simd::{Step, dispatch};
 
+/// Mixes real and generated examples, to give the points at which a gradient penalty is taken.
+///
 /// `real + alpha · (generated - real)`, with one `alpha` for each example along the first axis.
 /// WGAN-GP draws them uniformly from [0, 1].
 ///

@@ -4,7 +4,7 @@ use crate::math::{Total, sweep};
 use crate::operand::Real;
 use crate::simd::{Lanes, Step, dispatch};
 
-/// `√Σ x²` over every element of every tensor.
+/// The length of several tensors taken as one vector, for clipping or watching gradients: `√Σ x²`.
 ///
 /// It is accurate whenever the result is representable, even where the squares are not, and is 0
 /// for zeros or no elements. A NaN gives NaN.

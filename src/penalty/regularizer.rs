@@ -6,6 +6,8 @@ use crate::loss::{Call, Compute, Reduced, Writes, loss_options};
 use crate::operand::{Real, Reduction, check_factors};
 use crate::simd::Lanes;
 
+/// The regularizer that keeps parameters sparse (L1) or small (L2).
+///
 /// `l = l1 · |x| + l2 · x²` for each parameter, summed. As in Keras, there is no factor of one
 /// half. Takes [`Labels::NONE`](crate::Labels::NONE). The gradient at 0 is 0.
 ///
@@ -28,18 +30,18 @@ pub struct L1L2<T> {
 loss_options!(L1L2);
 
 impl<T: Real> L1L2<T> {
-    /// Both factors 0, and the sum.
+    /// Creates the regularizer with its defaults: both factors are 0, and the reduction is the sum.
     pub const fn new() -> Self {
         Self { l1: T::ZERO, l2: T::ZERO, reduction: Reduction::Sum }
     }
 
-    /// The factor on `|x|`. Finite and not negative.
+    /// Sets the factor on `|x|`, which is finite and not negative.
     #[must_use]
     pub const fn l1(self, factor: T) -> Self {
         Self { l1: factor, ..self }
     }
 
-    /// The factor on `x²`. Finite and not negative.
+    /// Sets the factor on `x²`, which is finite and not negative.
     #[must_use]
     pub const fn l2(self, factor: T) -> Self {
         Self { l2: factor, ..self }

@@ -5,8 +5,10 @@ use crate::operand::{Grad, Logits, Real, Sink};
 use crate::product::{Matrix, Stored, batch_rows, fill_rows, multiply, multiply_stored};
 use core::ops::Range;
 
-/// A fully connected layer, `y = x·K + b`, on weights where they lie: in either layout, and in any type
-/// that [`Logits`] can hold, such as bf16. It allocates nothing.
+/// Applies a fully connected layer to weights that you own, such as a language model's output layer.
+///
+/// It computes `y = x·K + b`, and allocates nothing. The weights may have either layout, and any type that
+/// [`Logits`] can hold, such as bf16.
 ///
 /// ```
 /// use losskit::{Grad, Logits, View, tensor::Projection};
@@ -29,7 +31,7 @@ pub struct Projection<'a, T> {
 }
 
 impl<'a, T: Real> Projection<'a, T> {
-    /// From weights of shape `[outputs, inputs]`, as PyTorch and TFLite store them.
+    /// Creates the layer from weights of shape `[outputs, inputs]`, as PyTorch and TFLite store them.
     ///
     /// # Errors
     /// Unless they have two axes, neither of size 0.
@@ -37,7 +39,7 @@ impl<'a, T: Real> Projection<'a, T> {
         Self::new(weights.into(), true)
     }
 
-    /// From a kernel of shape `[inputs, outputs]`, as Keras and Flax store it.
+    /// Creates the layer from a kernel of shape `[inputs, outputs]`, as Keras and Flax store it.
     ///
     /// # Errors
     /// As [`linear`](Self::linear).
@@ -70,7 +72,7 @@ impl<'a, T: Real> Projection<'a, T> {
         self.kernel().columns
     }
 
-    /// `y = x·K + b`, for any number of rows.
+    /// Applies the layer to any number of rows: `y = x·K + b`.
     ///
     /// # Errors
     /// If a length does not fit the layer.

@@ -10,6 +10,8 @@ use crate::math::Values;
 use crate::operand::{Geometry, Grad, Logits, Real, Source, precompiled};
 use crate::rows::{self, Batch, RowFormula, Work};
 
+/// Turns logits into probabilities along one axis. `out` has the shape of the logits.
+///
 /// `exp(xᵢ) / Σ exp(xⱼ)` along `axis`. A NaN, or nothing but `-inf`, makes that line NaN.
 ///
 /// # Errors
@@ -26,6 +28,8 @@ pub fn softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, axis: isize, out: 
     probabilities(&logits.into(), axis, out)
 }
 
+/// Turns logits into log-probabilities along one axis. `out` has the shape of the logits.
+///
 /// `xᵢ - log Σ exp(xⱼ)` along `axis`, accurate also where it is nearly 0.
 ///
 /// # Errors
@@ -42,6 +46,8 @@ pub fn log_softmax<'a, T: Real>(logits: impl Into<Logits<'a, T>>, axis: isize, o
     log_probabilities(&logits.into(), axis, out)
 }
 
+/// Reduces some axes to the logarithm of a softmax's denominator, which is also a smooth maximum.
+///
 /// `log Σ exp(x)` over `axes`, without overflow. `-inf` for no terms, or only `-inf`.
 ///
 /// # Errors

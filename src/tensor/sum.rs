@@ -5,7 +5,7 @@ use super::repeats::{divided_sum, repeat};
 use crate::error::{Error, Result};
 use crate::operand::{Grad, Real, Shape, Sink, View};
 
-/// `Σ x` over `axes`, with an error that does not grow with the number of terms.
+/// Adds the values up over `axes`, with an error that does not grow with the number of terms.
 ///
 /// # Errors
 /// If an axis is out of range or named twice, or `out` has the wrong length.
@@ -26,7 +26,7 @@ pub fn sum<'a, T: Real>(
     forward(&values.into(), axes.into(), false, out)
 }
 
-/// `Σ x / n` over `axes`. It is finite for finite terms, and 0 for none.
+/// Averages the values over `axes`. The mean is finite for finite terms, and 0 for none.
 ///
 /// # Errors
 /// If an axis is out of range or named twice, or `out` has the wrong length.

@@ -8,8 +8,10 @@ use super::table::ExpTable;
 use crate::error::{Assured, Error, Result, impossible};
 use crate::operand::{ClassId, class_of};
 
-/// The sum of the cross-entropies of rows of `classes` logits, each against its class in `labels`, in
-/// units of 2⁻¹⁶.
+/// The classification loss and its gradient, for training without an FPU.
+///
+/// It returns the sum of the cross-entropies of rows of `classes` logits, each against its class in `labels`,
+/// in units of 2⁻¹⁶.
 ///
 /// `grad` receives `softmax(logits) - one_hot(label)` in units of 2⁻¹⁵, from -32,767 to 32,767. That is
 /// the gradient by the real logits, not by their integers.
@@ -57,7 +59,9 @@ pub fn sparse_softmax_cross_entropy<Q: Quantized>(
     Ok(loss)
 }
 
-/// The sum of the binary cross-entropies of `logits` against `labels` of 0 or 1, in units of 2⁻¹⁶.
+/// The loss of yes-or-no decisions and its gradient, for training without an FPU.
+///
+/// It returns the sum of the binary cross-entropies of `logits` against `labels` of 0 or 1, in units of 2⁻¹⁶.
 ///
 /// `grad` receives `sigmoid(logit) - label` in units of 2⁻¹⁵, from -32,767 to 32,767. That is the
 /// gradient by the real logits, not by their integers.

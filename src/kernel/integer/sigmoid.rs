@@ -5,8 +5,10 @@ use super::logarithm::Factored;
 use super::table::{ExpTable, SigmoidTable};
 use crate::error::{Error, Result};
 
-/// The sigmoid of each logit, quantized as [`Quantized`] says. `table` is a [`SigmoidTable`] for `i8` and
-/// `u8`, and an [`ExpTable`] for `i16`.
+/// Turns each quantized logit into the quantized probability of a yes.
+///
+/// It writes the sigmoid of each logit, quantized as [`Quantized`] says. `table` is a [`SigmoidTable`] for
+/// `i8` and `u8`, and an [`ExpTable`] for `i16`.
 ///
 /// The result is within one step of the rounded exact value. For `i8` it has the bits of TFLite Micro's
 /// `LOGISTIC` wherever that is as close, which is everywhere below a scale of 4.

@@ -9,7 +9,9 @@ use super::row::{check_classes, distance, largest, sum};
 use super::table::ExpTable;
 use crate::error::{Error, ErrorKind, Result};
 
-/// The softmax of each row of `classes` logits, quantized as [`Quantized`] says.
+/// Turns quantized logits into quantized probabilities.
+///
+/// It writes the softmax of each row of `classes` logits, quantized as [`Quantized`] says.
 ///
 /// For `i8` these are the bits of TFLite Micro's `SOFTMAX`, unless that overflows or its sum is off by
 /// more than a step of the output. The result is within one step of the rounded exact value; for `i16`,
@@ -42,7 +44,9 @@ pub fn softmax<Q: Quantized>(table: &ExpTable<Q>, logits: &[Q], classes: usize, 
     Ok(())
 }
 
-/// The logarithm of the softmax of each row of `classes` logits, quantized as [`Quantized`] says.
+/// Turns quantized logits into quantized log-probabilities.
+///
+/// It writes the logarithm of the softmax of each row of `classes` logits, quantized as [`Quantized`] says.
 ///
 /// It saturates near -16. Above that it is within one step of the rounded exact value; for `i16`, one
 /// more for every 262,144 classes.

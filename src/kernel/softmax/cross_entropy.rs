@@ -5,6 +5,8 @@ use crate::error::{Error, Result};
 use crate::operand::{ClassId, Grad, Real, class_of, precompiled};
 use crate::rows::{Slices, run_one};
 
+/// The classification loss of one example whose label is a distribution over the classes.
+///
 /// `-Σ labelsⱼ · log softmax(logits)ⱼ`. A class whose label is 0 adds nothing, even at `-inf`.
 ///
 /// # Errors
@@ -20,7 +22,7 @@ pub fn softmax_cross_entropy<T: Real>(logits: &[T], labels: &[T]) -> Result<T> {
     dense(Slices::new(logits, None), labels)
 }
 
-/// [`softmax_cross_entropy`] and its gradient, `softmax(logits) · Σ labels - labels`.
+/// For training: computes [`softmax_cross_entropy`] and its gradient, `softmax(logits) · Σ labels - labels`.
 ///
 /// # Errors
 /// If the lengths differ.
@@ -37,7 +39,7 @@ pub fn softmax_cross_entropy_fused<T: Real>(logits: &[T], labels: &[T], grad: Gr
     dense(Slices::new(logits, Some(grad.into_sink("grad", logits.len())?)), labels)
 }
 
-/// [`softmax_cross_entropy_fused`] where the logits become their gradient.
+/// Trains without a second buffer: as [`softmax_cross_entropy_fused`], but the gradient replaces the logits.
 ///
 /// # Errors
 /// If the lengths differ.
@@ -53,6 +55,8 @@ pub fn softmax_cross_entropy_in_place<T: Real>(logits: &mut [T], labels: &[T]) -
     dense(Slices::in_place(logits), labels)
 }
 
+/// The classification loss of one example whose label is a class id.
+///
 /// `-log softmax(logits)[class]`, accurate however small.
 ///
 /// # Errors
@@ -68,7 +72,8 @@ pub fn sparse_softmax_cross_entropy<T: Real>(logits: &[T], class: impl ClassId) 
     sparse(Slices::new(logits, None), class.widen())
 }
 
-/// [`sparse_softmax_cross_entropy`] and its gradient, `softmax(logits) - one_hot(class)`.
+/// For training: computes [`sparse_softmax_cross_entropy`] and its gradient,
+/// `softmax(logits) - one_hot(class)`.
 ///
 /// # Errors
 /// If the lengths differ, or `class` is not an index of `logits`.
@@ -89,7 +94,8 @@ pub fn sparse_softmax_cross_entropy_fused<T: Real>(
     sparse(Slices::new(logits, Some(grad.into_sink("grad", logits.len())?)), class.widen())
 }
 
-/// [`sparse_softmax_cross_entropy_fused`] where the logits become their gradient.
+/// Trains without a second buffer: as [`sparse_softmax_cross_entropy_fused`], but the gradient replaces the
+/// logits.
 ///
 /// # Errors
 /// If `class` is not an index of `logits`.

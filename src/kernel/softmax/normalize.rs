@@ -6,6 +6,8 @@ use crate::error::{Error, Result};
 use crate::operand::{Geometry, Grad, Logits, Real, Sink, precompiled};
 use crate::rows::{self, Batch, Slices, Work, run_one};
 
+/// Turns the logits of one example into probabilities that sum to 1.
+///
 /// `exp(xᵢ) / Σ exp(xⱼ)`. A NaN, or nothing but `-inf`, makes every result NaN.
 ///
 /// # Errors
@@ -60,6 +62,8 @@ pub fn softmax_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_, T>
     Ok(())
 }
 
+/// Turns the logits of one example into log-probabilities.
+///
 /// `xᵢ - log Σ exp(xⱼ)`, accurate also where it is nearly 0.
 ///
 /// # Errors
@@ -104,6 +108,8 @@ pub fn log_softmax_backward<T: Real>(logits: &[T], upstream: &[T], grad: Grad<'_
     dense(Slices::new(logits, Some(out)), upstream).map(drop)
 }
 
+/// The logarithm of a softmax's denominator, which is also a smooth maximum.
+///
 /// `log Σ exp(xⱼ)`, without overflow. `-inf` if there are no logits, or only `-inf`.
 ///
 /// ```

@@ -16,7 +16,9 @@ const KEPT: usize = if cfg!(hosted) { BLOCK } else { 40 };
 /// The others are read this many at a time.
 const SPARE: usize = if cfg!(hosted) { BLOCK } else { 8 };
 
-/// [`softmax`](super::normalize::softmax) quantized as TFLite does it, with scale 1/256 and zero
+/// Turns the logits of one example into the int8 probabilities that a TFLite model outputs.
+///
+/// This is [`softmax`](super::normalize::softmax) quantized as TFLite does it, with scale 1/256 and zero
 /// point -128: `min(round(256 · p) - 128, 127)`, within one step of the exact value.
 ///
 /// The whole input is **one row**, whatever its shape. TFLite normalizes each row of a batch; for

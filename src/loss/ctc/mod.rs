@@ -18,7 +18,8 @@ use sequence::Sequence;
 /// Ids are kept in floats, which hold no more exactly.
 const MOST_CLASSES: usize = 1 << 24;
 
-/// The loss of speech and handwriting models, whose frames are not aligned with their targets:
+/// The loss of speech and handwriting models, whose frames are not aligned with their targets.
+///
 /// `l = -log Σ p(path)`, over the paths that give the target once repeats are merged and blanks dropped.
 ///
 /// Logits are `[sequences, frames, classes]`, and there is one loss per sequence. The targets are
@@ -27,6 +28,8 @@ const MOST_CLASSES: usize = 1 << 24;
 ///
 /// A target that has no path, as when it is longer than its input, has an infinite loss and a gradient of NaN,
 /// unless [`zero_infinity`](Self::zero_infinity) is set. The loss is never negative. There may be 2²⁴ classes.
+///
+/// This is the connectionist temporal classification of Graves et al. (2006), and PyTorch's `CTCLoss`.
 ///
 /// ```
 /// use losskit::{Grad, Labels, Outputs, View, Weights, loss::Ctc};
@@ -118,7 +121,8 @@ impl<T: Real> Batch<'_, T> {
 }
 
 impl<T: Real> Ctc<T> {
-    /// From logits, with a blank of 0, and the mean over the sequences of nonzero weight.
+    /// Creates the loss with its defaults: it takes logits, the blank is class 0, and the result is the mean
+    /// over the sequences of nonzero weight.
     pub const fn new() -> Self {
         Self {
             blank: 0,
@@ -130,7 +134,7 @@ impl<T: Real> Ctc<T> {
         }
     }
 
-    /// The class of the blank. A target that holds it is an error.
+    /// Sets the class of the blank. A target that holds it is an error.
     #[must_use]
     pub const fn blank(self, blank: usize) -> Self {
         Self { blank, ..self }
@@ -172,7 +176,8 @@ impl<T: Real> Ctc<T> {
         Lattice::<T>::scratch_len(frames, longest_target).saturating_add(sequences).saturating_add(classes)
     }
 
-    /// As [`Loss::compute`](super::Loss::compute). The gradient of a zero weight takes its loss as 0.
+    /// Computes the reduced loss and whatever `outputs` asks for, as [`Loss::compute`](super::Loss::compute)
+    /// does. In the gradient of a zero weight, that sequence's loss counts as 0.
     ///
     /// # Errors
     /// If a shape, length, target or option is wrong. Nothing is then written.

@@ -9,8 +9,9 @@ use crate::kernel::one_by_one::weighed;
 use crate::operand::{Geometry, Given, Grad, LAST_AXIS, Real, Reduction, Shape, Source, check_factors};
 use tile::{Activation, MOST_CLASSES, Mask, Overlap, Pixels};
 
-/// The segmentation loss for shapes that cover few pixels: one less the overlap of the predicted probabilities
-/// `p` with the labels `y`,
+/// The segmentation loss for shapes that cover few pixels.
+///
+/// It is one minus the overlap of the predicted probabilities `p` with the labels `y`:
 ///
 /// `l = 1 - (2·Σ min(p, y) + s) / (Σ p + Σ y + s)`.
 ///
@@ -23,6 +24,8 @@ use tile::{Activation, MOST_CLASSES, Mask, Overlap, Pixels};
 ///
 /// Labels are in [0, 1] and in the shape of the logits, or one class id per pixel if there are several
 /// classes. The labels of a single class may lack its axis.
+///
+/// The loss is after Milletari et al. (2016), without the squares in their denominator.
 ///
 /// ```
 /// use losskit::{Labels, Loss, View, Weights, loss::Dice};
@@ -49,7 +52,8 @@ pub struct Dice<T> {
 loss_options!(Dice);
 
 impl<T: Real> Dice<T> {
-    /// Over the sigmoid of one class, per image, with `s = 0`, and the mean over the nonzero weights.
+    /// Creates the loss with its defaults: the sigmoid of one class, a loss for each image, `s = 0`, and the
+    /// mean over the nonzero weights.
     pub const fn new() -> Self {
         Self {
             activation: Activation::Sigmoid,
@@ -88,8 +92,8 @@ impl<T: Real> Dice<T> {
         Self { costs: Some([false_positive, false_negative]), ..self }
     }
 
-    /// `s`, finite and not negative. Without it, an image that lacks a class has no gradient for it, and
-    /// a loss of 1 until every probability has underflowed to 0.
+    /// Sets the smoothing `s`, which is finite and not negative. Without it, an image that lacks a class has
+    /// no gradient for that class, and a loss of 1 until every probability has underflowed to 0.
     #[must_use]
     pub const fn smoothing(self, smoothing: T) -> Self {
         Self { smoothing, ..self }
