@@ -1,4 +1,42 @@
-#![doc = include_str!("../README.md")]
+//! Loss functions, their gradients and metrics for any CPU, from a Cortex-M0 to a server.
+//!
+//! The core is `no_std`, allocates nothing and cannot panic. You pass it a model's logits and the labels, as
+//! they lie in your memory, and get back the loss and its gradient.
+//!
+//! ```
+//! use losskit::{Grad, Labels, Loss, View, Weights, loss::SoftmaxCrossEntropy};
+//!
+//! let logits = View::matrix(&[[0.0_f32, 0.0], [1.0, 1.0]]);
+//! let (loss, labels, mut grad) = (SoftmaxCrossEntropy::new(), Labels::classes(&[0, 1]), [0.0; 4]);
+//! let mean = loss.forward_backward(logits, labels, Weights::ONE, Grad::overwrite(&mut grad))?;
+//! assert!((mean.value() - 2.0_f32.ln()).abs() < 1e-6);
+//! assert_eq!(grad, [-0.25, 0.25, 0.25, -0.25]);
+//! # Ok::<(), losskit::Error>(())
+//! ```
+//!
+//! # Where to begin
+//!
+//! [Getting started](manual::getting_started) has five complete programs, and is the first page of
+//! [the manual](manual). [The ten rules](manual::rules) say what happens with padding, NaN and bad labels.
+//!
+//! | tier | use it when |
+//! |---|---|
+//! | [`kernel`] | you handle one example at a time, or flash is scarce |
+//! | [`loss`] | you train on batches, or port a loss from [PyTorch](manual::pytorch) or [TensorFlow](manual::tensorflow) |
+//! | [`head`] | you also want predictions and metrics for a classifier or a regression |
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `std` (default) | AVX2 and AVX-512 chosen at run time, owned conveniences, and the module `gan` |
+//! | `train` | `Mlp`, the training loop, checkpoints and TensorBoard summaries |
+//! | `half` | f16 and bf16 logits, labels and gradients |
+//! | `rayon` | threads for large calls, with the same bits on any number of them |
+//! | `serde` | serialization of metric state |
+//! | `ndarray` | its views as inputs and outputs, without a copy |
+//! | `defmt` | errors in firmware logs |
+
 #![no_std]
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -57,16 +95,5 @@ pub use operand::NdarrayExt;
 pub use operand::{ClassId, Grad, Labels, Logits, Real, Reduction, View, Weights};
 pub use simd::Backend;
 
-#[cfg(all(doctest, feature = "std"))]
-#[doc = include_str!("../docs/heads.md")]
-struct HeadsManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/embedded.md")]
-#[doc = include_str!("../docs/integer.md")]
-#[doc = include_str!("../docs/learning.md")]
-struct EmbeddedManual;
-
-#[cfg(all(doctest, feature = "ndarray", feature = "defmt"))]
-#[doc = include_str!("../docs/ecosystem.md")]
-struct EcosystemManual;
+#[cfg(any(doc, doctest))]
+pub mod manual;

@@ -1,7 +1,7 @@
 """Runs optax, PyTorch, torchvision and Keras and prints `tests/losses/peers.json`.
 
 `cases` probe the accuracy of the focal loss and the KL divergence. `recipes` are the results that
-docs/losses.md says how to get, all from one set of `inputs`.
+the manual says how to get, all from one set of `inputs`.
 
 pip install keras==3.16.0 optax==0.2.9 torch==2.16.0 torchvision==0.29.2
 KERAS_BACKEND=jax python3 tools/peer_vectors.py > tests/losses/peers.json

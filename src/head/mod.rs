@@ -1,5 +1,6 @@
 //! Heads: from logits to predictions, a training loss and evaluation metrics, for one kind of
 //! problem each. They follow `tf.estimator`'s, and need no allocator.
+//! [The manual](crate::manual::heads) compares the heads and lists their metrics.
 //!
 //! | mode | call |
 //! |---|---|

@@ -3,6 +3,8 @@
 //! Each loss is a small `Copy` value of options, with TensorFlow's defaults. Most are used through
 //! the [`Loss`] trait, and those with several inputs through [`JointLoss`]. [`Ctc`], [`InfoNce`],
 //! [`LinearCrossEntropy`] and [`NPairs`] need scratch memory, and have methods of their own.
+//!
+//! [The manual](crate::manual::losses) has them all in tables, and explains weights, reductions and layouts.
 
 /// Adds what every loss has: `Default`, `reduction` and the `Loss` impl. The type needs a
 /// `const fn new()`, a field `reduction` and a `Compute` impl.
@@ -140,7 +142,3 @@ pub(crate) use driver::Call;
 pub(crate) use interface::Compute;
 pub(crate) use outputs::Writes;
 pub(crate) use reduced::{value_of, weighted_mean};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/losses.md")]
-struct Manual;

@@ -1,4 +1,4 @@
-//! Each loss of PyTorch as the call that `docs/losses.md` gives for it.
+//! Each loss of PyTorch as the call that `docs/pytorch.md` gives for it.
 
 use crate::case::{Answer, Case, Tensor, Verdict};
 use losskit::loss::*;

@@ -95,7 +95,7 @@ fn unit_rows(values: &[f64]) -> Vec<f64> {
     values.chunks(CLASSES).flat_map(|row| row.iter().map(move |value| value / global_norm(&[row]))).collect()
 }
 
-/// Does what docs/losses.md says to do for this result of another library.
+/// Does what the manual says to do for this result of another library.
 fn follow(recipe: &str, inputs: &Value) -> [Vec<f64>; 2] {
     use Reduction::{DivideBy, MeanByCount, MeanByWeight, Sum};
     let input = |name: &str| numbers(&inputs[name]);

@@ -1,4 +1,4 @@
-/* The job whose flash, RAM and instructions docs/learning.md states. */
+/* The job whose flash, RAM and instructions docs/costs.md states. */
 #include "learner_kind.h"
 
 enum { FEATURES = 64, CLASSES = 12 };

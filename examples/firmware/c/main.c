@@ -1,4 +1,4 @@
-/* Calls losskit from C on a Cortex-M4F. docs/embedded.md has the commands that build it. */
+/* Calls losskit from C on a Cortex-M4F. docs/linking.md has the commands that build it. */
 #include <losskit.h>
 #include <math.h>
 #include <stdint.h>

@@ -2,7 +2,8 @@
 //!
 //! A logit `q` stands for `scale · (q - zero_point)`. A table made once for that scale takes the
 //! place of the exponential. The softmax family takes a batch: rows of `classes` logits, one after
-//! another. The results are the same on every CPU.
+//! another. The results are the same on every CPU. [The manual](crate::manual::integer) has the
+//! formats of the outputs and their errors.
 //!
 //! ```
 //! use losskit::kernel::integer::{self, ExpTable};
