@@ -141,7 +141,7 @@ def loss_reference(job: Job, x: np.ndarray, given: Inputs) -> Outcome:
         labels = (
             given["labels"]
             if "labels" in given
-            else np.indices(x.shape, sparse=True)[1] == given["classes"][:, None]
+            else np.arange(job.columns).reshape(-1, *[1] * (x.ndim - 2)) == given["classes"][:, None]
         )
         loss, gradient = cross_entropy(x, labels * (1 - job.smoothing) + job.smoothing / job.columns)
     return Outcome(loss, gradient.ravel() if job.gradient else flat())

@@ -10,6 +10,7 @@ import sys
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import install
 import report
@@ -130,7 +131,7 @@ def run(arguments: argparse.Namespace) -> None:
             backends = [contestant.read() for contestant in contestants]
             machine = f"{cpu_name()}, one core, losskit on {backends[0]}"
             print(machine, file=sys.stderr)
-            record = (
+            record: dict[str, Any] = (
                 json.loads(arguments.record.read_text())
                 if arguments.keep
                 else {"machine": machine, "timings": {}}

@@ -10,7 +10,7 @@ use crate::math::{BLOCK, Buffer, Values, spans};
 use crate::operand::{
     Given, Grad, Ids, Labels, Logits, Real, Reduction, Shape, Sink, Source, Weights, check_normal,
 };
-use crate::product::{Matrix, multiply_stored};
+use crate::product::{Matrix, multiply_in, room_len};
 
 /// The queries whose similarities are one matrix product.
 const BAND: usize = if cfg!(simd) { 256 } else { 1 };
@@ -64,10 +64,16 @@ impl<T: Real> InfoNce<T> {
         Self { normalize, ..self }
     }
 
-    /// The least length of `scratch`: at most `examples · (4 · width + 262)`. Its contents never matter.
+    /// The least length of `scratch`: at most `examples · (4 · width + 262)` and 512 KiB. Its contents never matter.
     pub const fn scratch_len(examples: usize, width: usize) -> usize {
         let band = if examples < BAND { examples } else { BAND };
-        examples.saturating_mul(width.saturating_mul(4).saturating_add(6 + band))
+        examples
+            .saturating_mul(width.saturating_mul(4).saturating_add(6 + band))
+            .saturating_add(Self::room_len(examples, width))
+    }
+
+    const fn room_len(examples: usize, width: usize) -> usize {
+        room_len::<T>(examples.saturating_mul(examples).saturating_mul(width))
     }
 
     /// As [`Loss::compute`](super::Loss::compute), where [`Outputs::grad`] is that of the queries. The keys come
@@ -141,6 +147,7 @@ impl<T: Real> InfoNce<T> {
         let (examples, width) = (call.shape.size(0), call.shape.size(1));
         let [weights, has_positive, losses, targets] =
             core::array::from_fn(|_| scratch.split_off_mut(..examples).assured());
+        let room = scratch.split_off_mut(..Self::room_len(examples, width)).assured();
         let numbers = |start: usize, out: &mut [i64]| {
             out.iter_mut().zip(start as i64..).for_each(|(slot, id)| *slot = id)
         };
@@ -164,7 +171,8 @@ impl<T: Real> InfoNce<T> {
             let (own, slopes) = (start * width..(start + len) * width, scratch.part_mut(0..len * examples));
             let all = &Source::native(keys.as_ref().unwrap_or(&queries).values);
             let (band, all) = (queries.values.part(own.clone()), Matrix::new(all, examples, width));
-            multiply_stored(
+            multiply_in(
+                room,
                 &Matrix::new(band, len, width),
                 &all.transposed(),
                 Sink::overwrite(slopes).scale(sharpness),
@@ -185,11 +193,12 @@ impl<T: Real> InfoNce<T> {
             }
             let slopes = Matrix::new(&*slopes, len, examples);
             if wanted[0] {
-                multiply_stored(&slopes, &all, Sink::accumulate(queries.slopes.part_mut(own)));
+                multiply_in(room, &slopes, &all, Sink::accumulate(queries.slopes.part_mut(own)));
             }
             if wanted[1] {
                 let out = keys.as_mut().map_or(&mut *queries.slopes, |keys| keys.slopes);
-                multiply_stored(
+                multiply_in(
+                    room,
                     &slopes.transposed(),
                     &Matrix::new(&Source::native(band), len, width),
                     Sink::accumulate(out),

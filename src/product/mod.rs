@@ -46,17 +46,29 @@ fn choose<T: Real>(left: &Plain<'_, T>, right: &Plain<'_, T>, mut out: Sink<'_, 
     }
 }
 
+/// As [`multiply`], for any layouts and any storage of `right`. The storage does not change the bits.
+#[inline(always)]
+pub(crate) fn multiply_stored<T: Real>(left: &Plain<'_, T>, right: &Stored<'_, T>, out: Sink<'_, T>) {
+    multiply_in(&mut [], left, right, out);
+}
+
+/// The scratch memory that makes products of about so many multiplications faster. For small ones it is none.
+pub(crate) const fn room_len<T>(multiplications: usize) -> usize {
+    if cfg!(simd) && multiplications >= 1 << 24 { (512 << 10) / size_of::<T>() } else { 0 }
+}
+
 precompiled!(
-    /// As [`multiply`], for any layouts and any storage of `right`. The storage does not change the bits.
-    pub(crate) fn multiply_stored(left: &Plain<'_, T>, right: &Stored<'_, T>, out: Sink<'_, T>) = run_stored
+    /// As [`multiply_stored`], with [`room_len`] elements of scratch memory.
+    pub(crate) fn multiply_in(room: &mut [T], left: &Plain<'_, T>, right: &Stored<'_, T>, out: Sink<'_, T>) = run_stored
 );
 
 #[inline(always)]
-fn run_stored<T: Real>(left: &Plain<'_, T>, right: &Stored<'_, T>, out: Sink<'_, T>) {
+fn run_stored<T: Real>(room: &mut [T], left: &Plain<'_, T>, right: &Stored<'_, T>, out: Sink<'_, T>) {
     debug_assert!(left.columns == right.rows && out.out.len() == left.rows * right.columns);
+    debug_assert!(room.is_empty() || room.len() == room_len::<T>(usize::MAX));
     #[cfg(simd)]
     if left.columns > 0 && !out.out.is_empty() && !matches!(Engine::current(), Engine::Scalar) {
-        return blocked::multiply(left, right, out);
+        return blocked::multiply(left, right, out, room);
     }
     plain::multiply(left, right, out);
 }

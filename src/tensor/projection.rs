@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::operand::{Grad, Logits, Real, Sink};
-use crate::product::{Matrix, Stored, batch_rows, fill_rows, multiply, multiply_stored};
+use crate::product::{Matrix, Stored, batch_rows, fill_rows, multiply, multiply_in, multiply_stored};
 use core::ops::Range;
 
 /// Applies a fully connected layer to weights that you own, such as a language model's output layer.
@@ -101,11 +101,11 @@ impl<'a, T: Real> Projection<'a, T> {
     }
 
     /// Some of the outputs of each row of `x`, whose lengths fit.
-    pub(crate) fn forward_part(&self, x: &[T], outputs: Range<usize>, y: &mut [T]) {
+    pub(crate) fn forward_part(&self, x: &[T], outputs: Range<usize>, y: &mut [T], room: &mut [T]) {
         fill_rows(self.bias.get(outputs.clone()).unwrap_or_default(), y);
         let x = Matrix::new(x, x.len().checked_div(self.inputs()).unwrap_or(0), self.inputs());
         let out = Sink { out: y, scale: T::ONE, accumulate: !self.bias.is_empty() };
-        multiply_stored(&x, &self.kernel().columns(outputs), out);
+        multiply_in(room, &x, &self.kernel().columns(outputs), out);
     }
 
     /// `K`, which is `[inputs, outputs]`.

@@ -8,6 +8,7 @@ mod support;
 mod element_types;
 mod extremes;
 mod hard_cases;
+mod large_products;
 #[cfg(feature = "half")]
 mod layouts;
 mod n_pairs;

@@ -8,6 +8,7 @@ use super::driver::Reducer;
 use super::{Call, Compute, Outputs, Reduced, SoftmaxCrossEntropy, Writes};
 use crate::error::{Assured, Error, InRange, Result};
 use crate::operand::{Given, Grad, Ids, LAST_AXIS, Labels, Logits, Real, Shape, Sink, Source, Weights};
+use crate::product::room_len;
 use crate::tensor::Projection;
 
 /// The most tokens whose logits are one matrix product.
@@ -51,6 +52,8 @@ struct Chunk<'a, T> {
     factors: &'a [T],
     features: &'a mut [T],
     losses: &'a mut [T],
+    /// Lent to the products.
+    room: &'a mut [T],
 }
 
 /// The gradients of the layer's weights and bias, where they are wanted.
@@ -63,31 +66,44 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
     }
 
     /// The least length of `scratch` for a call with a gradient. Its contents never matter. It is one element for
-    /// each token and room for the logits of up to 256, within 32 MiB if that holds one token's. A microcontroller
-    /// takes one token at a time.
+    /// each token, the logits of up to 256, and 512 KiB for a large product. That is within 32 MiB if those hold one
+    /// token's logits. A microcontroller takes one token at a time.
     pub fn scratch_len(&self, tokens: usize) -> usize {
         let each = self.layer.inputs().saturating_add(self.layer.outputs());
-        each.saturating_mul(self.wide_chunk(tokens)).saturating_add(tokens)
+        each.saturating_mul(self.wide_chunk(tokens)).saturating_add(self.fixed_len(tokens))
     }
 
     /// The least length for a call without a gradient, which is within 2 MiB up to 100,000 tokens and a width of
     /// 50,000. With less than [`scratch_len`](Self::scratch_len), the loss rounds differently.
     pub fn forward_scratch_len(&self, tokens: usize) -> usize {
         let (chunk, classes) = self.narrow_chunk(tokens);
-        let len = self.layer.inputs().saturating_add(classes).saturating_mul(chunk).saturating_add(tokens);
+        let len = self
+            .layer
+            .inputs()
+            .saturating_add(classes)
+            .saturating_mul(chunk)
+            .saturating_add(self.fixed_len(tokens));
         len.min(self.scratch_len(tokens))
     }
 
+    /// The losses, and the room of the products.
+    fn fixed_len(&self, tokens: usize) -> usize {
+        let weights = self.layer.inputs().saturating_mul(self.layer.outputs());
+        tokens.saturating_add(room_len::<T>(weights.saturating_mul(tokens)))
+    }
+
     fn wide_chunk(&self, tokens: usize) -> usize {
-        let room = (BUDGETS[0] / size_of::<T>()).saturating_sub(tokens);
+        let room = (BUDGETS[0] / size_of::<T>()).saturating_sub(self.fixed_len(tokens));
         let most = room.checked_div(self.layer.inputs().saturating_add(self.layer.outputs())).unwrap_or(0);
-        // Chunks of equal size leave no short one at the end.
-        parts(tokens, parts(tokens, most.min(CHUNK))).max(1)
+        // Chunks of equal size leave no short one at the end. The product takes six rows at a time.
+        let even = parts(tokens, parts(tokens, most.min(CHUNK)));
+        (parts(even, 6) * 6).min(most.min(CHUNK).min(tokens)).max(1)
     }
 
     /// The tokens and the classes of one product, without a gradient.
     fn narrow_chunk(&self, tokens: usize) -> (usize, usize) {
-        let (room, width) = ((BUDGETS[1] / size_of::<T>()).saturating_sub(tokens), self.layer.inputs());
+        let (room, width) =
+            ((BUDGETS[1] / size_of::<T>()).saturating_sub(self.fixed_len(tokens)), self.layer.inputs());
         let chunk = (room / 2).checked_div(width).unwrap_or(0).min(tokens.min(CHUNK)).max(1);
         (chunk, room.checked_div(chunk).unwrap_or(0).saturating_sub(width).max(64).min(self.layer.outputs()))
     }
@@ -110,7 +126,7 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
         scratch: &mut [T],
     ) -> Result<Reduced<T>> {
         let (features, classes) = (features.into(), self.layer.outputs());
-        let lengths = [("layer_grads", self.layer.inputs() * classes), ("bias_grad", classes)];
+        let lengths = [("layer_grads[0]", self.layer.inputs() * classes), ("layer_grads[1]", classes)];
         for (grad, (name, len)) in layer_grads.iter().zip(lengths) {
             grad.as_ref().map_or(Ok(()), |grad| grad.check_plain(name, len))?;
         }
@@ -151,8 +167,9 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
         let multiplier = &|token| self.loss.classes.multiplier(ids.get(token));
         self.loss.with_divisor(checks, outputs.weight_grad.is_some(), &mut |reduction| {
             let reducer = &Reducer::new(call, &tokens, multiplier, reduction, outputs)?;
-            sinks.iter_mut().flatten().for_each(Sink::zero);
             self.evaluate(call.logits, ids, reducer, outputs, sinks, scratch);
+            // This is for a call in which no token counts. After a chunk they accumulate, and so stay.
+            sinks.iter_mut().flatten().for_each(Sink::zero);
             reducer.finish(&Source::native(scratch.part(0..tokens.count())), outputs)
         })
     }
@@ -172,8 +189,9 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
         let is_wide = scratch.len() >= self.scratch_len(count);
         let (most, classes) =
             if is_wide { (self.wide_chunk(count), self.layer.outputs()) } else { self.narrow_chunk(count) };
-        let [all_losses, features, logits] =
-            [count, most * width, most * classes].map(|len| scratch.split_off_mut(..len).assured());
+        let [all_losses, room, features, logits] =
+            [count, self.fixed_len(count) - count, most * width, most * classes]
+                .map(|len| scratch.split_off_mut(..len).assured());
         // The weights are in the factors.
         let loss =
             SoftmaxCrossEntropy { classes: ClassOptions::NONE, ..self.loss }.reduction(crate::Reduction::Sum);
@@ -198,6 +216,7 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
                     factors: factors.part(0..len),
                     features: features.part_mut(0..len * width),
                     losses: losses.part_mut(0..len),
+                    room,
                 };
                 let logits = logits.part_mut(0..len * classes);
                 if is_wide {

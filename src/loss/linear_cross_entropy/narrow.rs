@@ -36,7 +36,7 @@ pub(super) fn evaluate<T: Real>(
     layer: &Projection<'_, T>,
     loss: &SoftmaxCrossEntropy<'_, T>,
     chunk: &mut Chunk<'_, T>,
-    room: &mut [T],
+    logits: &mut [T],
 ) {
     let (Extras { cap, z_loss, term_weights }, classes) = (loss.extras(), layer.outputs());
     let weights = term_weights.map_or(Values::ONE, Values::each);
@@ -51,12 +51,12 @@ pub(super) fn evaluate<T: Real>(
     };
     let (mut summaries, tokens, mut first) = ([empty; CHUNK], chunk.ids.len(), 0);
     while first < classes {
-        let len = room.len().checked_div(tokens).unwrap_or(0).max(1).min(classes - first);
+        let len = logits.len().checked_div(tokens).unwrap_or(0).max(1).min(classes - first);
         let (all, span) = (
-            room.part_mut(0..tokens * len),
+            logits.part_mut(0..tokens * len),
             &Span { first, cap, spread, weights: weights.slice(first..first + len) },
         );
-        layer.forward_part(chunk.features, first..first + len, all);
+        layer.forward_part(chunk.features, first..first + len, all, chunk.room);
         for (row, (&id, summary)) in chunk.ids.iter().zip(&mut summaries).enumerate() {
             dispatch!(
                 T,

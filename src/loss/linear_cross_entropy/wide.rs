@@ -4,7 +4,7 @@ use super::{Chunk, Sinks};
 use crate::error::{Assured, InRange};
 use crate::loss::{Call, Compute, SoftmaxCrossEntropy, Writes};
 use crate::operand::{Grad, Labels, Logits, Real, Shape, Sink, Source, Weights};
-use crate::product::{Matrix, multiply_stored, sum_rows};
+use crate::product::{Matrix, multiply_in, sum_rows};
 use crate::tensor::Projection;
 
 #[inline(never)]
@@ -17,12 +17,12 @@ pub(super) fn evaluate<T: Real>(
     [of_weights, of_bias]: &mut Sinks<'_, T>,
 ) {
     let (len, width, classes) = (chunk.tokens.len(), layer.inputs(), layer.outputs());
-    layer.forward_part(chunk.features, 0..classes, logits);
+    layer.forward_part(chunk.features, 0..classes, logits, chunk.room);
     entropies(loss, chunk, logits, grad.is_some() || of_weights.is_some() || of_bias.is_some());
 
     let slopes = Matrix::new(&*logits, len, classes);
     if let Some(out) = of_bias {
-        sum_rows(logits, Sink::accumulate(out.out).scale(out.scale));
+        sum_rows(logits, next_share(out));
     }
     if let Some(out) = of_weights {
         // A factor of zero adds nothing, even of NaN.
@@ -32,11 +32,12 @@ pub(super) fn evaluate<T: Real>(
         let features = Matrix::new(&*chunk.features, len, width);
         let (left, right) =
             if layer.kernel().is_transposed { (slopes, features) } else { (features, slopes) };
-        let out = Sink::accumulate(out.out).scale(out.scale);
-        multiply_stored(&left.transposed(), &right.over(&Source::native(right.values)), out);
+        let out = next_share(out);
+        multiply_in(chunk.room, &left.transposed(), &right.over(&Source::native(right.values)), out);
     }
     if let Some(grad) = grad {
-        multiply_stored(
+        multiply_in(
+            chunk.room,
             &slopes,
             &layer.kernel().transposed(),
             Sink::overwrite(chunk.features).scale(grad.scale),
@@ -48,6 +49,11 @@ pub(super) fn evaluate<T: Real>(
             }
         }
     }
+}
+
+/// Where this chunk's part of a gradient goes. Later chunks add to it.
+fn next_share<'a, T: Real>(sink: &'a mut Sink<'_, T>) -> Sink<'a, T> {
+    Sink { out: sink.out, scale: sink.scale, accumulate: core::mem::replace(&mut sink.accumulate, true) }
 }
 
 #[inline(never)]

@@ -13,10 +13,7 @@ pub(super) const ROWS: usize = 6;
 pub(super) const GROUP: usize = 8;
 
 /// The rows of a transposed left operand that are copied at once.
-const STRIP: usize = 2 * ROWS;
-
-/// The most columns in such a copy.
-pub(super) const STRIP_DEPTH: usize = 96;
+pub(super) const STRIP: usize = 2 * ROWS;
 
 /// As `dispatch!`, with the step that is as wide as a tile of a result with so many columns. A step is
 /// four registers where there are 32. A result that would leave most of AVX-512's empty goes to AVX2.
@@ -56,17 +53,17 @@ impl Ahead {
 }
 
 /// Memory for all the tiles of a product, so that it is cleared once.
-pub(super) struct Spare<T> {
+pub(super) struct Spare<'a, T> {
     /// Columns of the left operand. Where they lie, far apart, they would evict each other.
-    strip: [[T; STRIP]; STRIP_DEPTH],
+    strip: &'a mut [[T; STRIP]],
     /// A tile that the last column cuts short is stored here, by the same code as any other.
     edge: [T; ROWS * 4 * WIDEST],
 }
 
-impl<T: Real> Spare<T> {
+impl<'a, T: Real> Spare<'a, T> {
     #[inline(always)]
-    pub(super) fn new() -> Self {
-        Self { strip: [[T::ZERO; STRIP]; STRIP_DEPTH], edge: [T::ZERO; ROWS * 4 * WIDEST] }
+    pub(super) fn new(strip: &'a mut [[T; STRIP]]) -> Self {
+        Self { strip, edge: [T::ZERO; ROWS * 4 * WIDEST] }
     }
 }
 
@@ -84,20 +81,20 @@ pub(super) struct Tiles<'a, T> {
 }
 
 #[inline(never)]
-pub(super) fn multiply_tiles<T: Real>(tiles: Tiles<'_, T>, spare: &mut Spare<T>) {
+pub(super) fn multiply_tiles<T: Real>(tiles: Tiles<'_, T>, spare: &mut Spare<'_, T>) {
     dispatch_tile!(T, tiles.out_stride, each_tile(tiles, spare)).assured();
 }
 
 /// Here and below, `None` is an index out of range, which cannot happen.
 #[inline(always)]
-fn each_tile<T: Real, V: Step<T>>(zero: V, tiles: Tiles<'_, T>, spare: &mut Spare<T>) -> Option<()> {
+fn each_tile<T: Real, V: Step<T>>(zero: V, tiles: Tiles<'_, T>, spare: &mut Spare<'_, T>) -> Option<()> {
     if const { V::LANES == 1 } {
         return None;
     }
     let Tiles { left, packed, columns, out: Sink { out, scale, accumulate }, out_stride, ahead } = tiles;
     let (depth, by_rows) = (left.columns, !left.is_transposed);
-    let (strip, edge) = (spare.strip.get_mut(..depth.min(STRIP_DEPTH))?, &mut spare.edge[..]);
-    let mut fetched = (0, 0);
+    let (strip, edge) = (spare.strip.get_mut(..if by_rows { 0 } else { depth })?, &mut spare.edge[..]);
+    let (mut fetched, mut turn) = ((0, 0), 0);
     for rows in runs(0..left.rows, ROWS) {
         let mut factors = [left.values; ROWS];
         for (row, factors) in factors.iter_mut().enumerate() {
@@ -116,7 +113,13 @@ fn each_tile<T: Real, V: Step<T>>(zero: V, tiles: Tiles<'_, T>, spare: &mut Spar
                 below.advance(zero);
             }
             let fetch = ahead.next(&mut fetched, depth / GROUP, V::LANES * size_of::<T>());
-            let fetch = fetch.unwrap_or(Fetch::new(packed.as_ptr().cast(), 0));
+            // Once the next block is on its way, tiles take turns to fetch what later strips will copy.
+            turn = (turn + 1) % GROUP;
+            let later = left.values.as_ptr().wrapping_add(rows.start + 2 * STRIP + turn * left.stride);
+            let fetch = fetch.unwrap_or(match by_rows {
+                true => Fetch::new(packed.as_ptr().cast(), 0),
+                false => Fetch::new(later.cast(), GROUP * left.stride * size_of::<T>()),
+            });
             let (is_cut, size) = (column.len() < V::LANES, [rows.len(), column.len()]);
             if is_cut && accumulate {
                 copy_rows(size, (out, out_stride), (edge, V::LANES));
