@@ -1,7 +1,8 @@
 //! The `losskit_head_*` functions, beside the Rust heads that they stand for.
 
 use crate::arena::{Arena, Role};
-use crate::operands::{BatchPlan, OutputsPlan, OwnedBatch, Type, reduction, single};
+use crate::operands::{BatchPlan, OwnedBatch, Type, reduction, single};
+use crate::outputs::OutputsPlan;
 use arbitrary::Arbitrary;
 use losskit::head::{Binary, Head, Metric, MultiClass, MultiLabel, Regression};
 use losskit_c::*;

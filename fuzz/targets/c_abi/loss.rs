@@ -1,7 +1,8 @@
 //! The `losskit_loss_*` functions, beside the Rust losses that they stand for.
 
 use crate::arena::{Arena, Role};
-use crate::operands::{BatchPlan, OutputsPlan, Type, floats, reduction, single};
+use crate::operands::{BatchPlan, Type, floats, reduction, single};
+use crate::outputs::OutputsPlan;
 use arbitrary::Arbitrary;
 use losskit::loss::*;
 use losskit::penalty::L1L2;
@@ -49,6 +50,7 @@ enum Kind {
     MultiMargin(Float, bool),
     MultiLabelMargin,
     JensenShannon(Float, bool),
+    Distillation { heat: Float, are_given: bool, reverse: bool },
 }
 
 impl Case {
@@ -62,7 +64,10 @@ impl Case {
         let (labels, count) = match self.kind {
             Kind::Softmax | Kind::MultiClassHinge | Kind::NPairs(..) => (Type::I64, rows),
             _ if by_class => (Type::I64, rows),
-            Kind::Divergence(_) | Kind::MultiLabelMargin | Kind::JensenShannon(..) => (Type::F32, rows),
+            Kind::Divergence(_)
+            | Kind::MultiLabelMargin
+            | Kind::JensenShannon(..)
+            | Kind::Distillation { .. } => (Type::F32, rows),
             Kind::Pairwise => (Type::F32, examples),
             Kind::Cosine(axis) => (Type::F32, without(axis.rem_euclid(shape.len().max(1) as i8) as usize)),
             Kind::Precomputed | Kind::L1L2(..) => (Type::Absent, all),
@@ -143,6 +148,19 @@ impl Case {
                     (JensenShannon::new().temperature(single(heat)), LOSSKIT_DIVERGENCE_JENSEN_SHANNON);
                 check!(
                     loss.teacher_probabilities(are_given),
+                    losskit_loss_divergence,
+                    -1,
+                    kind,
+                    single(heat),
+                    are_given.into()
+                )
+            }
+            Kind::Distillation { heat, are_given, reverse } => {
+                let loss = KlDivergence::new().temperature(single(heat)).teacher_probabilities(are_given);
+                let kind = if reverse { LOSSKIT_DIVERGENCE_REVERSE_KL } else { LOSSKIT_DIVERGENCE_KL };
+                let kind = arena.code(kind);
+                check!(
+                    loss.reverse(reverse),
                     losskit_loss_divergence,
                     -1,
                     kind,

@@ -3,12 +3,17 @@
 #![no_main]
 
 mod arena;
+mod ctc;
 mod head;
 mod kernel;
+mod language;
 mod layout;
 mod loss;
 mod model;
 mod operands;
+mod outputs;
+mod quality;
+mod several;
 
 use arbitrary::Arbitrary;
 use arena::{Arena, Mistake};
@@ -30,6 +35,10 @@ enum Call {
     Rows(kernel::Rows),
     Dense(model::Dense),
     Update(model::Update),
+    Several(several::Case),
+    Ctc(ctc::Case),
+    Language(language::Case),
+    Quality(quality::Case),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| {
@@ -42,5 +51,9 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
         Call::Rows(case) => case.check(arena),
         Call::Dense(case) => case.check(arena),
         Call::Update(case) => case.check(arena),
+        Call::Several(case) => case.check(arena),
+        Call::Ctc(case) => case.check(arena),
+        Call::Language(case) => case.check(arena),
+        Call::Quality(case) => case.check(arena),
     });
 });

@@ -1,11 +1,11 @@
-//! Tensors, batches and outputs, each in the form of C and in that of Rust.
+//! Tensors and batches, each in the form of C and in that of Rust.
 
-use crate::arena::{Arena, STALE};
+use crate::arena::Arena;
 use arbitrary::Arbitrary;
 use half::{bf16, f16};
-use losskit::{Grad, Labels, Logits, Loss, Outputs, Reduction, Result, View, Weights};
+use losskit::{Labels, Logits, Reduction, View, Weights};
 use losskit_c::*;
-use losskit_fuzz::input::{Float, Mean, Shape, Values, bits};
+use losskit_fuzz::input::{Float, Mean, Shape, Values};
 use losskit_fuzz::numbers::narrow;
 
 pub fn single(value: Float) -> f32 {
@@ -27,6 +27,12 @@ pub fn reduction(mean: Mean) -> (u32, f32) {
     }
 }
 
+/// Options with nothing else set.
+pub fn with_reduction(arena: &Arena, mean: Mean) -> LossOptions {
+    let (code, divisor) = reduction(mean);
+    LossOptions { reduction: arena.code(code), divisor, ..LossOptions::default() }
+}
+
 #[derive(Arbitrary, Clone, Copy, Debug)]
 pub enum Type {
     /// The one that the operand most often has.
@@ -38,6 +44,8 @@ pub enum Type {
     Bf16,
     I8(Float, i8),
     U8(Float, u8),
+    /// Integers of -1 and 1.
+    Signs,
     Absent,
 }
 
@@ -63,6 +71,7 @@ impl Owned {
         let data = match kind {
             Type::Usual | Type::F32 => Data::F32(values.collect()),
             Type::I32 => Data::I32(values.map(|value| value as i32).collect()),
+            Type::Signs => Data::I32(values.map(|value| if value < 0.5 { -1 } else { 1 }).collect()),
             Type::I64 => Data::I64(values.map(|value| value as i64).collect()),
             Type::F16 => Data::F16(values.map(f16::from_f32).collect()),
             Type::Bf16 => Data::Bf16(values.map(bf16::from_f32).collect()),
@@ -139,9 +148,9 @@ enum Relation {
 }
 
 impl Relation {
-    fn apply(self, shape: &[usize], usually_rows: bool) -> Vec<usize> {
+    fn apply(self, shape: &[usize], usual: &[usize]) -> Vec<usize> {
         match self {
-            Self::Usual => if usually_rows { Self::Rows } else { Self::Same }.apply(shape, false),
+            Self::Usual => usual.to_vec(),
             Self::Same => shape.to_vec(),
             Self::Rows => shape[..shape.len().saturating_sub(1)].to_vec(),
             Self::Collapsed(axes) => {
@@ -165,7 +174,7 @@ pub struct BatchPlan {
 pub struct OwnedBatch {
     pub logits: Owned,
     labels: Owned,
-    weights: Owned,
+    pub weights: Owned,
     per_example: bool,
 }
 
@@ -173,22 +182,29 @@ impl BatchPlan {
     /// `usual` is the type of labels that the callee takes; integers are one per row.
     pub fn build(&self, usual: Type, rows: bool) -> OwnedBatch {
         let (shape, ids) = (self.shape.get(), matches!(usual, Type::I64));
+        let shapes = [ids, rows].map(|rows| &shape[..shape.len().saturating_sub(rows.into())]);
+        self.build_for(usual, shapes, shape.last().copied().unwrap_or(0))
+    }
+
+    /// The same with the usual shapes of the labels and of the weights, and the classes that integers are among.
+    pub fn build_for(&self, usual: Type, [labels, losses]: [&[usize]; 2], classes: usize) -> OwnedBatch {
+        let shape = self.shape.get();
         let label_type = if let Type::Usual = self.types[1] { usual } else { self.types[1] };
-        let top = if ids { shape.last().map_or(0.0, |&classes| classes as f64 - 0.5) } else { 1.0 };
-        let labels = Owned::new(label_type, &self.labels, self.label_shape.apply(&shape, ids), 0.0, top);
+        let top = if let Type::I64 = usual { classes as f64 - 0.5 } else { 1.0 };
+        let labels = Owned::new(label_type, &self.labels, self.label_shape.apply(&shape, labels), 0.0, top);
         let weights = match &self.weights {
             Some((_, relation, values)) => {
-                Owned::new(Type::F32, values, relation.apply(&shape, rows), 0.0, 1.0)
+                Owned::new(Type::F32, values, relation.apply(&shape, losses), 0.0, 1.0)
             }
             None => Owned { data: Data::Absent, shape: Vec::new() },
         };
         let per_example = matches!(self.weights, Some((true, ..)));
-        OwnedBatch {
-            logits: Owned::new(self.types[0], &self.logits, shape, -8.0, 8.0),
-            labels,
-            weights,
-            per_example,
-        }
+        OwnedBatch { logits: self.logits(shape, [-8.0, 8.0]), labels, weights, per_example }
+    }
+
+    /// Where the input says nothing else, they are in this range.
+    pub fn logits(&self, shape: Vec<usize>, [low, high]: [f64; 2]) -> Owned {
+        Owned::new(self.types[0], &self.logits, shape, low, high)
     }
 }
 
@@ -208,88 +224,5 @@ impl OwnedBatch {
             _ => Weights::ONE,
         };
         Some((self.logits.logits()?, self.labels.labels()?, weights))
-    }
-}
-
-#[derive(Arbitrary, Debug)]
-pub struct OutputsPlan {
-    /// The losses, the gradient and the weights' gradient.
-    wanted: [bool; 3],
-    accumulate: bool,
-    scale: Option<Float>,
-    upstream: Option<Values>,
-}
-
-impl OutputsPlan {
-    /// Calls `function` for `count` losses; if nothing was spoiled, `twin` must do the same.
-    pub fn check(
-        &self,
-        arena: &Arena,
-        (batch, count): (&OwnedBatch, usize),
-        twin: Option<&dyn Loss<f32>>,
-        function: impl FnOnce(*const Batch, *const LossOutputs, *mut ErrorDetail) -> Status,
-    ) -> Status {
-        let all = [count, batch.logits.len(), batch.weights.len()];
-        let lens: [usize; 3] = std::array::from_fn(|index| all[index] * usize::from(self.wanted[index]));
-        let buffers: [_; 3] = std::array::from_fn(|index| arena.output_if(self.wanted[index], lens[index]));
-        let upstream = self.upstream.as_ref().map(|values| floats(values, count, -1.0, 1.0));
-        let outputs = LossOutputs {
-            loss: arena.output(1),
-            divisor: arena.output(1),
-            losses: buffers[0],
-            losses_len: arena.len(lens[0]),
-            grad: buffers[1],
-            grad_len: arena.len(lens[1]),
-            weight_grad: buffers[2],
-            weight_grad_len: arena.len(lens[2]),
-            upstream: arena.optional(upstream.as_deref()),
-            upstream_len: arena.len(upstream.as_ref().map_or(0, Vec::len)),
-            grad_scale: arena.optional(self.scale.map(|scale| [single(scale)]).as_ref().map(|one| &one[..])),
-            accumulate: arena.code(self.accumulate.into()),
-            size: 0,
-        };
-        let pointers = (batch.lend(arena), arena.record(outputs, true));
-        let status = arena.call(|error| function(pointers.0, pointers.1, error));
-        let Some(twin) = twin.filter(|_| arena.is_sound()) else { return status };
-
-        let mut expected = lens.map(|len| vec![STALE; len]);
-        let reduced = batch
-            .operands()
-            .and_then(|operands| self.compute(twin, operands, &mut expected, upstream.as_deref()).ok());
-        assert_eq!(status == LOSSKIT_OK, reduced.is_some(), "status {status}");
-        if let Some(reduced) = reduced {
-            assert_eq!(
-                bits(&[outputs.loss, outputs.divisor].map(|value| arena.read(value, 1)[0])),
-                bits(&reduced)
-            );
-            for (found, expected) in buffers.into_iter().zip(expected) {
-                assert_eq!(bits(&arena.read(found, expected.len())), bits(&expected));
-            }
-        }
-        status
-    }
-
-    fn compute(
-        &self,
-        loss: &dyn Loss<f32>,
-        (logits, labels, weights): (Logits<'_, f32>, Labels<'_, f32>, Weights<'_, f32>),
-        [losses, grad, weight_grad]: &mut [Vec<f32>; 3],
-        upstream: Option<&[f32]>,
-    ) -> Result<[f32; 2]> {
-        let [grad, weight_grad] = [grad, weight_grad].map(|out| {
-            let grad = if self.accumulate { Grad::accumulate(out) } else { Grad::overwrite(out) };
-            grad.scale(self.scale.map_or(1.0, single))
-        });
-        let mut outputs = upstream.map_or(Outputs::new(), |upstream| Outputs::new().upstream(upstream));
-        if self.wanted[0] {
-            outputs = outputs.losses(losses);
-        }
-        if self.wanted[1] {
-            outputs = outputs.grad(grad);
-        }
-        if self.wanted[2] {
-            outputs = outputs.weight_grad(weight_grad);
-        }
-        loss.compute(logits, labels, weights, outputs).map(|reduced| [reduced.value(), reduced.divisor()])
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::definitions::{Scores, check as compare, hit, mean, total};
 use crate::member::{Batch, Kind, Member};
+use crate::quality;
 use losskit::metric::{
     Accuracy, Auc, ClassDistribution, ConfusionMatrix, ExactAuc, Mean, PrecisionRecall, Scored, Tally,
     TopKAccuracy,
@@ -46,7 +47,9 @@ macro_rules! merged {
     }};
 }
 
-fn halves(batch: &Batch, cut: usize) -> [Batch; 2] {
+pub(crate) use merged;
+
+pub fn halves(batch: &Batch, cut: usize) -> [Batch; 2] {
     [batch.rows(0..cut), batch.rows(cut..batch.weights.len())]
 }
 
@@ -64,6 +67,7 @@ fn scores(batch: &Batch, cut: usize, threshold: f32) {
         compare("roc", auc.roc(), roc);
         compare("precision_recall", auc.precision_recall(), precision_recall);
     }
+    quality::scores(batch, cut, valid);
     let fresh = PrecisionRecall::new(threshold);
     assert_eq!(fresh.is_ok(), threshold > 0.0 && threshold < 1.0);
     if let Some(counts) =
@@ -105,6 +109,7 @@ fn classes(batch: &Batch, cut: usize, k: usize) {
         Some(sum.reaching(sum.value))
     };
 
+    quality::classes(batch, cut, valid);
     let equal = merged!(parts, Accuracy::new(), |_| true, |metric, part, _, _, w| metric.update(
         &guesses(part),
         &ids(part),
@@ -119,6 +124,7 @@ fn classes(batch: &Batch, cut: usize, k: usize) {
     let fresh = || ClassDistribution::new(vec![Tally::ZERO; width], 1.0).unwrap();
     let shares = merged!(parts, fresh(), valid, |metric, part, _, _, w| metric.update(&ids(part), w));
     let (Some(top), Some(matrix), Some(shares)) = (top, matrix, shares) else { return };
+    quality::class_scores(&matrix, batch);
 
     compare(
         "top_k",

@@ -4,6 +4,7 @@
 mod alone;
 mod definitions;
 mod member;
+mod quality;
 
 use arbitrary::Arbitrary;
 use losskit::head::{Evaluation, Head, MultiHead};

@@ -1,7 +1,10 @@
-//! Checkpoints and saved metric state: refused with a reason, or loaded into something that works.
+//! Checkpoints, saved state and imported layers: refused with a reason, or loaded into something that works.
 #![no_main]
 
 mod checkpoint;
+mod copies;
+mod flash;
+mod learner;
 mod resume;
 mod state;
 
@@ -12,12 +15,16 @@ enum Input {
     Checkpoint(checkpoint::Case),
     Resume(resume::Case),
     State(state::Case),
+    Copies(copies::Case),
+    Learner(Box<learner::Case>),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| match input {
     Input::Checkpoint(case) => case.check(),
     Input::Resume(case) => case.check(),
     Input::State(case) => case.check(),
+    Input::Copies(case) => case.check(),
+    Input::Learner(case) => case.check(),
 });
 
 #[derive(Arbitrary, Debug)]

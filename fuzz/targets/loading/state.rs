@@ -4,7 +4,8 @@ use crate::{Damage, capped, damage};
 use arbitrary::Arbitrary;
 use losskit::head::{Evaluation, Head, MultiClass};
 use losskit::metric::{
-    Accuracy, Auc, ClassDistribution, ConfusionMatrix, Mean, Perplexity, PrecisionRecall, Tally, TopKAccuracy,
+    Accuracy, Auc, Calibration, ClassDistribution, ConfusionMatrix, Mean, ModelComparison, Perplexity,
+    PrecisionRecall, Tally, TopKAccuracy,
 };
 use losskit::{Labels, Weights};
 use losskit_fuzz::input::Float;
@@ -74,6 +75,8 @@ enum Kind {
     Auc,
     ConfusionMatrix,
     ClassDistribution,
+    Calibration,
+    ModelComparison,
 }
 
 #[derive(Arbitrary, Clone, Copy, Debug, PartialEq, Serialize)]
@@ -148,6 +151,12 @@ impl Case {
             Kind::PrecisionRecall => check!(4, PrecisionRecall<f32>, |metric| {
                 [metric.precision(), metric.recall(), metric.accuracy_baseline()]
             }),
+            Kind::Calibration => {
+                check!(6, Calibration<f32, Tallies>, |metric| (metric.error(), metric.bin(1)))
+            }
+            Kind::ModelComparison => check!(8, ModelComparison<f32>, |metric| {
+                (metric.perplexity(), metric.kl_divergence(), metric.top1_agreement())
+            }),
             Kind::Auc => check!(400, Auc<f32>, |metric| metric.roc()),
             Kind::ConfusionMatrix => check!(9, ConfusionMatrix<f32, Tallies>, |matrix| matrix.to_string()),
             Kind::ClassDistribution => check!(3, ClassDistribution<f32, [Tally<f32>; 3]>, |metric| {
@@ -190,7 +199,14 @@ impl Case {
             _ => true,
         });
         let axis = self.axis.map_or(-1, i64::from);
-        let has_axis = matches!(self.kind, Kind::Perplexity | Kind::TopKAccuracy | Kind::ConfusionMatrix);
+        let has_axis = matches!(
+            self.kind,
+            Kind::Perplexity
+                | Kind::TopKAccuracy
+                | Kind::ConfusionMatrix
+                | Kind::Calibration
+                | Kind::ModelComparison
+        );
         let can_ignore = !matches!(self.kind, Kind::Head | Kind::Mean);
         let has_options =
             self.version_one || ((has_axis || axis == -1) && (can_ignore || self.ignored.is_none()));

@@ -2,6 +2,7 @@
 #![no_main]
 
 mod call;
+mod integer;
 mod kernels;
 mod kind;
 mod pairs;
@@ -36,6 +37,7 @@ enum Case {
     Kernel(kernels::Case),
     Pairs(pairs::Case),
     Shared(Box<shared::Case>),
+    Integer(integer::Case),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| match (input.case, input.double) {
@@ -44,6 +46,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| match (input.case, input.double) {
     (Case::Kernel(case), false) => case.check::<f32>(),
     (Case::Kernel(case), true) => case.check::<f64>(),
     (Case::Shared(case), _) => case.check(),
+    (Case::Integer(case), _) => case.check(),
     (Case::Pairs(case), false) => case.check::<f32>(),
     (Case::Pairs(case), true) => case.check::<f64>(),
 });

@@ -30,8 +30,9 @@ fn check_losses(name: &str, found: &[f64], expected: impl Iterator<Item = f64>) 
 impl Case {
     pub fn check(&self) {
         let kind = usize::from(self.kind / 2);
-        self.backend
-            .run(|| if self.kind % 2 == 0 { self.check_row(kind) } else { self.check_subject(kind % KINDS) });
+        self.backend.run(|| {
+            if self.kind.is_multiple_of(2) { self.check_row(kind) } else { self.check_subject(kind % KINDS) }
+        });
     }
 
     fn check_row(&self, kind: usize) {
