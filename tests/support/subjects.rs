@@ -161,6 +161,8 @@ fn plain<T>(
 
 fn dice<T: Real>([batch, classes, pixels]: [usize; 3], pick: &mut dyn FnMut(usize) -> usize) -> Subject<T> {
     let [is_softmax, is_last, is_dense] = [(); 3].map(|()| pick(2) == 1);
+    // The labels of a single class are never ids.
+    let is_dense = is_dense || classes == 1;
     let shape = if is_last { vec![batch, pixels, classes] } else { vec![batch, classes, pixels] };
     let at = move |image: usize, class: usize, pixel: usize| {
         image * classes * pixels + if is_last { pixel * classes + class } else { class * pixels + pixel }
