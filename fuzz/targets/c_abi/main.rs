@@ -1,10 +1,12 @@
-//! The C functions of losses, heads, kernels and layers, on exact-size heap buffers so that ASan sees any stray access, and with the
-//! mistakes that the interface promises to refuse.
+//! The C functions, on exact-size heap buffers so that ASan sees any stray access, and with the mistakes that
+//! the interface promises to refuse.
 #![no_main]
 
 mod arena;
+mod classifier;
 mod ctc;
 mod head;
+mod integer;
 mod kernel;
 mod language;
 mod layout;
@@ -39,6 +41,8 @@ enum Call {
     Ctc(ctc::Case),
     Language(language::Case),
     Quality(quality::Case),
+    Classifier(classifier::Case),
+    Integer(integer::Case),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| {
@@ -55,5 +59,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
         Call::Ctc(case) => case.check(arena),
         Call::Language(case) => case.check(arena),
         Call::Quality(case) => case.check(arena),
+        Call::Classifier(case) => case.check(arena),
+        Call::Integer(case) => case.check(arena),
     });
 });

@@ -67,6 +67,8 @@ pub struct Update {
     rate: Float,
     momentum: Option<Float>,
     clip_norm: Option<Float>,
+    /// Makes the call that of AdamW.
+    weight_decay: Option<Float>,
     /// The betas, epsilon, the first accumulator and the bounds.
     options: [Option<[Float; 2]>; 4],
     state: Option<Values>,
@@ -100,7 +102,12 @@ impl Update {
         let [parameters, state] = [parameters, state].map(|values| arena.array(&values, Role::Output));
         let [len, state_len] = [len, state_len].map(|len| arena.len(len));
         let status = arena.call(|error| unsafe {
-            losskit_optimizer_update(optimizer, parameters, grad, len, state, state_len, error)
+            match self.weight_decay.map(single) {
+                Some(decay) => {
+                    losskit_adamw_update(optimizer, decay, parameters, grad, len, state, state_len, error)
+                }
+                None => losskit_optimizer_update(optimizer, parameters, grad, len, state, state_len, error),
+            }
         });
         if arena.is_sound() && !all_finite {
             assert_ne!(status, LOSSKIT_OK);
