@@ -1,11 +1,15 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod call;
+mod deferred;
 mod evaluate;
+mod formula;
 mod gradient;
 mod node;
 mod operand;
 mod several;
+pub mod unreduced;
 
 use candle_core::{Result, Tensor};
 use losskit::Loss;

@@ -5,6 +5,7 @@
 mod allocations;
 mod layouts;
 mod several;
+mod unreduced;
 
 use candle_core::{D, DType, Device::Cpu, Module, Result, Tensor, Var};
 use candle_nn::loss::{binary_cross_entropy_with_logit, cross_entropy};
