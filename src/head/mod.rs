@@ -1,5 +1,6 @@
 //! Heads: from logits to predictions, a training loss and evaluation metrics, for one kind of
 //! problem each. They follow `tf.estimator`'s, and need no allocator.
+//! [The manual](crate::manual::heads) compares the heads and lists their metrics.
 //!
 //! | mode | call |
 //! |---|---|
@@ -33,8 +34,7 @@
 mod binary;
 mod classifier;
 mod evaluation;
-#[doc(hidden)]
-pub mod flat;
+pub(crate) mod flat;
 mod interface;
 mod key;
 mod label_loss;
