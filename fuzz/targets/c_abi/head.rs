@@ -148,7 +148,7 @@ fn evaluate(
     let (given, loss, value) = (batch.lend(arena), arena.output(1), arena.output(1));
     let side = twin.logits_dimension().min(20);
     let (matrix, matrix_len) = (arena.output(side * side), arena.len(side * side));
-    let (scores, which) = (arena.output(4), i64::from(metric % 8) - 3);
+    let (scores, scores_len, which) = (arena.output(4), arena.len(4), i64::from(metric % 8) - 3);
     let mut words = vec![0_u32; 3 * len];
     let merged = arena.array(&words, Role::Output).cast::<StateCell>();
     stray.into_iter().for_each(|place| words[usize::from(place) % (3 * len)] = 1);
@@ -162,7 +162,9 @@ fn evaluate(
     arena.call(|error| unsafe { losskit_head_merge(merged, state, len, error) });
     arena
         .call(|error| unsafe { losskit_head_confusion_matrix(head, merged, len, matrix, matrix_len, error) });
-    arena.call(|error| unsafe { losskit_head_class_scores(head, merged, len, which, scores, error) });
+    arena.call(|error| unsafe {
+        losskit_head_class_scores(head, merged, len, which, scores, scores_len, error)
+    });
     let read = |metric: u8, index: usize| {
         arena.call(|error| unsafe {
             losskit_head_metric(head, merged, len, metric.into(), index, value, error)

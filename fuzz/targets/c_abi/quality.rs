@@ -49,10 +49,9 @@ impl Case {
             // A fit takes dozens of passes.
             Function::Temperature if batch.logits.len() > 64 => {}
             Function::Temperature => {
-                let (given, binary, out) =
-                    (batch.lend(arena), arena.code((!by_class).into()), arena.output(1));
-                let status =
-                    arena.call(|error| unsafe { losskit_fit_temperature(given, binary, out, error) });
+                let (given, out) = (batch.lend(arena), arena.output(1));
+                let fit = if by_class { losskit_fit_temperature } else { losskit_fit_binary_temperature };
+                let status = arena.call(|error| unsafe { fit(given, out, error) });
                 if arena.is_sound() {
                     let expected = batch.operands().and_then(|(x, y, w)| {
                         if by_class { fit_temperature(x, y, w) } else { fit_binary_temperature(x, y, w) }.ok()
@@ -70,27 +69,28 @@ impl Case {
         }
     }
 
-    /// Two fresh states of `len` words, of which the first may have a stray byte.
-    fn states<W: Copy + From<u8>>(&self, arena: &Arena, len: usize) -> [*mut W; 2] {
-        let mut words = vec![W::from(0); len];
+    /// Two fresh states of `len` tallies, of which the first may have a stray byte.
+    fn states(&self, arena: &Arena, len: usize) -> [*mut StateCell; 2] {
+        let mut words = vec![0_u32; 3 * len];
         let merged = arena.array(&words, Role::Output);
-        self.stray.into_iter().for_each(|place| words[usize::from(place) % len] = W::from(1));
-        [arena.array(&words, Role::Output), merged]
+        self.stray.into_iter().for_each(|place| words[usize::from(place) % (3 * len)] = 1);
+        [arena.array(&words, Role::Output).cast(), merged.cast()]
     }
 
     /// Updates one state, merges it into another, and reads that.
     fn calibrate(&self, arena: &Arena, batch: &OwnedBatch, tallies: usize) {
-        let (given, top_class, out) = (batch.lend(arena), arena.code(self.by_class.into()), arena.output(1));
-        let [state, merged] = self.states::<u32>(arena, 3 * (tallies + 1)).map(|state| state.cast());
+        let (given, out) = (batch.lend(arena), arena.output(1));
+        let update =
+            if self.by_class { losskit_calibration_update_top_class } else { losskit_calibration_update };
+        let [state, merged] = self.states(arena, tallies + 1);
         let len = arena.len(tallies + 1);
-        let updated =
-            arena.call(|error| unsafe { losskit_calibration_update(given, top_class, state, len, error) });
+        let updated = arena.call(|error| unsafe { update(given, state, len, error) });
         // Later calls would write through the alias into a state, which only the library may do.
         if arena.is_aliased() {
             return;
         }
         arena.call(|error| unsafe { losskit_calibration_merge(merged, state, len, error) });
-        let read = arena.call(|error| unsafe { losskit_calibration_error(merged, len, out, error) });
+        let read = arena.call(|error| unsafe { losskit_calibration_value(merged, len, out, error) });
         if !arena.is_sound() {
             return;
         }
@@ -99,7 +99,7 @@ impl Case {
             let mut state = merged.clone();
             if self.by_class { state.update_top_class(x, y, w) } else { state.update(x, y, w) }.ok()?;
             merged.merge(&state).unwrap();
-            Some(merged.error().map(|error| [error]))
+            Some(merged.value().map(|error| [error]))
         });
         assert_eq!(updated == LOSSKIT_OK, twin.is_some(), "status {updated}");
         if let Some(error) = twin {
@@ -112,15 +112,15 @@ impl Case {
         let (given, tensor) = (batch.lend(arena), arena.record(base.lend(arena), false));
         let label = arena.optional(ignored.as_ref().map(std::slice::from_ref));
         let out = arena.output(size_of::<ComparisonResults>() / 4);
-        let [state, merged] =
-            self.states::<u64>(arena, size_of::<Comparison>() / 8).map(|state| state.cast());
+        let [state, merged] = self.states(arena, LOSSKIT_COMPARISON_STATE_LEN);
+        let len = arena.len(LOSSKIT_COMPARISON_STATE_LEN);
         let updated =
-            arena.call(|error| unsafe { losskit_comparison_update(given, tensor, label, state, error) });
+            arena.call(|error| unsafe { losskit_comparison_update(given, tensor, label, state, len, error) });
         if arena.is_aliased() {
             return;
         }
-        arena.call(|error| unsafe { losskit_comparison_merge(merged, state, error) });
-        let read = arena.call(|error| unsafe { losskit_comparison_read(merged, out.cast(), error) });
+        arena.call(|error| unsafe { losskit_comparison_merge(merged, state, len, error) });
+        let read = arena.call(|error| unsafe { losskit_comparison_read(merged, len, out.cast(), error) });
         if !arena.is_sound() {
             return;
         }
@@ -128,12 +128,9 @@ impl Case {
             let mut twin =
                 ignored.map_or(ModelComparison::new(), |id| ModelComparison::new().ignore_label(id));
             twin.update(x, base.logits()?, y, w).ok()?;
-            // As often as C has merged it into an empty one.
-            Some((0..2).fold(twin, |part, _| {
-                let mut whole = ModelComparison::new();
-                whole.merge(&part);
-                whole
-            }))
+            let mut merged = ModelComparison::new();
+            merged.merge(&twin);
+            Some(merged)
         });
         assert_eq!(updated == LOSSKIT_OK, twin.is_some(), "status {updated}");
         let Some(twin) = twin else { return };

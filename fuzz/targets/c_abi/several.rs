@@ -162,7 +162,7 @@ impl Case {
         let (dice, options) = (arena.record(dice, true), arena.record(options, true));
 
         let twin = Dice::new().smoothing(smoothing).per_batch(self.flag).reduction(self.mean.get());
-        let twin = [twin, twin.softmax(), twin.probabilities()][predictions as usize];
+        let twin = [twin, twin.softmax(true), twin.probabilities(true)][predictions as usize];
         let twin = given.map_or(twin, |_| twin.axis(axis as isize));
         let twin = tversky.map_or(twin, |[above, below]| twin.tversky(above, below));
         let twin = ignored.map_or(twin, |id| twin.ignore_label(id));

@@ -56,7 +56,7 @@ pub fn scores(batch: &Batch, cut: usize, valid: impl Fn(&Batch) -> bool) {
     let parts = halves(batch, cut);
     let bins = merged!(parts, fresh_bins(), valid, |metric, _, x, y, w| metric.update(x, y, w));
     let Some(bins) = bins else { return };
-    let (error, examples) = (bins.error(), Vec::from_iter(batch.elements().filter(|&[.., w]| w != 0.0)));
+    let (error, examples) = (bins.value(), Vec::from_iter(batch.elements().filter(|&[.., w]| w != 0.0)));
     if is_ordinary(batch) {
         compare("calibration", error, calibration_error(&examples));
     }
@@ -112,7 +112,7 @@ pub fn classes(batch: &Batch, cut: usize, valid: impl Fn(&Batch) -> bool) {
 
     let [own, of_base] =
         [comparison.perplexity(), comparison.base_perplexity()].map(|of| of.map(|of| of.value));
-    let found = [perplexity.value(), own, of_base, comparison.top1_agreement(), bins.error()];
+    let found = [perplexity.value(), own, of_base, comparison.top1_agreement(), bins.value()];
     if !is_ordinary(batch) {
         return;
     }

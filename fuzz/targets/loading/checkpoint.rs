@@ -42,7 +42,7 @@ impl Entry {
 
 /// A change to one tensor that leaves the header well-formed JSON.
 #[derive(Arbitrary, Debug)]
-enum Claim {
+pub enum Claim {
     Shape(Vec<u64>),
     Offsets(u64, u64),
     Type(u8),
@@ -50,7 +50,7 @@ enum Claim {
     Huge(u8),
 }
 
-fn rewrite(file: &[u8], claims: &[(u8, Claim)]) -> Vec<u8> {
+pub fn rewrite(file: &[u8], claims: &[(u8, Claim)]) -> Vec<u8> {
     let (size, rest) = file.split_first_chunk().unwrap();
     let (header, data) = rest.split_at(u64::from_le_bytes(*size) as usize);
     let mut header: Value = serde_json::from_slice(header).unwrap();

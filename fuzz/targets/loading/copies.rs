@@ -93,7 +93,7 @@ impl Parts {
         let perplexity = self.comparison.perplexity().map(|estimate| estimate.value);
         let loss = HEAD.metric(&self.state, Metric::AverageLoss).ok().flatten();
         let singles =
-            self.floats.iter().copied().chain([self.bins.error(), perplexity, loss].into_iter().flatten());
+            self.floats.iter().copied().chain([self.bins.value(), perplexity, loss].into_iter().flatten());
         let all =
             singles.map(f64::from).chain(self.bytes.iter().map(|&byte| byte.into())).chain(self.mean.value());
         // Adding 0 drops the sign of a zero, which a tally does not keep.

@@ -7,6 +7,7 @@ mod flash;
 mod learner;
 mod resume;
 mod state;
+mod weights;
 
 use arbitrary::Arbitrary;
 
@@ -17,6 +18,8 @@ enum Input {
     State(state::Case),
     Copies(copies::Case),
     Learner(Box<learner::Case>),
+    Weights(weights::Checkpoint),
+    PyTorch(Box<weights::PyTorch>),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| match input {
@@ -25,6 +28,8 @@ libfuzzer_sys::fuzz_target!(|input: Input| match input {
     Input::State(case) => case.check(),
     Input::Copies(case) => case.check(),
     Input::Learner(case) => case.check(),
+    Input::Weights(case) => case.check(),
+    Input::PyTorch(case) => case.check(),
 });
 
 #[derive(Arbitrary, Debug)]

@@ -17,10 +17,31 @@ use std::sync::OnceLock;
 pub struct Case(Vec<(u8, Change)>);
 
 #[derive(Arbitrary, Debug)]
-enum Change {
+pub enum Change {
     Refill(Values),
     Replace(Entry),
     Add(String, Entry),
+}
+
+/// Each change names an entry by its index.
+pub fn changed(good: &State, changes: &[(u8, Change)]) -> State {
+    let mut state = good.clone();
+    for (index, change) in changes {
+        let name = good.names().nth(usize::from(*index) % good.names().count()).unwrap();
+        match (change, good.get::<f32>(name)) {
+            (Change::Refill(values), Ok(old)) => {
+                let values = narrow::<f32>(&values.fill::<f32>(old.as_slice().len(), 0.0, 1.0));
+                state.put(name, View::new(&values, old.shape()).unwrap());
+            }
+            (Change::Refill(values), Err(_)) => {
+                let ids = values.ids(good.integers(name).map_or(1, <[u64]>::len), 4);
+                state.put_integers(name, &ids.iter().map(|&id| id as u64).collect::<Vec<_>>());
+            }
+            (Change::Replace(entry), _) => entry.put(name, &mut state),
+            (Change::Add(suffix, entry), _) => entry.put(&format!("{name}{suffix}"), &mut state),
+        }
+    }
+    state
 }
 
 type Model = Gan<f32, Mlp<f32>, Mlp<f32>>;
@@ -59,22 +80,7 @@ impl Case {
             train(&mut model(), path, 3).unwrap();
             read_checkpoint(path).unwrap()
         });
-        let mut state = good.clone();
-        for (index, change) in &self.0 {
-            let name = good.names().nth(usize::from(*index) % good.names().count()).unwrap();
-            match (change, good.get::<f32>(name)) {
-                (Change::Refill(values), Ok(old)) => {
-                    let values = narrow::<f32>(&values.fill::<f32>(old.as_slice().len(), 0.0, 1.0));
-                    state.put(name, View::new(&values, old.shape()).unwrap());
-                }
-                (Change::Refill(values), Err(_)) => {
-                    let ids = values.ids(good.integers(name).map_or(1, <[u64]>::len), 4);
-                    state.put_integers(name, &ids.iter().map(|&id| id as u64).collect::<Vec<_>>());
-                }
-                (Change::Replace(entry), _) => entry.put(name, &mut state),
-                (Change::Add(suffix, entry), _) => entry.put(&format!("{name}{suffix}"), &mut state),
-            }
-        }
+        let state = changed(good, &self.0);
         write_checkpoint(path, &state).unwrap();
 
         // With no step to take, the loop only resumes.

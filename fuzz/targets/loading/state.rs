@@ -152,7 +152,7 @@ impl Case {
                 [metric.precision(), metric.recall(), metric.accuracy_baseline()]
             }),
             Kind::Calibration => {
-                check!(6, Calibration<f32, Tallies>, |metric| (metric.error(), metric.bin(1)))
+                check!(6, Calibration<f32, Tallies>, |metric| (metric.value(), metric.bin(1)))
             }
             Kind::ModelComparison => check!(8, ModelComparison<f32>, |metric| {
                 (metric.perplexity(), metric.kl_divergence(), metric.top1_agreement())

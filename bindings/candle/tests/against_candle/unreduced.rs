@@ -43,7 +43,7 @@ fn the_classes_of_a_softmax_dice_are_coupled() -> Result<()> {
     let labels = scattered(6, &[2, 3, 6])?.gt(0.0)?.to_dtype(DType::F32)?;
     let shares = softmax(&logits, 1)?;
     let theirs = ((&shares * &labels)?.sum(2)? / (&shares + &labels)?.sum(2)?)?.affine(-2.0, 1.0)?;
-    let ours = unreduced::loss(Dice::new().softmax().axis(1), &logits, &labels, None, (2, 3))?;
+    let ours = unreduced::loss(Dice::new().softmax(true).axis(1), &logits, &labels, None, (2, 3))?;
     agree(&ours, &theirs, &[&logits], 1e-5)
 }
 
