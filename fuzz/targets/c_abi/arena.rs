@@ -195,7 +195,7 @@ impl Arena {
             assert!(may_change || block.contents() == before, "a call with status {status} wrote");
         }
 
-        assert!((LOSSKIT_OK..=LOSSKIT_ERROR_UNDEFINED).contains(&status));
+        assert!((LOSSKIT_OK..=LOSSKIT_ERROR_MISMATCH).contains(&status));
         let describe = |len: usize| {
             let mut text = vec![1_u8; len];
             // SAFETY: both are valid.

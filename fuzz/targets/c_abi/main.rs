@@ -10,11 +10,13 @@ mod integer;
 mod kernel;
 mod language;
 mod layout;
+mod learner;
 mod loss;
 mod model;
 mod operands;
 mod outputs;
 mod quality;
+mod saved;
 mod several;
 
 use arbitrary::Arbitrary;
@@ -43,6 +45,8 @@ enum Call {
     Quality(quality::Case),
     Classifier(classifier::Case),
     Integer(integer::Case),
+    Learner(learner::Case),
+    Saved(saved::Case),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| {
@@ -61,5 +65,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
         Call::Quality(case) => case.check(arena),
         Call::Classifier(case) => case.check(arena),
         Call::Integer(case) => case.check(arena),
+        Call::Learner(case) => case.check(arena),
+        Call::Saved(case) => case.check(arena),
     });
 });
