@@ -1,14 +1,23 @@
-//! The C functions of losses, heads, kernels and layers, on exact-size heap buffers so that ASan sees any stray access, and with the
-//! mistakes that the interface promises to refuse.
+//! The C functions, on exact-size heap buffers so that ASan sees any stray access, and with the mistakes that
+//! the interface promises to refuse.
 #![no_main]
 
 mod arena;
+mod classifier;
+mod ctc;
 mod head;
+mod integer;
 mod kernel;
+mod language;
 mod layout;
+mod learner;
 mod loss;
 mod model;
 mod operands;
+mod outputs;
+mod quality;
+mod saved;
+mod several;
 
 use arbitrary::Arbitrary;
 use arena::{Arena, Mistake};
@@ -30,6 +39,14 @@ enum Call {
     Rows(kernel::Rows),
     Dense(model::Dense),
     Update(model::Update),
+    Several(several::Case),
+    Ctc(ctc::Case),
+    Language(language::Case),
+    Quality(quality::Case),
+    Classifier(classifier::Case),
+    Integer(integer::Case),
+    Learner(learner::Case),
+    Saved(saved::Case),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| {
@@ -42,5 +59,13 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
         Call::Rows(case) => case.check(arena),
         Call::Dense(case) => case.check(arena),
         Call::Update(case) => case.check(arena),
+        Call::Several(case) => case.check(arena),
+        Call::Ctc(case) => case.check(arena),
+        Call::Language(case) => case.check(arena),
+        Call::Quality(case) => case.check(arena),
+        Call::Classifier(case) => case.check(arena),
+        Call::Integer(case) => case.check(arena),
+        Call::Learner(case) => case.check(arena),
+        Call::Saved(case) => case.check(arena),
     });
 });

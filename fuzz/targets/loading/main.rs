@@ -1,9 +1,13 @@
-//! Checkpoints and saved metric state: refused with a reason, or loaded into something that works.
+//! Checkpoints, saved state and imported layers: refused with a reason, or loaded into something that works.
 #![no_main]
 
 mod checkpoint;
+mod copies;
+mod flash;
+mod learner;
 mod resume;
 mod state;
+mod weights;
 
 use arbitrary::Arbitrary;
 
@@ -12,12 +16,20 @@ enum Input {
     Checkpoint(checkpoint::Case),
     Resume(resume::Case),
     State(state::Case),
+    Copies(copies::Case),
+    Learner(Box<learner::Case>),
+    Weights(weights::Checkpoint),
+    PyTorch(Box<weights::PyTorch>),
 }
 
 libfuzzer_sys::fuzz_target!(|input: Input| match input {
     Input::Checkpoint(case) => case.check(),
     Input::Resume(case) => case.check(),
     Input::State(case) => case.check(),
+    Input::Copies(case) => case.check(),
+    Input::Learner(case) => case.check(),
+    Input::Weights(case) => case.check(),
+    Input::PyTorch(case) => case.check(),
 });
 
 #[derive(Arbitrary, Debug)]
