@@ -1,6 +1,6 @@
 """Reads the files that `cargo test --test train` leaves with the real safetensors and TensorBoard.
 
-Run it through `tools/check-training-files`, which installs both.
+Run it through `cargo xtask training_files`, which installs both.
 """
 
 import json

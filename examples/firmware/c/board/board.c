@@ -1,4 +1,4 @@
-/* Starts the C library on QEMU's boards, and measures calls. .ci/cores defines the BOARD_ macros. */
+/* Starts the C library on QEMU's boards, and measures calls. xtask defines the BOARD_ macros. */
 #include "board.h"
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* What a C program can measure on the emulated boards of .ci/cores. */
+/* What a C program can measure on the emulated boards of xtask/src/c/cores.rs. */
 #ifndef BOARD_H
 #define BOARD_H
 
