@@ -12,7 +12,7 @@ pub const OPTIMIZED: [&str; 4] = ["--profile", "dev", "--config", ".ci/optimized
 /// One codegen unit takes the least CPU time.
 pub fn merged(sh: &Shell, targets: &[impl AsRef<std::ffi::OsStr>], options: &[&str]) -> Result<PathBuf> {
     let crate_root = cmd!(sh, ".ci/merge-tests {targets...}").read()?;
-    let messages = cmd!(sh, "cargo rustc -q --locked -p losskit --test merged {options...}")
+    let messages = cmd!(sh, "cargo rustc -q --locked -p losskit-tests --test merged {options...}")
         .args(["--message-format", "json-render-diagnostics", "--", "-Ccodegen-units=1"])
         .env("MERGED_TESTS", crate_root)
         .read()?;

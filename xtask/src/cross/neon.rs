@@ -10,7 +10,7 @@ pub fn check(sh: &Shell) -> Result<()> {
     super::prepare(sh)?;
     sh.set_var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
     sh.set_var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", "qemu-aarch64");
-    sh.set_var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS", "--cfg=without_benches");
+    sh.set_var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS", "--cfg=without_criterion");
     sh.set_var("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu");
     let options = [&["--target", "aarch64-unknown-linux-gnu", "--features", "half"], &OPTIMIZED[..]].concat();
     let program = test_program::merged(sh, &["core", "conformance", "edge"], &options)?;
@@ -26,5 +26,7 @@ pub fn check(sh: &Shell) -> Result<()> {
     println!("NEON multiplications reached by the int8 softmax: {count}");
     ensure!(count > 0, "the int8 softmax does not use NEON");
 
-    cmd!(sh, "cargo bench -q --locked -p losskit --bench instructions {options...}").checked()
+    // With the tests selected too, the library's dependencies keep their features, and its build serves again.
+    cmd!(sh, "cargo bench -q --locked -p losskit-tests -p losskit-benches --bench instructions {options...}")
+        .checked()
 }

@@ -4,7 +4,7 @@
 use crate::ceiling::at_most;
 use crate::parse::{cargo, source};
 use crate::shell::{self, Run};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use std::path::Path;
 use xshell::{Shell, cmd};
 
@@ -44,19 +44,13 @@ pub fn check(sh: &Shell) -> Result<()> {
 
 fn pack_and_unpack(sh: &Shell, work: &Path, unpacked: &Path) -> Result<()> {
     // The example's build is the verification.
-    let log = cmd!(sh, "cargo package -p losskit --locked --allow-dirty --no-verify --color never")
+    let log = cmd!(sh, "cargo package --locked --allow-dirty --no-verify --color never")
         .arg("--target-dir")
         .arg(work)
         .transcript()?;
-    // Cargo lists the tests and benchmarks that stay behind with their data.
-    let warns = |line: &str| {
-        line.starts_with("warning")
-            && !line.starts_with("warning: ignoring test ")
-            && !line.starts_with("warning: ignoring benchmark ")
-    };
-    ensure!(!log.lines().any(warns), "cargo package warns:\n{log}");
-    let _inside = sh.push_dir(work);
-    let archive = shell::files(sh, "package", "crate")?.pop().context("Cargo made no package")?;
+    ensure!(!log.lines().any(|line| line.starts_with("warning")), "cargo package warns:\n{log}");
+    let version = super::describe(sh, "losskit")?.version()?;
+    let archive = work.join(format!("package/losskit-{version}.crate"));
     at_most(CEILING_KIB, archive.metadata()?.len().div_ceil(1024), "KiB in the package")?;
     let listing = cmd!(sh, "tar -tzf {archive}").read()?;
     let stray = cargo::stray_files(&listing);

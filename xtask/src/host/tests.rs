@@ -3,22 +3,31 @@
 use crate::install::{self, apt};
 use crate::shell::{self, Run};
 use crate::test_program::{self, OPTIMIZED, summarize};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::path::PathBuf;
 use xshell::{Shell, cmd};
 
+/// Selected together, they share one build of the library with the merged program.
+const PACKAGES: [&str; 4] = ["-p", "losskit", "-p", "losskit-tests"];
+
 /// Every test target but `train`, which has an allocator of its own, as one program.
 fn merged(sh: &Shell) -> Result<PathBuf> {
-    let package = super::describe(sh, "losskit")?;
+    let package = super::describe(sh, "losskit-tests")?;
     let mut targets = package.targets("test");
+    // Cargo does not look for targets beside a manifest.
+    for path in sh.read_dir("tests")? {
+        let is_target = path.join("main.rs").exists() || path.extension().is_some_and(|kind| kind == "rs");
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        ensure!(!is_target || targets.contains(&&*name), "tests/Cargo.toml does not list `{name}`");
+    }
     targets.retain(|name| !["train", "merged"].contains(name));
     test_program::merged(sh, &targets, &["--all-features"])
 }
 
 /// The tests of `cargo test --all-features`, in fewer programs.
 pub fn all(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo test -q --locked -p losskit --all-features --lib --test train").checked()?;
-    cmd!(sh, "cargo test -q --locked -p losskit --all-features --doc").checked()?;
+    cmd!(sh, "cargo test -q --locked {PACKAGES...} --all-features --lib --test train").checked()?;
+    cmd!(sh, "cargo test -q --locked {PACKAGES...} --all-features --doc").checked()?;
     sh.cmd(merged(sh)?).checked()
 }
 
@@ -48,6 +57,6 @@ pub fn training_files(sh: &Shell) -> Result<()> {
     };
     let written = shell::target_dir().join("tmp/train");
     sh.remove_path(&written)?;
-    cmd!(sh, "cargo test -q --locked -p losskit --all-features --test train").checked()?;
+    cmd!(sh, "cargo test -q --locked {PACKAGES...} --all-features --test train").checked()?;
     cmd!(sh, "{python} tools/check_training_files.py {written}").checked()
 }

@@ -37,6 +37,10 @@ impl Package {
         Ok(Self(package.with_context(|| format!("no package is called {name}"))?.clone()))
     }
 
+    pub fn version(&self) -> Result<String> {
+        Ok(self.0["version"].as_str().context("the package has no version")?.into())
+    }
+
     pub fn rust_version(&self) -> Result<String> {
         let version = self.0["rust_version"].as_str().context("the package states no rust-version")?;
         Ok(if version.matches('.').count() == 1 { format!("{version}.0") } else { version.into() })
@@ -69,7 +73,7 @@ impl Package {
 
 /// The files in `tar -t` of a package that are not source, licence or documentation.
 pub fn stray_files(listing: &str) -> Vec<&str> {
-    let ours = regex(r"^(src/.*\.rs|build\.rs|(docs/[^/]*|README)\.md|LICENSE-[A-Z]*|Cargo\.toml)$");
+    let ours = regex(r"^(src/.*\.rs|build\.rs|docs/[^/]*\.(md|svg)|README\.md|LICENSE-[A-Z]*|Cargo\.toml)$");
     let added_by_cargo = ["Cargo.toml.orig", "Cargo.lock", ".cargo_vcs_info.json"];
     let files = listing.lines().map(|line| line.split_once('/').map_or(line, |(_, file)| file));
     files.filter(|file| !ours.is_match(file) && !added_by_cargo.contains(file)).collect()
