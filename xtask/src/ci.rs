@@ -30,7 +30,7 @@ const HOST_LANE: &[&str] = &[
     "fuzz",
 ];
 /// These build in `target/cross`.
-const TARGET_LANE: &[&str] = &["cross", "wasm", "c_library", "c_compat"];
+const TARGET_LANE: &[&str] = &["cross", "wasm", "c_library", "c_compat", "mpi"];
 /// These need neither folder, and go to the lane that is free.
 const SPARE: &[&str] = &["candle", "rust_version", "python"];
 

@@ -47,6 +47,7 @@ pub const ALL: &[Task] = &[
     steps("cross", CROSS, "The library on other CPUs, in emulators"),
     task("c_lints", c::lint, "The C header is fresh; Clippy and the Rust tests of the binding"),
     task("c_compat", host::compat::c, "The first release's C program still works"),
+    task("mpi", c::mpi, "Two MPI ranks merge to the results of one process"),
     steps("c_library", C_LIBRARY, "The C library, as it is installed"),
     steps("c_programs", C_PROGRAMS, "C programs on Cortex-M4F, Cortex-M0 and RV32IMC"),
     steps("linking", LINKING, "The ways of docs/linking.md that need a cross compiler"),

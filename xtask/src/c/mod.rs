@@ -12,12 +12,13 @@ pub mod linking;
 pub mod programs;
 mod symbols;
 
-use crate::host;
+use crate::install::apt;
 use crate::parse::source;
 use crate::shell::{self, Run};
+use crate::{cross, host};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
-use xshell::{Shell, cmd};
+use xshell::{Shell, TempDir, cmd};
 
 const CBINDGEN_VERSION: &str = "0.29.4";
 const EXAMPLE: &str = "bindings/c/example/example.c";
@@ -43,11 +44,27 @@ pub fn library_flags(prefix: &Path) -> [String; 4] {
 
 /// Level 3, which users get, takes minutes to compile; set the variable to check that build. Debug
 /// assertions make the suite also meet overflow checks and those of `core` on pointers.
-pub fn unoptimized(sh: &Shell) {
+fn unoptimized(sh: &Shell) {
     if shell::setting("CARGO_PROFILE_RELEASE_OPT_LEVEL").is_none() {
         sh.set_var("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
         sh.set_var("CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS", "true");
     }
+}
+
+/// Installs the build that `c_library hosted` makes, so that they share it. Returns the prefix.
+pub fn install_for_host(sh: &Shell) -> Result<TempDir> {
+    sh.set_var("CARGO_TARGET_DIR", cross::target_dir());
+    unoptimized(sh);
+    let prefix = sh.create_temp_dir()?;
+    cmd!(sh, "bindings/c/install").arg(prefix.path()).ignore_stdout().checked()?;
+    Ok(prefix)
+}
+
+pub fn mpi(sh: &Shell) -> Result<()> {
+    // With `ip`, the example can keep its launcher off the machine's network.
+    apt::packages(sh, &["gcc", "libopenmpi-dev", "openmpi-bin", "iproute2"])?;
+    let prefix = install_for_host(sh)?;
+    cmd!(sh, "examples/mpi/run").arg(prefix.path()).checked()
 }
 
 pub fn lint(sh: &Shell) -> Result<()> {

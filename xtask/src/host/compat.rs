@@ -1,7 +1,7 @@
 //! Builds the programs that were written against the first release with the present library, and runs them.
 
+use crate::c;
 use crate::shell::{self, Run};
-use crate::{c, cross};
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
@@ -19,12 +19,8 @@ pub fn rust(sh: &Shell) -> Result<()> {
 }
 
 pub fn c(sh: &Shell) -> Result<()> {
-    // The build that `c_library hosted` makes, so that the two share it.
-    sh.set_var("CARGO_TARGET_DIR", cross::target_dir());
-    c::unoptimized(sh);
-    let folder = sh.create_temp_dir()?;
+    let folder = c::install_for_host(sh)?;
     let (work, original) = (folder.path(), shell::root().join("tests/compat/c/compat.c"));
-    cmd!(sh, "bindings/c/install {work}").ignore_stdout().checked()?;
     // The original finds the release's header beside it, and so stands for a program that is not
     // recompiled. The copy finds the present one.
     sh.copy_file(&original, work)?;
