@@ -19,7 +19,8 @@ const HOST_LANE: &[&str] = &[
     "lints",
     "features",
     "examples",
-    "optimized_tests",
+    // The conformance tests take minutes to optimize, and `cross neon` runs them so.
+    "optimized_tests core",
     "instructions",
     "api",
     "compat",
@@ -43,7 +44,7 @@ struct Outcome<'a> {
 
 pub fn run(_: &Shell, jobs: &[&str]) -> Result<()> {
     for job in jobs {
-        task::find(tasks::ALL, job.split(' ').next().unwrap_or(job))?;
+        task::find(tasks::ALL, task_of(job))?;
     }
     let start = Instant::now();
     let mut outcomes = if jobs.is_empty() {
@@ -62,6 +63,10 @@ pub fn run(_: &Shell, jobs: &[&str]) -> Result<()> {
     ensure!(failed.is_empty(), "{}, after {} s", failed.join(", "), start.elapsed().as_secs());
     println!("== passed after {} s", start.elapsed().as_secs());
     Ok(())
+}
+
+fn task_of(job: &str) -> &str {
+    job.split(' ').next().unwrap_or(job)
 }
 
 fn both_lanes(start: Instant) -> Result<Vec<Outcome<'static>>> {
@@ -123,7 +128,7 @@ mod tests {
 
     #[test]
     fn only_the_known_tasks_are_left_out() {
-        let jobs = [HOST_LANE, TARGET_LANE, SPARE].concat();
+        let jobs: Vec<_> = [HOST_LANE, TARGET_LANE, SPARE].concat().into_iter().map(task_of).collect();
         let left_out: Vec<_> =
             tasks::ALL.iter().map(|task| task.name).filter(|name| !jobs.contains(name)).collect();
         // `cross` runs all of `c_programs`, and the first step of `linking`.

@@ -31,7 +31,7 @@ pub const ALL: &[Task] = &[
     task("python", host::lints::python, "ruff and mypy"),
     task("xtask", host::lints::xtask, "Clippy and the unit tests of these tasks"),
     task("tests", host::tests::all, "The library's tests and doctests, with all features"),
-    task("optimized_tests", host::tests::optimized, "The core and conformance tests, optimized"),
+    with("optimized_tests", "[TEST...]", host::tests::optimized, "The core and conformance tests, optimized"),
     task("old_x86", host::tests::old_x86, "Older x86 CPUs select the right backend"),
     task("training_files", host::tests::training_files, "safetensors and TensorBoard read our files"),
     task("examples", host::programs::examples, "The examples `digits` and `accuracy` give good results"),

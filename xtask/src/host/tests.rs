@@ -32,8 +32,9 @@ pub fn all(sh: &Shell) -> Result<()> {
 }
 
 /// Without debug assertions more is inlined, so this is other code than `all` runs.
-pub fn optimized(sh: &Shell) -> Result<()> {
-    summarize(sh.cmd(test_program::merged(sh, &["core", "conformance"], &OPTIMIZED)?))
+pub fn optimized(sh: &Shell, targets: &[&str]) -> Result<()> {
+    let targets = if targets.is_empty() { &["core", "conformance"] } else { targets };
+    summarize(sh.cmd(test_program::merged(sh, targets, &OPTIMIZED)?))
 }
 
 pub fn old_x86(sh: &Shell) -> Result<()> {
