@@ -214,13 +214,13 @@ typedef struct losskit_projection {
   const float *bias;
   uint32_t transposed;
 } losskit_projection;
-typedef struct losskit_entropy_options {
+typedef struct losskit_cross_entropy_options {
   size_t size;
   const float *term_weights;
   size_t term_weights_len;
   float soft_cap;
   float z_loss;
-} losskit_entropy_options;
+} losskit_cross_entropy_options;
 #define LOSSKIT_OK 0
 #define LOSSKIT_ERROR_NULL 1
 #define LOSSKIT_ERROR_MISALIGNED 2
@@ -329,58 +329,58 @@ losskit_status losskit_top_k(const struct losskit_tensor *logits,
                              size_t *out,
                              size_t out_len,
                              struct losskit_error *error);
-losskit_status losskit_softmax_i8(const struct losskit_exp_table *table,
+losskit_status losskit_softmax_int8(const struct losskit_exp_table *table,
                                   const int8_t *logits,
                                   size_t rows,
                                   size_t classes,
                                   int8_t *out,
                                   struct losskit_error *error);
-losskit_status losskit_softmax_u8(const struct losskit_exp_table *table,
+losskit_status losskit_softmax_uint8(const struct losskit_exp_table *table,
                                   const uint8_t *logits,
                                   size_t rows,
                                   size_t classes,
                                   uint8_t *out,
                                   struct losskit_error *error);
-losskit_status losskit_softmax_i16(const struct losskit_exp_table *table,
+losskit_status losskit_softmax_int16(const struct losskit_exp_table *table,
                                    const int16_t *logits,
                                    size_t rows,
                                    size_t classes,
                                    int16_t *out,
                                    struct losskit_error *error);
-losskit_status losskit_log_softmax_i8(const struct losskit_exp_table *table,
+losskit_status losskit_log_softmax_int8(const struct losskit_exp_table *table,
                                       const int8_t *logits,
                                       size_t rows,
                                       size_t classes,
                                       int8_t *out,
                                       struct losskit_error *error);
-losskit_status losskit_log_softmax_u8(const struct losskit_exp_table *table,
+losskit_status losskit_log_softmax_uint8(const struct losskit_exp_table *table,
                                       const uint8_t *logits,
                                       size_t rows,
                                       size_t classes,
                                       uint8_t *out,
                                       struct losskit_error *error);
-losskit_status losskit_log_softmax_i16(const struct losskit_exp_table *table,
+losskit_status losskit_log_softmax_int16(const struct losskit_exp_table *table,
                                        const int16_t *logits,
                                        size_t rows,
                                        size_t classes,
                                        int16_t *out,
                                        struct losskit_error *error);
-losskit_status losskit_sigmoid_i8(const struct losskit_sigmoid_table *table,
+losskit_status losskit_sigmoid_int8(const struct losskit_sigmoid_table *table,
                                   const int8_t *logits,
                                   size_t len,
                                   int8_t *out,
                                   struct losskit_error *error);
-losskit_status losskit_sigmoid_u8(const struct losskit_sigmoid_table *table,
+losskit_status losskit_sigmoid_uint8(const struct losskit_sigmoid_table *table,
                                   const uint8_t *logits,
                                   size_t len,
                                   uint8_t *out,
                                   struct losskit_error *error);
-losskit_status losskit_sigmoid_i16(const struct losskit_exp_table *table,
+losskit_status losskit_sigmoid_int16(const struct losskit_exp_table *table,
                                    const int16_t *logits,
                                    size_t len,
                                    int16_t *out,
                                    struct losskit_error *error);
-losskit_status losskit_sparse_softmax_cross_entropy_i8(const struct losskit_exp_table *table,
+losskit_status losskit_sparse_softmax_cross_entropy_int8(const struct losskit_exp_table *table,
                                                        const int8_t *logits,
                                                        const int32_t *labels,
                                                        size_t rows,
@@ -388,7 +388,7 @@ losskit_status losskit_sparse_softmax_cross_entropy_i8(const struct losskit_exp_
                                                        uint64_t *loss,
                                                        int16_t *grad,
                                                        struct losskit_error *error);
-losskit_status losskit_sparse_softmax_cross_entropy_u8(const struct losskit_exp_table *table,
+losskit_status losskit_sparse_softmax_cross_entropy_uint8(const struct losskit_exp_table *table,
                                                        const uint8_t *logits,
                                                        const int32_t *labels,
                                                        size_t rows,
@@ -396,7 +396,7 @@ losskit_status losskit_sparse_softmax_cross_entropy_u8(const struct losskit_exp_
                                                        uint64_t *loss,
                                                        int16_t *grad,
                                                        struct losskit_error *error);
-losskit_status losskit_sparse_softmax_cross_entropy_i16(const struct losskit_exp_table *table,
+losskit_status losskit_sparse_softmax_cross_entropy_int16(const struct losskit_exp_table *table,
                                                         const int16_t *logits,
                                                         const int32_t *labels,
                                                         size_t rows,
@@ -404,21 +404,21 @@ losskit_status losskit_sparse_softmax_cross_entropy_i16(const struct losskit_exp
                                                         uint64_t *loss,
                                                         int16_t *grad,
                                                         struct losskit_error *error);
-losskit_status losskit_sigmoid_cross_entropy_i8(const struct losskit_exp_table *table,
+losskit_status losskit_sigmoid_cross_entropy_int8(const struct losskit_exp_table *table,
                                                 const int8_t *logits,
                                                 const uint8_t *labels,
                                                 size_t len,
                                                 uint64_t *loss,
                                                 int16_t *grad,
                                                 struct losskit_error *error);
-losskit_status losskit_sigmoid_cross_entropy_u8(const struct losskit_exp_table *table,
+losskit_status losskit_sigmoid_cross_entropy_uint8(const struct losskit_exp_table *table,
                                                 const uint8_t *logits,
                                                 const uint8_t *labels,
                                                 size_t len,
                                                 uint64_t *loss,
                                                 int16_t *grad,
                                                 struct losskit_error *error);
-losskit_status losskit_sigmoid_cross_entropy_i16(const struct losskit_exp_table *table,
+losskit_status losskit_sigmoid_cross_entropy_int16(const struct losskit_exp_table *table,
                                                  const int16_t *logits,
                                                  const uint8_t *labels,
                                                  size_t len,
@@ -442,7 +442,7 @@ losskit_status losskit_ctc_decode(const struct losskit_tensor *logits,
                                   size_t ids_len,
                                   size_t *lengths,
                                   struct losskit_error *error);
-losskit_status losskit_batch_cross_entropy(const float *logits,
+losskit_status losskit_classifier_loss(const float *logits,
                                            const int32_t *labels,
                                            const float *weights,
                                            size_t rows,
@@ -832,7 +832,7 @@ losskit_status losskit_calibration_merge(struct losskit_tally *state,
                                          const struct losskit_tally *other,
                                          size_t state_len,
                                          struct losskit_error *error);
-losskit_status losskit_calibration_error(const struct losskit_tally *state,
+losskit_status losskit_calibration_value(const struct losskit_tally *state,
                                          size_t state_len,
                                          float *value,
                                          struct losskit_error *error);
@@ -938,7 +938,7 @@ losskit_status losskit_projection_backward_input(const struct losskit_projection
 losskit_status losskit_loss_extended_cross_entropy_ex(const struct losskit_batch *batch,
                                                       const struct losskit_layout *layout,
                                                       int32_t axis,
-                                                      const struct losskit_entropy_options *entropy,
+                                                      const struct losskit_cross_entropy_options *entropy,
                                                       const struct losskit_loss_options *options,
                                                       const struct losskit_outputs *outputs,
                                                       struct losskit_error *error);
@@ -949,7 +949,7 @@ losskit_status losskit_linear_cross_entropy_scratch_len(const struct losskit_pro
                                                         struct losskit_error *error);
 losskit_status losskit_loss_linear_cross_entropy(const struct losskit_batch *batch,
                                                  const struct losskit_projection *layer,
-                                                 const struct losskit_entropy_options *entropy,
+                                                 const struct losskit_cross_entropy_options *entropy,
                                                  const struct losskit_loss_options *options,
                                                  const struct losskit_outputs *outputs,
                                                  float *layer_grad,

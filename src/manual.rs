@@ -36,7 +36,7 @@ page!(c, "c.md");
 page!(costs, "costs.md");
 page!(ecosystem, "ecosystem.md", all(feature = "ndarray", feature = "defmt"));
 page!(embedded, "embedded.md");
-page!(gan, "gan.md", feature = "std");
+page!(gan, "gan.md", feature = "train");
 page!(getting_started, "getting-started.md", feature = "std");
 page!(heads, "heads.md", all(feature = "std", feature = "half"));
 page!(integer, "integer.md");

@@ -4,7 +4,7 @@
 //! terms on it, and a [`CycleGan`] is two of them with a reconstruction loss. Both are a [`Game`],
 //! and a [`Trainer`] decides whose turn it is.
 //!
-//! The manual, `docs/gan.md`, shows each model and how to plug in a network of your own.
+//! [The manual](crate::manual::gan) shows each model and how to plug in a network of your own.
 
 mod auxiliary;
 mod batch;
@@ -27,7 +27,3 @@ pub use trainer::{NonFinite, Schedule, Trainer};
 pub(crate) use batch::Loans;
 
 type Result<T> = core::result::Result<T, crate::model::BoxError>;
-
-#[cfg(all(doctest, feature = "train"))]
-#[doc = include_str!("../../docs/gan.md")]
-struct Manual;

@@ -1,7 +1,7 @@
 //! The training loop, with its checkpoints and TensorBoard summaries.
 //!
 //! [`Loop`] trains a GAN, or any [`Network`](crate::model::Network) under a head or a loss. The
-//! files can also be written and read without it. The manual is `docs/training.md`.
+//! files can also be written and read without it. [The manual](crate::manual::training) shows both.
 
 mod checkpoint;
 mod destination;
@@ -24,10 +24,6 @@ pub use task::Examples;
 
 use std::path::Path;
 use std::{format, io};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/training.md")]
-struct Manual;
 
 type Result<T> = core::result::Result<T, crate::model::BoxError>;
 

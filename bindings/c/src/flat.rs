@@ -12,7 +12,7 @@ pub const LOSSKIT_CLASSIFIER_STATE_LEN: usize = 8;
 /// same results and refusals in far less flash. The loss is the mean over the rows whose weight is not
 /// zero. `weights`, one per row, and `grad`, one per logit, are optional.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_batch_cross_entropy(
+pub unsafe extern "C" fn losskit_classifier_loss(
     logits: *const f32,
     labels: *const i32,
     weights: *const f32,
@@ -28,7 +28,7 @@ pub unsafe extern "C" fn losskit_batch_cross_entropy(
     unsafe { call(&CrossEntropy { batch, label_smoothing, loss, grad, grad_len }, error) }
 }
 
-/// `losskit_head_evaluate` for a multi-class head and a batch as in `losskit_batch_cross_entropy`, in far
+/// `losskit_head_evaluate` for a multi-class head and a batch as in `losskit_classifier_loss`, in far
 /// less flash. The state is that head's, with no option but the confusion matrix, which it keeps if
 /// `state_len` has room. `loss` is optional, and gets the weighted sum of this batch's losses.
 #[unsafe(no_mangle)]

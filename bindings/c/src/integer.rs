@@ -8,7 +8,7 @@ use crate::status::*;
 /// The softmax of each of `rows` rows of `classes` logits, with the bits of TFLite Micro's SOFTMAX. The output
 /// has scale 1/256 and zero point -128.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_softmax_i8(
+pub unsafe extern "C" fn losskit_softmax_int8(
     table: *const ExpTable,
     logits: *const i8,
     rows: usize,
@@ -20,9 +20,9 @@ pub unsafe extern "C" fn losskit_softmax_i8(
     unsafe { call(&Rows::<_, false> { table, logits, classes, len, out }, error) }
 }
 
-/// As `losskit_softmax_i8`. The output has scale 1/256 and zero point 0.
+/// As `losskit_softmax_int8`. The output has scale 1/256 and zero point 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_softmax_u8(
+pub unsafe extern "C" fn losskit_softmax_uint8(
     table: *const ExpTable,
     logits: *const u8,
     rows: usize,
@@ -34,9 +34,9 @@ pub unsafe extern "C" fn losskit_softmax_u8(
     unsafe { call(&Rows::<_, false> { table, logits, classes, len, out }, error) }
 }
 
-/// As `losskit_softmax_i8`. The output has scale 1/32768 and zero point 0.
+/// As `losskit_softmax_int8`. The output has scale 1/32768 and zero point 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_softmax_i16(
+pub unsafe extern "C" fn losskit_softmax_int16(
     table: *const ExpTable,
     logits: *const i16,
     rows: usize,
@@ -51,7 +51,7 @@ pub unsafe extern "C" fn losskit_softmax_i16(
 /// The logarithm of the softmax of each of `rows` rows of `classes` logits. The output has scale 1/16 and
 /// zero point 127.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_log_softmax_i8(
+pub unsafe extern "C" fn losskit_log_softmax_int8(
     table: *const ExpTable,
     logits: *const i8,
     rows: usize,
@@ -63,9 +63,9 @@ pub unsafe extern "C" fn losskit_log_softmax_i8(
     unsafe { call(&Rows::<_, true> { table, logits, classes, len, out }, error) }
 }
 
-/// As `losskit_log_softmax_i8`. The output has scale 1/16 and zero point 255.
+/// As `losskit_log_softmax_int8`. The output has scale 1/16 and zero point 255.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_log_softmax_u8(
+pub unsafe extern "C" fn losskit_log_softmax_uint8(
     table: *const ExpTable,
     logits: *const u8,
     rows: usize,
@@ -77,9 +77,9 @@ pub unsafe extern "C" fn losskit_log_softmax_u8(
     unsafe { call(&Rows::<_, true> { table, logits, classes, len, out }, error) }
 }
 
-/// As `losskit_log_softmax_i8`. The output has scale 1/2048 and zero point 0.
+/// As `losskit_log_softmax_int8`. The output has scale 1/2048 and zero point 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_log_softmax_i16(
+pub unsafe extern "C" fn losskit_log_softmax_int16(
     table: *const ExpTable,
     logits: *const i16,
     rows: usize,
@@ -94,7 +94,7 @@ pub unsafe extern "C" fn losskit_log_softmax_i16(
 /// The sigmoid of each of `len` logits, with the bits of TFLite Micro's LOGISTIC. The output has scale 1/256
 /// and zero point -128.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sigmoid_i8(
+pub unsafe extern "C" fn losskit_sigmoid_int8(
     table: *const SigmoidTable,
     logits: *const i8,
     len: usize,
@@ -104,9 +104,9 @@ pub unsafe extern "C" fn losskit_sigmoid_i8(
     unsafe { call(&Sigmoid { table, logits, len, out }, error) }
 }
 
-/// As `losskit_sigmoid_i8`. The output has scale 1/256 and zero point 0.
+/// As `losskit_sigmoid_int8`. The output has scale 1/256 and zero point 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sigmoid_u8(
+pub unsafe extern "C" fn losskit_sigmoid_uint8(
     table: *const SigmoidTable,
     logits: *const u8,
     len: usize,
@@ -116,9 +116,9 @@ pub unsafe extern "C" fn losskit_sigmoid_u8(
     unsafe { call(&Sigmoid { table, logits, len, out }, error) }
 }
 
-/// As `losskit_sigmoid_i8`, from the other kind of table. The output has scale 1/32768 and zero point 0.
+/// As `losskit_sigmoid_int8`, from the other kind of table. The output has scale 1/32768 and zero point 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sigmoid_i16(
+pub unsafe extern "C" fn losskit_sigmoid_int16(
     table: *const ExpTable,
     logits: *const i16,
     len: usize,
@@ -131,7 +131,7 @@ pub unsafe extern "C" fn losskit_sigmoid_i16(
 /// The sum of the cross-entropies of `rows` rows of `classes` logits, each against its class in `labels`, in
 /// units of 2^-16. `grad` is optional, and receives `softmax - one_hot` in units of 2^-15.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_i8(
+pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_int8(
     table: *const ExpTable,
     logits: *const i8,
     labels: *const i32,
@@ -145,9 +145,9 @@ pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_i8(
     unsafe { call(&Sparse { table, logits, labels, rows, classes, len, loss, grad }, error) }
 }
 
-/// As `losskit_sparse_softmax_cross_entropy_i8`.
+/// As `losskit_sparse_softmax_cross_entropy_int8`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_u8(
+pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_uint8(
     table: *const ExpTable,
     logits: *const u8,
     labels: *const i32,
@@ -161,9 +161,9 @@ pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_u8(
     unsafe { call(&Sparse { table, logits, labels, rows, classes, len, loss, grad }, error) }
 }
 
-/// As `losskit_sparse_softmax_cross_entropy_i8`.
+/// As `losskit_sparse_softmax_cross_entropy_int8`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_i16(
+pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_int16(
     table: *const ExpTable,
     logits: *const i16,
     labels: *const i32,
@@ -180,7 +180,7 @@ pub unsafe extern "C" fn losskit_sparse_softmax_cross_entropy_i16(
 /// The sum of the binary cross-entropies of `len` logits against labels of 0 or 1, in units of 2^-16. `grad`
 /// is optional, and receives `sigmoid - label` in units of 2^-15.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_i8(
+pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_int8(
     table: *const ExpTable,
     logits: *const i8,
     labels: *const u8,
@@ -192,9 +192,9 @@ pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_i8(
     unsafe { call(&Binary { table, logits, labels, len, loss, grad }, error) }
 }
 
-/// As `losskit_sigmoid_cross_entropy_i8`.
+/// As `losskit_sigmoid_cross_entropy_int8`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_u8(
+pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_uint8(
     table: *const ExpTable,
     logits: *const u8,
     labels: *const u8,
@@ -206,9 +206,9 @@ pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_u8(
     unsafe { call(&Binary { table, logits, labels, len, loss, grad }, error) }
 }
 
-/// As `losskit_sigmoid_cross_entropy_i8`.
+/// As `losskit_sigmoid_cross_entropy_int8`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_i16(
+pub unsafe extern "C" fn losskit_sigmoid_cross_entropy_int16(
     table: *const ExpTable,
     logits: *const i16,
     labels: *const u8,

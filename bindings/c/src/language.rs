@@ -13,8 +13,8 @@ use losskit::tensor;
 /// Further options of softmax cross-entropy; NULL means none.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
-pub struct EntropyOptions {
-    /// `sizeof(losskit_entropy_options)`.
+pub struct CrossEntropyOptions {
+    /// `sizeof(losskit_cross_entropy_options)`.
     pub size: usize,
     /// A factor on each class's term after smoothing, as PyTorch's `weight` is. Its mean is
     /// `LOSSKIT_REDUCTION_MEAN_BY_WEIGHT`.
@@ -27,11 +27,11 @@ pub struct EntropyOptions {
     pub z_loss: f32,
 }
 
-impl Growable for EntropyOptions {}
+impl Growable for CrossEntropyOptions {}
 
 fn extended<'a>(
     reader: &mut Reader<'a>,
-    further: *const EntropyOptions,
+    further: *const CrossEntropyOptions,
     options: *const LossOptions,
 ) -> SoftmaxCrossEntropy<'a, f32> {
     let given = (!further.is_null())
@@ -124,7 +124,7 @@ pub unsafe extern "C" fn losskit_loss_extended_cross_entropy_ex(
     batch: *const Batch,
     layout: *const Layout,
     axis: i32,
-    entropy: *const EntropyOptions,
+    entropy: *const CrossEntropyOptions,
     options: *const LossOptions,
     outputs: *const LossOutputs,
     error: *mut ErrorDetail,
@@ -167,7 +167,7 @@ pub unsafe extern "C" fn losskit_linear_cross_entropy_scratch_len(
 pub unsafe extern "C" fn losskit_loss_linear_cross_entropy(
     batch: *const Batch,
     layer: *const Projection,
-    entropy: *const EntropyOptions,
+    entropy: *const CrossEntropyOptions,
     options: *const LossOptions,
     outputs: *const LossOutputs,
     layer_grad: *mut f32,

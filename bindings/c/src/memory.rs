@@ -37,7 +37,7 @@ plain!(
     crate::Optimizer,
     crate::DiceOptions,
     crate::CtcOptions,
-    crate::EntropyOptions,
+    crate::CrossEntropyOptions,
     crate::Projection,
     crate::ComparisonResults,
     crate::Part,

@@ -25,7 +25,7 @@ pub const LOSSKIT_DTYPE_I32: u32 = 6;
 pub const LOSSKIT_DTYPE_U32: u32 = 7;
 /// `int64_t`: integer labels.
 pub const LOSSKIT_DTYPE_I64: u32 = 8;
-/// `int16_t`, only with `_ex`: quantized logits, or integer labels.
+/// `int16_t`: quantized logits, or integer labels. In a tensor, only with `_ex`.
 pub const LOSSKIT_DTYPE_I16: u32 = 9;
 /// `uint16_t`, only with `_ex`: integer labels.
 pub const LOSSKIT_DTYPE_U16: u32 = 10;

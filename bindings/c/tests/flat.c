@@ -36,8 +36,8 @@ static void same_loss(const losskit_batch* batch, float smoothing) {
   losskit_outputs outputs = {
       .size = sizeof outputs, .loss = &expected, .grad = expected_grad, .grad_len = rows * classes};
   OK(losskit_loss_softmax_cross_entropy(batch, &options, &outputs, &error));
-  OK(losskit_batch_cross_entropy(logits, labels, given, rows, classes, smoothing, &loss, grad, &error));
-  OK(losskit_batch_cross_entropy(logits, labels, given, rows, classes, smoothing, &alone, NULL, &error));
+  OK(losskit_classifier_loss(logits, labels, given, rows, classes, smoothing, &loss, grad, &error));
+  OK(losskit_classifier_loss(logits, labels, given, rows, classes, smoothing, &alone, NULL, &error));
   EXPECT(loss == alone);
   if (isinf(expected)) EXPECT(loss == expected);
   else NEAR(loss, expected);
@@ -57,9 +57,9 @@ static void test_cross_entropy(void) {
   same_loss(&batch, 0.1f);
 
   float loss = 5;
-  OK(losskit_batch_cross_entropy(NULL, NULL, NULL, 0, 3, 0, &loss, NULL, &error));
+  OK(losskit_classifier_loss(NULL, NULL, NULL, 0, 3, 0, &loss, NULL, &error));
   EXPECT(loss == 0);
-  OK(losskit_batch_cross_entropy(FLOATS(2, 0.5f, -1), labels, NULL, 1, 3, 0, &loss, NULL, &error));
+  OK(losskit_classifier_loss(FLOATS(2, 0.5f, -1), labels, NULL, 1, 3, 0, &loss, NULL, &error));
   NEAR(loss, log_sum_exp(FLOATS(2, 0.5f, -1), 3) - 2);
 }
 
@@ -103,12 +103,12 @@ static void test_flat_refusals(void) {
   draw(2, 3, 0);
   OK(losskit_classifier_evaluate(logits, labels, NULL, 2, 3, state, COUNT(state), NULL, &error));
   memcpy(before, state, sizeof state);
-  REFUSED(NULL, "labels", losskit_batch_cross_entropy(logits, NULL, NULL, 2, 3, 0, &loss, grad, &error));
-  REFUSED(OVERLAP, "grad", losskit_batch_cross_entropy(logits, labels, NULL, 2, 3, 0, &loss, logits, &error));
+  REFUSED(NULL, "labels", losskit_classifier_loss(logits, NULL, NULL, 2, 3, 0, &loss, grad, &error));
+  REFUSED(OVERLAP, "grad", losskit_classifier_loss(logits, labels, NULL, 2, 3, 0, &loss, logits, &error));
   REFUSED(OVERFLOW, "logits",
-          losskit_batch_cross_entropy(logits, labels, NULL, 2, SIZE_MAX / 2, 0, &loss, grad, &error));
+          losskit_classifier_loss(logits, labels, NULL, 2, SIZE_MAX / 2, 0, &loss, grad, &error));
   REFUSED(OPTION, "label_smoothing",
-          losskit_batch_cross_entropy(logits, labels, NULL, 2, 3, 2, &loss, grad, &error));
+          losskit_classifier_loss(logits, labels, NULL, 2, 3, 2, &loss, grad, &error));
   REFUSED(LENGTH, "state", losskit_classifier_evaluate(logits, labels, NULL, 2, 3, state, 7, NULL, &error));
   REFUSED(UNSUPPORTED, "state",
           losskit_classifier_metrics(state, COUNT(state), 3, &loss, &accuracy, grad, &error));
@@ -116,7 +116,7 @@ static void test_flat_refusals(void) {
   EXPECT(losskit_classifier_evaluate(logits, labels, NULL, 1, 4, state, COUNT(state), NULL, NULL) != LOSSKIT_OK);
   labels[1] = 3;
   REFUSED(LABEL, "labels",
-          losskit_batch_cross_entropy(logits, labels, NULL, 2, 3, 0, &loss, grad, &error));
+          losskit_classifier_loss(logits, labels, NULL, 2, 3, 0, &loss, grad, &error));
   REFUSED(LABEL, "labels",
           losskit_classifier_evaluate(logits, labels, NULL, 2, 3, state, COUNT(state), &loss, &error));
   EXPECT(loss == 5 && grad[0] == 5 && !memcmp(state, before, sizeof state));

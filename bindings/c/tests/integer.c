@@ -2,23 +2,23 @@
 
 #define SAME(found, type, ...) EXPECT(!memcmp(found, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})))
 
-LOSSKIT_EXP_TABLE(exp_i8, LOSSKIT_DTYPE_I8, 0.125f, 0);
-LOSSKIT_EXP_TABLE(exp_u8, LOSSKIT_DTYPE_U8, 0.0371, 131);
-LOSSKIT_EXP_TABLE(exp_i16, LOSSKIT_DTYPE_I16, 3.7e-4f, -5);
-LOSSKIT_SIGMOID_TABLE(sigmoid_i8, LOSSKIT_DTYPE_I8, 4, -100);
-LOSSKIT_SIGMOID_TABLE(sigmoid_u8, LOSSKIT_DTYPE_U8, 0.0371f, 131);
+LOSSKIT_EXP_TABLE(exp_int8, LOSSKIT_DTYPE_I8, 0.125f, 0);
+LOSSKIT_EXP_TABLE(exp_uint8, LOSSKIT_DTYPE_U8, 0.0371, 131);
+LOSSKIT_EXP_TABLE(exp_int16, LOSSKIT_DTYPE_I16, 3.7e-4f, -5);
+LOSSKIT_SIGMOID_TABLE(sigmoid_int8, LOSSKIT_DTYPE_I8, 4, -100);
+LOSSKIT_SIGMOID_TABLE(sigmoid_uint8, LOSSKIT_DTYPE_U8, 0.0371f, 131);
 
 static losskit_exp_table exps;
 static losskit_sigmoid_table sigmoids;
 
 static void test_tables(void) {
   OK(losskit_exp_table_init(&exps, LOSSKIT_DTYPE_I8, 0.125f, 0, &error));
-  EXPECT(!memcmp(&exps, &exp_i8, sizeof exps));
+  EXPECT(!memcmp(&exps, &exp_int8, sizeof exps));
   OK(losskit_exp_table_init(&exps, LOSSKIT_DTYPE_U8, 0.0371f, 131, &error));
-  EXPECT(!memcmp(&exps, &exp_u8, sizeof exps));
+  EXPECT(!memcmp(&exps, &exp_uint8, sizeof exps));
   OK(losskit_exp_table_init(&exps, LOSSKIT_DTYPE_I16, 3.7e-4f, -5, &error));
   OK(losskit_sigmoid_table_init(&sigmoids, LOSSKIT_DTYPE_I8, 4, -100, &error));
-  EXPECT(!memcmp(&sigmoids, &sigmoid_i8, sizeof sigmoids));
+  EXPECT(!memcmp(&sigmoids, &sigmoid_int8, sizeof sigmoids));
   OK(losskit_sigmoid_table_init(&sigmoids, LOSSKIT_DTYPE_U8, 0.0371f, 131, &error));
 
   REFUSED(NULL, "table: is NULL", losskit_exp_table_init(NULL, LOSSKIT_DTYPE_I8, 1, 0, &error));
@@ -26,8 +26,8 @@ static void test_tables(void) {
   REFUSED(OPTION, "scale: must be", losskit_exp_table_init(&exps, LOSSKIT_DTYPE_I8, NAN, 0, &error));
   REFUSED(OPTION, "dtype: is 9", losskit_sigmoid_table_init(&sigmoids, LOSSKIT_DTYPE_I16, 0.5f, 0, &error));
   REFUSED(OPTION, "zero_point: must", losskit_sigmoid_table_init(&sigmoids, LOSSKIT_DTYPE_I8, 1, 128, &error));
-  EXPECT(!memcmp(&exps, &exp_i16, sizeof exps));
-  EXPECT(!memcmp(&sigmoids, &sigmoid_u8, sizeof sigmoids));
+  EXPECT(!memcmp(&exps, &exp_int16, sizeof exps));
+  EXPECT(!memcmp(&sigmoids, &sigmoid_uint8, sizeof sigmoids));
   /* Programs hold tables that their compiler built. */
   EXPECT(sizeof exps == 1036 && sizeof sigmoids == 260);
 }
@@ -35,19 +35,19 @@ static void test_tables(void) {
 static void test_known_bits(void) {
   static int8_t logits[5000], out[5000];
   OK(losskit_exp_table_init(&exps, LOSSKIT_DTYPE_I8, 1.0f / 128, 0, &error));
-  OK(losskit_softmax_i8(&exps, (int8_t[]){127, -128, 0, 5, 5, 5}, 2, 3, out, &error));
+  OK(losskit_softmax_int8(&exps, (int8_t[]){127, -128, 0, 5, 5, 5}, 2, 3, out, &error));
   SAME(out, int8_t, 42, -105, -65, -43, -43, -43);
-  OK(losskit_sigmoid_i8(&sigmoid_i8, (int8_t[]){-128, -101, -100, -99, 127}, 5, out, &error));
+  OK(losskit_sigmoid_int8(&sigmoid_int8, (int8_t[]){-128, -101, -100, -99, 127}, 5, out, &error));
   SAME(out, int8_t, -128, -123, 0, 123, 127);
-  OK(losskit_log_softmax_i8(&exp_i8, (int8_t[]){8, 8, -128}, 1, 3, out, &error));
+  OK(losskit_log_softmax_int8(&exp_int8, (int8_t[]){8, 8, -128}, 1, 3, out, &error));
   SAME(out, int8_t, 116, 116, -128);
 
   OK(losskit_exp_table_init(&exps, LOSSKIT_DTYPE_I8, 0.0625f, 0, &error));
   memset(logits, 127, sizeof logits);
-  OK(losskit_softmax_i8(&exps, logits, 1, 5000, out, &error));
+  OK(losskit_softmax_int8(&exps, logits, 1, 5000, out, &error));
   EXPECT(out[0] == -128 && !memcmp(out, out + 1, 4999));
   memset(logits + 1, -17, 4999);
-  OK(losskit_softmax_i8(&exps, logits, 1, 5000, out, &error));
+  OK(losskit_softmax_int8(&exps, logits, 1, 5000, out, &error));
   EXPECT(out[0] == 30 && out[1] == -128 && !memcmp(out + 1, out + 2, 4998));
 }
 
@@ -84,9 +84,9 @@ static void test_known_bits(void) {
 
 static void test_types(void) {
   OK(losskit_sigmoid_table_init(&sigmoids, LOSSKIT_DTYPE_I8, 0.125f, 0, &error));
-  CHECK_TYPE(i8, int8_t, &sigmoids, 0.125f, 0, 256, -128, 16, 127, 9, -20, 3, 14);
-  CHECK_TYPE(u8, uint8_t, &sigmoid_u8, 0.0371f, 131, 256, 0, 16, 255, 200, 0, 131, 180);
-  CHECK_TYPE(i16, int16_t, &exp_i16, 3.7e-4f, -5, 32768, 0, 2048, 0, 9000, -20000, 4321, 7777);
+  CHECK_TYPE(int8, int8_t, &sigmoids, 0.125f, 0, 256, -128, 16, 127, 9, -20, 3, 14);
+  CHECK_TYPE(uint8, uint8_t, &sigmoid_uint8, 0.0371f, 131, 256, 0, 16, 255, 200, 0, 131, 180);
+  CHECK_TYPE(int16, int16_t, &exp_int16, 3.7e-4f, -5, 32768, 0, 2048, 0, 9000, -20000, 4321, 7777);
 }
 
 static void test_bad_arguments(void) {
@@ -102,34 +102,34 @@ static void test_bad_arguments(void) {
   int8_t out[4] = {9, 9, 9, 9};
   int16_t grad[4] = {9, 9, 9, 9};
   uint64_t loss = 9;
-  REFUSED(STATE, "table: was not built", losskit_softmax_i8(&never_built, logits, 1, 4, out, &error));
-  REFUSED(STATE, "table: was not built", losskit_log_softmax_i8(&exp_u8, logits, 1, 4, out, &error));
-  REFUSED(STATE, "table: was not built", losskit_sigmoid_i8(&sigmoid_u8, logits, 4, out, &error));
-  REFUSED(NULL, "table: is NULL", losskit_sigmoid_i8(NULL, logits, 4, out, &error));
-  REFUSED(NULL, "logits: is NULL", losskit_softmax_i8(&exp_i8, NULL, 1, 4, out, &error));
-  REFUSED(NULL, "out: is NULL", losskit_softmax_i8(&exp_i8, logits, 1, 4, NULL, &error));
-  REFUSED(SHAPE, "classes: is 0", losskit_softmax_i8(&exp_i8, logits, 4, 0, out, &error));
-  REFUSED(OVERFLOW, "logits: does not", losskit_softmax_i8(&exp_i8, logits, SIZE_MAX / 2 + 3, 2, out, &error));
-  REFUSED(OVERLAP, "out: overlaps logits", losskit_softmax_i8(&exp_i8, out + 1, 1, 2, out, &error));
-  REFUSED(OVERLAP, "out: overlaps table", losskit_sigmoid_i8(&sigmoids, logits, 4, (int8_t*)&sigmoids + 256, &error));
+  REFUSED(STATE, "table: was not built", losskit_softmax_int8(&never_built, logits, 1, 4, out, &error));
+  REFUSED(STATE, "table: was not built", losskit_log_softmax_int8(&exp_uint8, logits, 1, 4, out, &error));
+  REFUSED(STATE, "table: was not built", losskit_sigmoid_int8(&sigmoid_uint8, logits, 4, out, &error));
+  REFUSED(NULL, "table: is NULL", losskit_sigmoid_int8(NULL, logits, 4, out, &error));
+  REFUSED(NULL, "logits: is NULL", losskit_softmax_int8(&exp_int8, NULL, 1, 4, out, &error));
+  REFUSED(NULL, "out: is NULL", losskit_softmax_int8(&exp_int8, logits, 1, 4, NULL, &error));
+  REFUSED(SHAPE, "classes: is 0", losskit_softmax_int8(&exp_int8, logits, 4, 0, out, &error));
+  REFUSED(OVERFLOW, "logits: does not", losskit_softmax_int8(&exp_int8, logits, SIZE_MAX / 2 + 3, 2, out, &error));
+  REFUSED(OVERLAP, "out: overlaps logits", losskit_softmax_int8(&exp_int8, out + 1, 1, 2, out, &error));
+  REFUSED(OVERLAP, "out: overlaps table", losskit_sigmoid_int8(&sigmoids, logits, 4, (int8_t*)&sigmoids + 256, &error));
   REFUSED(MISALIGNED, "out: is not aligned",
-          losskit_softmax_i16(&exp_i16, both.grad, 1, 2, (int16_t*)((uintptr_t)grad + 1), &error));
+          losskit_softmax_int16(&exp_int16, both.grad, 1, 2, (int16_t*)((uintptr_t)grad + 1), &error));
 
-#define SPARSE(...) losskit_sparse_softmax_cross_entropy_i8(&exp_i8, __VA_ARGS__, &error)
+#define SPARSE(...) losskit_sparse_softmax_cross_entropy_int8(&exp_int8, __VA_ARGS__, &error)
   REFUSED(LABEL, "labels: is 2 at row 1", SPARSE(logits, labels, 2, 2, &loss, grad));
   REFUSED(NULL, "loss: is NULL", SPARSE(logits, labels, 1, 4, NULL, grad));
   REFUSED(OVERLAP, "grad: overlaps loss", SPARSE(logits, labels, 1, 4, &both.loss, both.grad + 3));
   REFUSED(OVERLAP, "grad: overlaps logits", SPARSE(both.logits, labels, 1, 4, &loss, both.grad + 1));
   REFUSED(LABEL, "labels: is 2 at row 1",
-          losskit_sigmoid_cross_entropy_i8(&exp_i8, logits, (uint8_t[]){1, 2}, 2, &loss, grad, &error));
+          losskit_sigmoid_cross_entropy_int8(&exp_int8, logits, (uint8_t[]){1, 2}, 2, &loss, grad, &error));
   /* A refusal is not written over another argument. */
-  EXPECT(losskit_softmax_i8(&exp_u8, both.logits, 1, 4, out, &both.error) == LOSSKIT_ERROR_STATE);
+  EXPECT(losskit_softmax_int8(&exp_uint8, both.logits, 1, 4, out, &both.error) == LOSSKIT_ERROR_STATE);
   EXPECT(both.loss == 0 && loss == 9);
   SAME(out, int8_t, 9, 9, 9, 9);
   SAME(grad, int16_t, 9, 9, 9, 9);
 
-  OK(losskit_softmax_i8(&exp_i8, NULL, 0, 4, NULL, &error));
-  OK(losskit_softmax_i8(&exp_i8, out, 1, 2, out + 2, &error));
+  OK(losskit_softmax_int8(&exp_int8, NULL, 0, 4, NULL, &error));
+  OK(losskit_softmax_int8(&exp_int8, out, 1, 2, out + 2, &error));
   OK(SPARSE(NULL, NULL, 0, 4, &loss, NULL));
   EXPECT(loss == 0);
 }

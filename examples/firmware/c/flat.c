@@ -12,7 +12,7 @@ static losskit_tally state[LOSSKIT_CLASSIFIER_STATE_LEN];
 static int failed;
 
 static void cross_entropy(void) {
-  failed |= losskit_batch_cross_entropy(logits, &label, &weight, 1, 12, 0.1f, &loss, grad, NULL);
+  failed |= losskit_classifier_loss(logits, &label, &weight, 1, 12, 0.1f, &loss, grad, NULL);
 }
 
 static void evaluate(void) {
@@ -28,7 +28,7 @@ static void measure(const char* name, void (*task)(void), unsigned long most_ins
 }
 
 int main(void) {
-  measure("losskit_batch_cross_entropy", cross_entropy, 1200);
+  measure("losskit_classifier_loss", cross_entropy, 1200);
   measure("losskit_classifier_evaluate", evaluate, 2400);
   return failed != 0;
 }

@@ -55,7 +55,7 @@ impl Case {
         if !self.evaluate {
             let grad = arena.output_if(self.wanted, x.len());
             if succeeds(arena.call(|error| unsafe {
-                losskit_batch_cross_entropy(logits, labels, weights, n, c, smoothing, loss, grad, error)
+                losskit_classifier_loss(logits, labels, weights, n, c, smoothing, loss, grad, error)
             })) {
                 let count = present.len() as f64;
                 let mean = sum(&|row| term(row).loss).over::<f32>(Bound::exact(count));

@@ -103,14 +103,14 @@ impl Case {
     pub fn check(&self, arena: &Arena) {
         match self.element % 3 {
             0 => check!(self, arena, i8, LOSSKIT_DTYPE_I8, SigmoidTable, losskit_sigmoid_table_init,
-                [losskit_softmax_i8, losskit_log_softmax_i8, losskit_sigmoid_i8,
-                 losskit_sparse_softmax_cross_entropy_i8, losskit_sigmoid_cross_entropy_i8]),
+                [losskit_softmax_int8, losskit_log_softmax_int8, losskit_sigmoid_int8,
+                 losskit_sparse_softmax_cross_entropy_int8, losskit_sigmoid_cross_entropy_int8]),
             1 => check!(self, arena, u8, LOSSKIT_DTYPE_U8, SigmoidTable, losskit_sigmoid_table_init,
-                [losskit_softmax_u8, losskit_log_softmax_u8, losskit_sigmoid_u8,
-                 losskit_sparse_softmax_cross_entropy_u8, losskit_sigmoid_cross_entropy_u8]),
+                [losskit_softmax_uint8, losskit_log_softmax_uint8, losskit_sigmoid_uint8,
+                 losskit_sparse_softmax_cross_entropy_uint8, losskit_sigmoid_cross_entropy_uint8]),
             _ => check!(self, arena, i16, LOSSKIT_DTYPE_I16, ExpTable, losskit_exp_table_init,
-                [losskit_softmax_i16, losskit_log_softmax_i16, losskit_sigmoid_i16,
-                 losskit_sparse_softmax_cross_entropy_i16, losskit_sigmoid_cross_entropy_i16]),
+                [losskit_softmax_int16, losskit_log_softmax_int16, losskit_sigmoid_int16,
+                 losskit_sparse_softmax_cross_entropy_int16, losskit_sigmoid_cross_entropy_int16]),
         }
     }
 }

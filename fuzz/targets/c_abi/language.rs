@@ -49,7 +49,7 @@ impl Case {
         let [smoothing, soft_cap, z_loss] = self.options.map(|option| option.map_or(0.0, single));
         let (ignored, how) = (self.ignored.map(i64::from), self.mean.get());
         let terms = self.term_weights.as_ref().map(|values| floats(values, classes, 0.0, 2.0));
-        let entropy = EntropyOptions {
+        let entropy = CrossEntropyOptions {
             size: 0,
             term_weights: arena.optional(terms.as_deref()),
             term_weights_len: arena.len(terms.as_ref().map_or(0, Vec::len)),

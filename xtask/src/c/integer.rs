@@ -14,7 +14,7 @@ const KERNELS: [&str; 5] =
 pub fn check(sh: &Shell) -> Result<()> {
     let mut functions = vec!["losskit_exp_table_init".to_owned(), "losskit_sigmoid_table_init".to_owned()];
     for kernel in KERNELS {
-        functions.extend(["i8", "u8", "i16"].map(|number| format!("losskit_{kernel}_{number}")));
+        functions.extend(["int8", "uint8", "int16"].map(|number| format!("losskit_{kernel}_{number}")));
     }
     for core in BUDGETED {
         let board = Board::new(sh, core)?;

@@ -30,7 +30,7 @@ pub fn main(sh: &Shell) -> Result<()> {
 pub fn flat(sh: &Shell) -> Result<()> {
     let board = Board::new(sh, M4F)?;
     for (ceiling, functions) in [
-        (4096, &["losskit_batch_cross_entropy"][..]),
+        (4096, &["losskit_classifier_loss"][..]),
         (6144, &["losskit_classifier_evaluate", "losskit_classifier_metrics"]),
     ] {
         board.link_alone(functions, &[])?;

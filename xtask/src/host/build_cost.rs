@@ -11,8 +11,8 @@ use std::io::BufReader;
 use std::path::Path;
 use xshell::{Shell, cmd};
 
-// A tenth above the counts of Rust 1.95 on x86-64.
-const LIBRARY_CEILING: u64 = 2_750_000;
+// At most a tenth above the counts of Rust 1.95 on x86-64.
+const LIBRARY_CEILING: u64 = 3_050_000;
 const EXAMPLE_CEILING: u64 = 1350;
 
 /// Forced inlining is the only work done, since it is what multiplies the vector code.

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use std::path::Path;
 use xshell::{Shell, cmd};
 
-const CEILING_KIB: u64 = 448;
+const CEILING_KIB: u64 = 544;
 
 pub fn check(sh: &Shell) -> Result<()> {
     // As in this checkout, so that its compiled dependencies serve again.

@@ -23,7 +23,7 @@ pub fn defines_c_test(source: &str) -> bool {
 }
 
 /// The lines of `api-text` that `known` lacks, each once. Left out are the compiler's unstable traits,
-/// and methods that the line of their `impl` implies.
+/// methods that the line of their `impl` implies, and the manual, which only rustdoc sees.
 pub fn rust_items(items: &str, known: &str) -> String {
     let implied = regex(
         r"::marker::(Freeze|UnsafeUnpin|StructuralPartialEq) for |^pub fn [^(]*::(clone|eq|fmt)\(&self",
@@ -33,7 +33,7 @@ pub fn rust_items(items: &str, known: &str) -> String {
         |line: &str| (line.contains("::marker::") || line.contains("(&self")) && implied.is_match(line);
     items
         .lines()
-        .filter(|line| seen.insert(line) && !is_implied(line))
+        .filter(|line| seen.insert(line) && !is_implied(line) && !line.starts_with("pub mod losskit::manual"))
         .map(|line| format!("{line}\n"))
         .collect()
 }

@@ -109,7 +109,7 @@ fn quantized(name: &str, job: &Job) -> Result<Entry> {
     })?;
     operands::quantized(name, job, move |logits, out| {
         let (logits, out) = (logits.as_ptr(), out.as_mut_ptr());
-        checked(unsafe { losskit_softmax_i8(table.as_ptr(), logits, rows, classes, out, null_mut()) })
+        checked(unsafe { losskit_softmax_int8(table.as_ptr(), logits, rows, classes, out, null_mut()) })
     })
 }
 
