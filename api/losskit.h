@@ -52,6 +52,8 @@
 #define LOSSKIT_METHOD_NESTEROV 2
 #define LOSSKIT_METHOD_ADAGRAD 3
 #define LOSSKIT_METHOD_ADAM 4
+#define LOSSKIT_METHOD_ADAMW 5
+#define LOSSKIT_COMPARISON_STATE_LEN 9
 #define LOSSKIT_DTYPE_F64 13
 #define LOSSKIT_DTYPE_TALLY 14
 #define LOSSKIT_DIVERGENCE_KL 0
@@ -176,11 +178,8 @@ typedef struct losskit_optimizer {
   const float *epsilon;
   const float *initial_accumulator;
   const float *bounds;
+  const float *weight_decay;
 } losskit_optimizer;
-typedef struct losskit_comparison {
-  uint64_t mark;
-  uint64_t opaque[16];
-} losskit_comparison;
 typedef struct losskit_comparison_results {
   float perplexity[2];
   float base_perplexity[2];
@@ -330,101 +329,101 @@ losskit_status losskit_top_k(const struct losskit_tensor *logits,
                              size_t out_len,
                              struct losskit_error *error);
 losskit_status losskit_softmax_int8(const struct losskit_exp_table *table,
-                                  const int8_t *logits,
-                                  size_t rows,
-                                  size_t classes,
-                                  int8_t *out,
-                                  struct losskit_error *error);
+                                    const int8_t *logits,
+                                    size_t rows,
+                                    size_t classes,
+                                    int8_t *out,
+                                    struct losskit_error *error);
 losskit_status losskit_softmax_uint8(const struct losskit_exp_table *table,
-                                  const uint8_t *logits,
-                                  size_t rows,
-                                  size_t classes,
-                                  uint8_t *out,
-                                  struct losskit_error *error);
+                                     const uint8_t *logits,
+                                     size_t rows,
+                                     size_t classes,
+                                     uint8_t *out,
+                                     struct losskit_error *error);
 losskit_status losskit_softmax_int16(const struct losskit_exp_table *table,
-                                   const int16_t *logits,
-                                   size_t rows,
-                                   size_t classes,
-                                   int16_t *out,
-                                   struct losskit_error *error);
+                                     const int16_t *logits,
+                                     size_t rows,
+                                     size_t classes,
+                                     int16_t *out,
+                                     struct losskit_error *error);
 losskit_status losskit_log_softmax_int8(const struct losskit_exp_table *table,
-                                      const int8_t *logits,
-                                      size_t rows,
-                                      size_t classes,
-                                      int8_t *out,
-                                      struct losskit_error *error);
+                                        const int8_t *logits,
+                                        size_t rows,
+                                        size_t classes,
+                                        int8_t *out,
+                                        struct losskit_error *error);
 losskit_status losskit_log_softmax_uint8(const struct losskit_exp_table *table,
-                                      const uint8_t *logits,
-                                      size_t rows,
-                                      size_t classes,
-                                      uint8_t *out,
-                                      struct losskit_error *error);
+                                         const uint8_t *logits,
+                                         size_t rows,
+                                         size_t classes,
+                                         uint8_t *out,
+                                         struct losskit_error *error);
 losskit_status losskit_log_softmax_int16(const struct losskit_exp_table *table,
-                                       const int16_t *logits,
-                                       size_t rows,
-                                       size_t classes,
-                                       int16_t *out,
-                                       struct losskit_error *error);
+                                         const int16_t *logits,
+                                         size_t rows,
+                                         size_t classes,
+                                         int16_t *out,
+                                         struct losskit_error *error);
 losskit_status losskit_sigmoid_int8(const struct losskit_sigmoid_table *table,
-                                  const int8_t *logits,
-                                  size_t len,
-                                  int8_t *out,
-                                  struct losskit_error *error);
+                                    const int8_t *logits,
+                                    size_t len,
+                                    int8_t *out,
+                                    struct losskit_error *error);
 losskit_status losskit_sigmoid_uint8(const struct losskit_sigmoid_table *table,
-                                  const uint8_t *logits,
-                                  size_t len,
-                                  uint8_t *out,
-                                  struct losskit_error *error);
+                                     const uint8_t *logits,
+                                     size_t len,
+                                     uint8_t *out,
+                                     struct losskit_error *error);
 losskit_status losskit_sigmoid_int16(const struct losskit_exp_table *table,
-                                   const int16_t *logits,
-                                   size_t len,
-                                   int16_t *out,
-                                   struct losskit_error *error);
+                                     const int16_t *logits,
+                                     size_t len,
+                                     int16_t *out,
+                                     struct losskit_error *error);
 losskit_status losskit_sparse_softmax_cross_entropy_int8(const struct losskit_exp_table *table,
-                                                       const int8_t *logits,
-                                                       const int32_t *labels,
-                                                       size_t rows,
-                                                       size_t classes,
-                                                       uint64_t *loss,
-                                                       int16_t *grad,
-                                                       struct losskit_error *error);
+                                                         const int8_t *logits,
+                                                         const int32_t *labels,
+                                                         size_t rows,
+                                                         size_t classes,
+                                                         uint64_t *loss,
+                                                         int16_t *grad,
+                                                         struct losskit_error *error);
 losskit_status losskit_sparse_softmax_cross_entropy_uint8(const struct losskit_exp_table *table,
-                                                       const uint8_t *logits,
-                                                       const int32_t *labels,
-                                                       size_t rows,
-                                                       size_t classes,
-                                                       uint64_t *loss,
-                                                       int16_t *grad,
-                                                       struct losskit_error *error);
+                                                          const uint8_t *logits,
+                                                          const int32_t *labels,
+                                                          size_t rows,
+                                                          size_t classes,
+                                                          uint64_t *loss,
+                                                          int16_t *grad,
+                                                          struct losskit_error *error);
 losskit_status losskit_sparse_softmax_cross_entropy_int16(const struct losskit_exp_table *table,
-                                                        const int16_t *logits,
-                                                        const int32_t *labels,
-                                                        size_t rows,
-                                                        size_t classes,
-                                                        uint64_t *loss,
-                                                        int16_t *grad,
-                                                        struct losskit_error *error);
+                                                          const int16_t *logits,
+                                                          const int32_t *labels,
+                                                          size_t rows,
+                                                          size_t classes,
+                                                          uint64_t *loss,
+                                                          int16_t *grad,
+                                                          struct losskit_error *error);
 losskit_status losskit_sigmoid_cross_entropy_int8(const struct losskit_exp_table *table,
-                                                const int8_t *logits,
-                                                const uint8_t *labels,
-                                                size_t len,
-                                                uint64_t *loss,
-                                                int16_t *grad,
-                                                struct losskit_error *error);
+                                                  const int8_t *logits,
+                                                  const uint8_t *labels,
+                                                  size_t len,
+                                                  uint64_t *loss,
+                                                  int16_t *grad,
+                                                  struct losskit_error *error);
 losskit_status losskit_sigmoid_cross_entropy_uint8(const struct losskit_exp_table *table,
-                                                const uint8_t *logits,
-                                                const uint8_t *labels,
-                                                size_t len,
-                                                uint64_t *loss,
-                                                int16_t *grad,
-                                                struct losskit_error *error);
+                                                   const uint8_t *logits,
+                                                   const uint8_t *labels,
+                                                   size_t len,
+                                                   uint64_t *loss,
+                                                   int16_t *grad,
+                                                   struct losskit_error *error);
 losskit_status losskit_sigmoid_cross_entropy_int16(const struct losskit_exp_table *table,
-                                                 const int16_t *logits,
-                                                 const uint8_t *labels,
-                                                 size_t len,
-                                                 uint64_t *loss,
-                                                 int16_t *grad,
-                                                 struct losskit_error *error);
+                                                   const int16_t *logits,
+                                                   const uint8_t *labels,
+                                                   size_t len,
+                                                   uint64_t *loss,
+                                                   int16_t *grad,
+                                                   struct losskit_error *error);
 size_t losskit_ctc_scratch_len(size_t sequences, size_t frames, size_t classes, size_t longest_target);
 losskit_status losskit_loss_ctc(const struct losskit_batch *batch,
                                 const size_t *input_lengths,
@@ -443,14 +442,14 @@ losskit_status losskit_ctc_decode(const struct losskit_tensor *logits,
                                   size_t *lengths,
                                   struct losskit_error *error);
 losskit_status losskit_classifier_loss(const float *logits,
-                                           const int32_t *labels,
-                                           const float *weights,
-                                           size_t rows,
-                                           size_t classes,
-                                           float label_smoothing,
-                                           float *loss,
-                                           float *grad,
-                                           struct losskit_error *error);
+                                       const int32_t *labels,
+                                       const float *weights,
+                                       size_t rows,
+                                       size_t classes,
+                                       float label_smoothing,
+                                       float *loss,
+                                       float *grad,
+                                       struct losskit_error *error);
 losskit_status losskit_classifier_evaluate(const float *logits,
                                            const int32_t *labels,
                                            const float *weights,
@@ -755,6 +754,7 @@ losskit_status losskit_head_class_scores(const struct losskit_head *head,
                                          size_t state_len,
                                          int64_t which,
                                          float *out,
+                                         size_t out_len,
                                          struct losskit_error *error);
 losskit_status losskit_head_merge(struct losskit_tally *state,
                                   const struct losskit_tally *other,
@@ -815,19 +815,14 @@ losskit_status losskit_optimizer_update(const struct losskit_optimizer *optimize
                                         float *state,
                                         size_t state_len,
                                         struct losskit_error *error);
-losskit_status losskit_adamw_update(const struct losskit_optimizer *optimizer,
-                                    float weight_decay,
-                                    float *parameters,
-                                    const float *grad,
-                                    size_t len,
-                                    float *state,
-                                    size_t state_len,
-                                    struct losskit_error *error);
 losskit_status losskit_calibration_update(const struct losskit_batch *batch,
-                                          uint32_t top_class,
                                           struct losskit_tally *state,
                                           size_t state_len,
                                           struct losskit_error *error);
+losskit_status losskit_calibration_update_top_class(const struct losskit_batch *batch,
+                                                    struct losskit_tally *state,
+                                                    size_t state_len,
+                                                    struct losskit_error *error);
 losskit_status losskit_calibration_merge(struct losskit_tally *state,
                                          const struct losskit_tally *other,
                                          size_t state_len,
@@ -837,18 +832,23 @@ losskit_status losskit_calibration_value(const struct losskit_tally *state,
                                          float *value,
                                          struct losskit_error *error);
 losskit_status losskit_fit_temperature(const struct losskit_batch *batch,
-                                       uint32_t binary,
                                        float *temperature,
                                        struct losskit_error *error);
+losskit_status losskit_fit_binary_temperature(const struct losskit_batch *batch,
+                                              float *temperature,
+                                              struct losskit_error *error);
 losskit_status losskit_comparison_update(const struct losskit_batch *batch,
                                          const struct losskit_tensor *base,
                                          const int64_t *ignore_label,
-                                         struct losskit_comparison *state,
+                                         struct losskit_tally *state,
+                                         size_t state_len,
                                          struct losskit_error *error);
-losskit_status losskit_comparison_merge(struct losskit_comparison *state,
-                                        const struct losskit_comparison *other,
+losskit_status losskit_comparison_merge(struct losskit_tally *state,
+                                        const struct losskit_tally *other,
+                                        size_t state_len,
                                         struct losskit_error *error);
-losskit_status losskit_comparison_read(const struct losskit_comparison *state,
+losskit_status losskit_comparison_read(const struct losskit_tally *state,
+                                       size_t state_len,
                                        struct losskit_comparison_results *results,
                                        struct losskit_error *error);
 losskit_status losskit_saved_len(const struct losskit_part *parts,

@@ -42,7 +42,7 @@ static void one_input(void) {
                                               .predictions = LOSSKIT_DICE_SOFTMAX, .per_batch = 1, .smoothing = 2);
   GIVES(losskit_loss_dice(ids, tversky, NULL, &two, &error), (1 - p) / 4);
 
-  const losskit_cross_entropy_options* further = SIZED(entropy_options, .term_weights = FLOATS(3, 1),
+  const losskit_cross_entropy_options* further = SIZED(cross_entropy_options, .term_weights = FLOATS(3, 1),
                                                  .term_weights_len = 2, .soft_cap = 4, .z_loss = 0.5f);
   const double own = 4 * tanh(0.125), whole = log(exp(own) + exp(4 * tanh(0.5)));
   GIVES(losskit_loss_extended_cross_entropy_ex(ids, NULL, 1, further, NULL, &two, &error),
