@@ -16,9 +16,9 @@ pub unsafe extern "C" fn losskit_weighted_sum(
     unsafe {
         call(error, |memory| {
             let (values, sum) = (memory.input(&"values", values, len)?, memory.one_output(&"sum", sum)?);
-            *sum = match memory.optional_input(&"weights", weights, len)? {
-                Some(weights) => kernel::weighted_sum(values, weights)?,
-                None => kernel::sum(values),
+            *sum = match weights.is_null() {
+                true => kernel::sum(values),
+                false => kernel::weighted_sum(values, memory.input(&"weights", weights, len)?)?,
             };
             Ok(())
         })

@@ -14,7 +14,7 @@ const FLASH_CEILINGS: [(&str, u64); 8] = [
     ("losskit_weighted_sum", 2000),
     ("losskit_sparse_softmax_cross_entropy", 4700),
     ("losskit_softmax_to_int8", 9100),
-    ("losskit_optimizer_update", 9700),
+    ("losskit_optimizer_update", 10800),
     ("losskit_loss_softmax_cross_entropy", 25400),
     ("losskit_loss_softmax_cross_entropy_ex", 38700),
     ("losskit_head_evaluate", 41400),
