@@ -19,8 +19,6 @@ const HOST_LANE: &[&str] = &[
     "lints",
     "features",
     "examples",
-    // The conformance tests take minutes to optimize, and `cross neon` runs them so.
-    "optimized_tests core",
     "instructions",
     "api",
     "compat",
@@ -131,7 +129,7 @@ mod tests {
         let jobs: Vec<_> = [HOST_LANE, TARGET_LANE, SPARE].concat().into_iter().map(task_of).collect();
         let left_out: Vec<_> =
             tasks::ALL.iter().map(|task| task.name).filter(|name| !jobs.contains(name)).collect();
-        // `cross` runs all of `c_programs`, and the first step of `linking`.
-        assert_eq!(left_out, ["ci", "c_programs", "linking"]);
+        // `cross` runs the optimized tests on NEON, all of `c_programs`, and the first step of `linking`.
+        assert_eq!(left_out, ["ci", "optimized_tests", "c_programs", "linking"]);
     }
 }
