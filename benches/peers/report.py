@@ -5,12 +5,14 @@ from pathlib import Path
 from peers import PEERS
 from results import COPY, EARLIER, OURS, OURS_FROM_C, Result
 
+UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
+
 
 def figure(result: Result, ns: float) -> str:
     """Nanoseconds per element, or the time of a call with its unit."""
     if not result.workload.per_call:
         return f"{ns / result.workload.divisor:#.3g}".rstrip(".")
-    size, unit = next(((size, unit) for size, unit in ((1e6, "ms"), (1e3, "µs")) if ns >= size), (1, "ns"))
+    size, unit = next(((size, unit) for size, unit in UNITS if ns >= size), (1, "ns"))
     return f"{ns / size:.3g} {unit}"
 
 

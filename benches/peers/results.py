@@ -52,7 +52,8 @@ class Result:
     def copies(self) -> float | None:
         """losskit's time as a multiple of the copy's, which is no limit for a matrix product."""
         times = self.times()
-        return None if self.workload.job.multiplies_matrices else times[OURS] / times[COPY]
+        has_limit = COPY in times and not self.workload.job.multiplies_matrices
+        return times[OURS] / times[COPY] if has_limit else None
 
     def over_plain(self, results: list["Result"]) -> float | None:
         """losskit's time per element as a multiple of that in the plain workload, if that was raced."""
@@ -69,7 +70,7 @@ class Result:
             "c_ns": times.get(OURS_FROM_C),
             "peer": peer,
             "peer_ns": times[peer] if peer else None,
-            "copy_ns": times[COPY],
+            "copy_ns": times.get(COPY),
             "contestants": {
                 name: {"ns": ns, "error": self.best()[name].error}
                 for name, ns in times.items()

@@ -357,17 +357,14 @@ impl Case {
             let mut terms = vec![Vec::new(); problem.weights.len()];
             for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.factor != 0.0) {
                 let loss = entry.term.as_ref().map_or(Bound::ANY, |term| term.loss);
-                let loss = if matches!(self.kind, Kind::Pairwise) && entry.weight == 0.0 {
-                    Bound::ZERO
-                } else {
-                    loss
-                };
                 let lead = match (self.mean, &problem.upstream, mean) {
                     (Mean::ByWeight, None, Some(mean)) => Bound::sum(&[loss, mean.times::<T>(&[-1.0])], 1.0),
                     _ => loss,
                 };
                 terms[problem.weight_indices[index]].push(match entry.weight == 0.0 {
                     true if !loss.value.is_finite() => Bound::ZERO,
+                    // As its documentation says, whatever the upstream factor or the mean.
+                    true if matches!(self.kind, Kind::Pairwise) && !entry.x.is_empty() => Bound::ZERO,
                     true if loss.is_any() || loss.times::<T>(&[entry.factor]).may_overflow::<T>() => {
                         Bound::ANY
                     }

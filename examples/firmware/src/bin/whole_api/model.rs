@@ -23,6 +23,7 @@ pub fn call_all(meter: &mut Meter) -> Result<()> {
         (&mut [0.5 as T; CLASSES * CLASSES][..], &mut [0.5 as T; CLASSES][..]),
     );
     call!(meter, Ok Linear::new(CLASSES, CLASSES));
+    hash(meter, &layer);
     call!(meter, Linear::forward(&layer, &*weights, Some(&*bias), x, &mut *out));
     call!(meter, Linear::backward_input(&layer, &*weights, x, Grad::overwrite(out)));
     call!(meter, Linear::backward(&layer, x, x, Grad::overwrite(weights), Some(Grad::overwrite(bias))));
