@@ -2,7 +2,7 @@
 #define LOSSKIT_H
 #include <stddef.h>
 #include <stdint.h>
-#define LOSSKIT_VERSION_NUMBER 100
+#define LOSSKIT_VERSION_NUMBER 101
 #define LOSSKIT_DTYPE_NONE 0
 #define LOSSKIT_DTYPE_F32 1
 #define LOSSKIT_DTYPE_F16 2

@@ -169,7 +169,7 @@ impl<T: Real> InfoNce<T> {
         for span in spans(0..examples, BAND) {
             let (start, len) = (span.start, span.len());
             let (own, slopes) = (start * width..(start + len) * width, scratch.part_mut(0..len * examples));
-            let all = &Source::native(keys.as_ref().unwrap_or(&queries).values);
+            let all = &Source::native(&*keys.as_ref().unwrap_or(&queries).values);
             let (band, all) = (queries.values.part(own.clone()), Matrix::new(all, examples, width));
             multiply_in(
                 room,
@@ -177,7 +177,7 @@ impl<T: Real> InfoNce<T> {
                 &all.transposed(),
                 Sink::overwrite(slopes).scale(sharpness),
             );
-            for (row, query) in span.enumerate() {
+            for (row, query) in span.clone().enumerate() {
                 let similarities = slopes.part_mut(row * examples..(row + 1) * examples);
                 let (own_weight, factor) = (weights.element(query), reducer.factor(query, outputs.upstream));
                 let mut loss = T::ZERO;
@@ -191,8 +191,16 @@ impl<T: Real> InfoNce<T> {
                 losses.set(query, loss);
                 similarities.iter_mut().for_each(|slope| *slope = slope.weighted(factor * sharpness));
             }
-            let slopes = Matrix::new(&*slopes, len, examples);
+            // A query that is nobody's rival adds nothing under a factor of zero, even if it is NaN.
+            for query in
+                span.filter(|&query| keys.is_some() && reducer.factor(query, outputs.upstream).is_zero())
+            {
+                queries.clear(query, width);
+            }
+            let (slopes, band) = (Matrix::new(&*slopes, len, examples), queries.values.part(own.clone()));
             if wanted[0] {
+                let all = &Source::native(keys.as_ref().map_or(&*queries.values, |keys| keys.values));
+                let all = Matrix::new(all, examples, width);
                 multiply_in(room, &slopes, &all, Sink::accumulate(queries.slopes.part_mut(own)));
             }
             if wanted[1] {
@@ -235,9 +243,9 @@ fn entropy<T: Real>(similarities: &mut [T], weights: &[T], targets: &[T]) -> T {
 /// The queries or the keys.
 struct Side<'a, T> {
     /// As they are compared, and 0 where they are absent.
-    values: &'a [T],
+    values: &'a mut [T],
     /// The inverse of each one's length, if they are normalized.
-    inverses: Option<&'a [T]>,
+    inverses: Option<&'a mut [T]>,
     /// The derivative of the result in the values.
     slopes: &'a mut [T],
 }
@@ -267,13 +275,19 @@ impl<'a, T: Real> Side<'a, T> {
         Self { values, inverses: is_normalized.then_some(inverses), slopes }
     }
 
+    /// Makes one example a zero vector.
+    fn clear(&mut self, example: usize, width: usize) {
+        self.values.part_mut(example * width..(example + 1) * width).fill(T::ZERO);
+        self.inverses.iter_mut().for_each(|inverses| inverses.set(example, T::ZERO));
+    }
+
     #[inline(never)]
     fn write(&mut self, weights: &[T], width: usize, grad: &mut Grad<'_, T>) {
         for (example, weight) in weights.iter().enumerate() {
             let own = example * width..(example + 1) * width;
             let (values, slopes) = (self.values.part(own.clone()), self.slopes.part_mut(own.clone()));
             // The length of a normalized embedding does not matter, so its gradient has no part along it.
-            let (along, factor) = match self.inverses {
+            let (along, factor) = match &self.inverses {
                 Some(inverses) => (total(slopes, Values::each(values)).value(), inverses.element(example)),
                 None => (T::ZERO, T::ONE),
             };

@@ -283,6 +283,11 @@ fn the_loss_alone_of_a_large_layer_fits_2_mib_and_agrees() {
     .unwrap();
     let fused = LinearCrossEntropy::new(layer, plain);
     assert!(4 * fused.scratch_len(1024) <= 32 << 20 && 4 * fused.forward_scratch_len(1024) <= 2 << 20);
+    let small = Projection::linear(View::new(&[0.0_f32; 800], &[50, 16]).unwrap()).unwrap();
+    for fused in [fused, LinearCrossEntropy::new(small, plain)] {
+        assert!((0..3000).map(|tokens| fused.scratch_len(tokens)).is_sorted());
+        assert!((0..3000).map(|tokens| fused.forward_scratch_len(tokens)).is_sorted());
+    }
 }
 
 #[test]
@@ -420,5 +425,25 @@ fn ctc_keeps_its_bounds_on_long_inputs() {
                 Tolerance::epsilons::<f32>(64.0).check("small loss", found[0], exact[0]);
             }
         });
+    }
+}
+
+#[test]
+fn an_upstream_of_zero_hides_a_query_of_nan() {
+    for normalize in [false, true] {
+        let gradients = |hidden: f32| {
+            let (queries, keys) = ([[1.0, 2.0], [hidden, 1.0]], View::matrix(&[[0.5, -1.0], [2.0, 1.0]]));
+            let ([mut of_queries, mut of_keys], mut scratch) =
+                ([[9.0; 4]; 2], [0.0; InfoNce::<f32>::scratch_len(2, 2)]);
+            let keys = Some((keys.into(), Some(Grad::overwrite(&mut of_keys))));
+            let outputs = Outputs::new().grad(Grad::overwrite(&mut of_queries)).upstream(&[1.0, 0.0]);
+            let loss = InfoNce::new().normalize(normalize);
+            loss.compute(View::matrix(&queries), keys, Labels::NONE, Weights::ONE, outputs, &mut scratch)
+                .unwrap();
+            (of_queries, of_keys)
+        };
+        let found = gradients(f32::NAN);
+        assert_eq!(found, gradients(3.0));
+        assert!(found.0[2..] == [0.0; 2] && found.1[0] != 0.0);
     }
 }

@@ -137,8 +137,9 @@ pub unsafe extern "C" fn losskit_loss_extended_cross_entropy_ex(
     }
 }
 
-/// The least `len` of the scratch memory of `losskit_loss_linear_cross_entropy`: within 32 MiB if `with_gradient`
-/// is 1, and within 2 MiB if it is 0.
+/// The least `len` of the scratch memory of `losskit_loss_linear_cross_entropy`, which also serves fewer tokens. If
+/// `with_gradient` is 1, it is within 32 MiB where that holds one token's logits. If it is 0, it is within 2 MiB up
+/// to 100,000 tokens and a width of 50,000.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn losskit_linear_cross_entropy_scratch_len(
     layer: *const Projection,

@@ -6,7 +6,7 @@ use core::ffi::c_char;
 use core::fmt::{self, Write};
 
 /// The version of this header, as `10000 * major + 100 * minor + patch`, for use in `#if`.
-pub const LOSSKIT_VERSION_NUMBER: u32 = 100;
+pub const LOSSKIT_VERSION_NUMBER: u32 = 101;
 
 /// The version of the library that is linked, such as "0.1.0". A static string.
 #[unsafe(no_mangle)]

@@ -171,7 +171,7 @@ fn update_comparison(
     })
 }
 
-/// What a comparison has found. Each pair is a value and its standard error, which is NaN for a single token.
+/// What a comparison has found. Each pair is a value and its standard error, which is NaN up to a total weight of 1.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ComparisonResults {

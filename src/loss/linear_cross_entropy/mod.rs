@@ -14,6 +14,9 @@ use crate::tensor::Projection;
 /// The most tokens whose logits are one matrix product.
 const CHUNK: usize = if cfg!(hosted) { 256 } else { 1 };
 
+/// Without a gradient, a product gives the logits of at least this many classes.
+const FEWEST_CLASSES: usize = 64;
+
 /// The bytes of scratch memory to stay within, with gradients and without.
 const BUDGETS: [usize; 2] = if cfg!(hosted) { [32 << 20, 2 << 20] } else { [0, 256] };
 
@@ -65,25 +68,21 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
         Self { layer, loss: loss.axis(LAST_AXIS) }
     }
 
-    /// The least length of `scratch` for a call with a gradient. Its contents never matter. It is one element for
-    /// each token, the logits of up to 256, and 512 KiB for a large product. That is within 32 MiB if those hold one
-    /// token's logits. A microcontroller takes one token at a time.
+    /// The least length of `scratch` for a call with a gradient, which also serves any fewer tokens. Its contents never
+    /// matter. It is one element for each token, the logits of up to 256, and 512 KiB for a large product. That is
+    /// within 32 MiB if those hold one token's logits. A microcontroller takes one token at a time.
     pub fn scratch_len(&self, tokens: usize) -> usize {
-        let each = self.layer.inputs().saturating_add(self.layer.outputs());
-        each.saturating_mul(self.wide_chunk(tokens)).saturating_add(self.fixed_len(tokens))
+        let (each, fixed) =
+            (self.layer.inputs().saturating_add(self.layer.outputs()), self.fixed_len(tokens));
+        let all = each.saturating_mul(tokens.min(CHUNK)).saturating_add(fixed);
+        all.min(BUDGETS[0] / size_of::<T>()).max(each.saturating_add(fixed))
     }
 
-    /// The least length for a call without a gradient, which is within 2 MiB up to 100,000 tokens and a width of
-    /// 50,000. With less than [`scratch_len`](Self::scratch_len), the loss rounds differently.
+    /// The same for a call without a gradient. It is within 2 MiB up to 100,000 tokens and a width of 50,000. With
+    /// less than [`scratch_len`](Self::scratch_len), the loss rounds differently.
     pub fn forward_scratch_len(&self, tokens: usize) -> usize {
-        let (chunk, classes) = self.narrow_chunk(tokens);
-        let len = self
-            .layer
-            .inputs()
-            .saturating_add(classes)
-            .saturating_mul(chunk)
-            .saturating_add(self.fixed_len(tokens));
-        len.min(self.scratch_len(tokens))
+        let least = self.layer.inputs().saturating_add(FEWEST_CLASSES).saturating_add(self.fixed_len(tokens));
+        least.max(BUDGETS[1] / size_of::<T>()).min(self.scratch_len(tokens))
     }
 
     /// The losses, and the room of the products.
@@ -104,8 +103,16 @@ impl<'a, T: Real> LinearCrossEntropy<'a, T> {
     fn narrow_chunk(&self, tokens: usize) -> (usize, usize) {
         let (room, width) =
             ((BUDGETS[1] / size_of::<T>()).saturating_sub(self.fixed_len(tokens)), self.layer.inputs());
-        let chunk = (room / 2).checked_div(width).unwrap_or(0).min(tokens.min(CHUNK)).max(1);
-        (chunk, room.checked_div(chunk).unwrap_or(0).saturating_sub(width).max(64).min(self.layer.outputs()))
+        let chunk =
+            (room / 2).checked_div(width.max(FEWEST_CLASSES)).unwrap_or(0).min(tokens.min(CHUNK)).max(1);
+        (
+            chunk,
+            room.checked_div(chunk)
+                .unwrap_or(0)
+                .saturating_sub(width)
+                .max(FEWEST_CLASSES)
+                .min(self.layer.outputs()),
+        )
     }
 
     /// As [`Loss::compute`](super::Loss::compute), where [`Outputs::grad`] is that of the features. The gradient of
