@@ -143,6 +143,16 @@ impl<'a> Claimed<'a> {
         let parts = memory.input(&"parts", parts, len)?;
         for part in parts {
             let len = match part.element() {
+                Some(element)
+                    if part.len > 0
+                        && part.data.addr() & (element.width().min(align_of::<u64>()) - 1) != 0 =>
+                {
+                    return Err(Fault::text(
+                        LOSSKIT_ERROR_MISALIGNED,
+                        "parts.data",
+                        "is not aligned for its type",
+                    ));
+                }
                 Some(element) => part.len.saturating_mul(element.width()),
                 None if part.dtype == LOSSKIT_DTYPE_TALLY => part.len,
                 None => {

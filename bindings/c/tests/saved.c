@@ -118,8 +118,12 @@ static void test_bad_arguments(void) {
   REFUSED(LENGTH, "saved length: is 256", losskit_save(&storage, TAG, parts, 1, &error));
   parts[0] = parts[1];
   REFUSED(OVERLAP, "parts.data: overlaps", losskit_load(&storage, TAG, parts, 2, &error));
-  parts[0] = (losskit_part){bytes, SIZE_MAX / 2, LOSSKIT_DTYPE_I32};
+  uint32_t words[2] = {0};
+  parts[0] = (losskit_part){words, SIZE_MAX / 2, LOSSKIT_DTYPE_I32};
   REFUSED(OVERFLOW, "parts.data", losskit_save(&storage, TAG, parts, 1, &error));
+  const losskit_part misaligned = {(char*)words + 2, 1, LOSSKIT_DTYPE_F32};
+  REFUSED(MISALIGNED, "parts.data", losskit_save(&storage, TAG, &misaligned, 1, &error));
+  REFUSED(MISALIGNED, "parts.data", losskit_load(&storage, TAG, &misaligned, 1, &error));
 }
 
 void test_saved(void) {
