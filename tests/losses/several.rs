@@ -67,7 +67,9 @@ fn follows_definition<T: Number>(
     accumulate: bool,
 ) {
     let (subject, mut operands) = problem::<T>(kind, sizes, seed, how);
-    let upstream = upstream.then(|| uniform(seed, operands.weights.len(), -1.0, 1.0));
+    let mut upstream = upstream.then(|| uniform(seed, operands.weights.len(), -1.0, 1.0));
+    // A loss that is skipped for its factor of zero must still write its gradient.
+    upstream.iter_mut().flatten().skip(1).step_by(3).for_each(|factor| *factor = 0.0);
     (operands.upstream, operands.accumulate) =
         (upstream.as_deref().map(narrow), accumulate.then_some(T::of(-1.5)));
     let (inputs, given): (Vec<_>, _) =
@@ -445,5 +447,17 @@ fn an_upstream_of_zero_hides_a_query_of_nan() {
         let found = gradients(f32::NAN);
         assert_eq!(found, gradients(3.0));
         assert!(found.0[2..] == [0.0; 2] && found.1[0] != 0.0);
+    }
+}
+
+#[test]
+fn ctc_clears_the_gradient_under_a_factor_of_zero() {
+    let (logits, lengths) = (View::new(&[0.5_f32, 1.0, -1.0, 2.0], &[1, 2, 2]).unwrap(), [&[2_u8][..], &[1]]);
+    for (reduction, upstream) in [(Reduction::Sum, Some(&[0.0])), (Reduction::DivideBy(0.0), None)] {
+        let (mut grad, mut scratch) = ([9.0; 4], [0.0; Ctc::<f32>::scratch_len(1, 2, 2, 1)]);
+        let outputs = upstream.map_or(Outputs::new(), |upstream| Outputs::new().upstream(upstream));
+        let (loss, outputs) = (Ctc::new().reduction(reduction), outputs.grad(Grad::overwrite(&mut grad)));
+        loss.compute(logits, Labels::classes(&[1]), lengths, Weights::ONE, outputs, &mut scratch).unwrap();
+        assert_eq!(grad, [0.0; 4]);
     }
 }

@@ -41,6 +41,7 @@ impl<T: Real> Sequence<'_, T> {
             return (T::ZERO, 0);
         }
         let divisor = T::from_len(if ctc.per_label { self.target.len().max(1) } else { 1 });
+        let written = if grad.is_some() { self.frames } else { 0 };
         if let Some(grad) = grad {
             let factor = if loss.is_finite() { factor * grad.scale / divisor } else { T::NAN };
             self.backward(ctc, lattice, factor, row, grad);
@@ -48,7 +49,7 @@ impl<T: Real> Sequence<'_, T> {
         // The recursion leaves an error of some `ε` for each frame, which would swamp a small loss.
         let is_small = loss < T::from(0.25) && !ctc.log_probabilities;
         let loss = if is_small { self.small_loss(lattice, row) } else { loss };
-        (loss.at_least(T::ZERO) / divisor, self.frames)
+        (loss.at_least(T::ZERO) / divisor, written)
     }
 
     #[inline(never)]
