@@ -1,48 +1,12 @@
 //! The integer kernels against `f64`, held to their stated errors.
 
 use crate::allocations::count;
+use crate::quantized::Type;
 use crate::support::{config, on_every_backend};
 use losskit::kernel::integer::*;
 use losskit::{ErrorKind, Result};
 use proptest::prelude::*;
 use std::fmt::Debug;
-
-/// A type of logits, with how its outputs are quantized.
-trait Type: Quantized + Debug + Default + PartialEq + Into<i32> + TryFrom<i32, Error: Debug> {
-    const RANGE: [i32; 2];
-    /// Steps per unit and zero point.
-    const PROBABILITY: [f64; 2];
-    const LOGARITHM: [f64; 2];
-    /// The classes that may cost a further step, of the softmax and of its logarithm.
-    const CLASSES_PER_STEP: [usize; 2] = [usize::MAX; 2];
-
-    fn sigmoid(scale: f32, zero_point: i32, logits: &[Self], out: &mut [Self]) -> Result<()> {
-        sigmoid(&SigmoidTable::new(scale, zero_point)?, logits, out)
-    }
-}
-
-impl Type for i8 {
-    const RANGE: [i32; 2] = [-128, 127];
-    const PROBABILITY: [f64; 2] = [256.0, -128.0];
-    const LOGARITHM: [f64; 2] = [16.0, 127.0];
-}
-
-impl Type for u8 {
-    const RANGE: [i32; 2] = [0, 255];
-    const PROBABILITY: [f64; 2] = [256.0, 0.0];
-    const LOGARITHM: [f64; 2] = [16.0, 255.0];
-}
-
-impl Type for i16 {
-    const RANGE: [i32; 2] = [-32_768, 32_767];
-    const PROBABILITY: [f64; 2] = [32_768.0, 0.0];
-    const LOGARITHM: [f64; 2] = [2048.0, 0.0];
-    const CLASSES_PER_STEP: [usize; 2] = [16_384, 262_144];
-
-    fn sigmoid(scale: f32, zero_point: i32, logits: &[Self], out: &mut [Self]) -> Result<()> {
-        sigmoid(&ExpTable::new(scale, zero_point)?, logits, out)
-    }
-}
 
 fn clamped<Q: Type>(value: i32) -> Q {
     value.clamp(Q::RANGE[0], Q::RANGE[1]).try_into().unwrap()

@@ -2,6 +2,8 @@
 
 #[path = "../support/allocations.rs"]
 mod allocations;
+#[path = "../support/quantized.rs"]
+mod quantized;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,6 +1,7 @@
 //! The integer kernels against `f64`, within the errors of `docs/integer.md`.
 
 use crate::on_every_backend;
+use crate::quantized::Type;
 use arbitrary::Arbitrary;
 use losskit::Result;
 use losskit::kernel::integer::*;
@@ -35,45 +36,8 @@ enum Scale {
     Any(Float),
 }
 
-/// A type of logits, with how its outputs are quantized.
-trait Type: Quantized + Debug + PartialEq + Into<i32> + TryFrom<i32, Error: Debug> {
-    const RANGE: [i32; 2];
-    /// Steps per unit and zero point.
-    const PROBABILITY: [f64; 2];
-    const LOGARITHM: [f64; 2];
-    /// The classes that may cost a further step, of the softmax and of its logarithm.
-    const CLASSES_PER_STEP: [usize; 2] = [usize::MAX; 2];
-
-    fn sigmoid(scale: f32, zero_point: i32, logits: &[Self], out: &mut [Self]) -> Result<()> {
-        sigmoid(&SigmoidTable::new(scale, zero_point)?, logits, out)
-    }
-
-    fn nearest(value: f64) -> Self {
-        (value.round() as i32).clamp(Self::RANGE[0], Self::RANGE[1]).try_into().unwrap()
-    }
-}
-
-impl Type for i8 {
-    const RANGE: [i32; 2] = [-128, 127];
-    const PROBABILITY: [f64; 2] = [256.0, -128.0];
-    const LOGARITHM: [f64; 2] = [16.0, 127.0];
-}
-
-impl Type for u8 {
-    const RANGE: [i32; 2] = [0, 255];
-    const PROBABILITY: [f64; 2] = [256.0, 0.0];
-    const LOGARITHM: [f64; 2] = [16.0, 255.0];
-}
-
-impl Type for i16 {
-    const RANGE: [i32; 2] = [-32_768, 32_767];
-    const PROBABILITY: [f64; 2] = [32_768.0, 0.0];
-    const LOGARITHM: [f64; 2] = [2048.0, 0.0];
-    const CLASSES_PER_STEP: [usize; 2] = [16_384, 262_144];
-
-    fn sigmoid(scale: f32, zero_point: i32, logits: &[Self], out: &mut [Self]) -> Result<()> {
-        sigmoid(&ExpTable::new(scale, zero_point)?, logits, out)
-    }
+fn nearest<Q: Type>(value: f64) -> Q {
+    (value.round() as i32).clamp(Q::RANGE[0], Q::RANGE[1]).try_into().unwrap()
 }
 
 /// Calls `kernel` on a buffer of `len`. It must refuse, and write nothing, exactly unless `is_valid`.
@@ -83,7 +47,7 @@ fn call<Q: Type, R: Debug>(
     is_valid: bool,
     kernel: impl FnOnce(&mut [Q]) -> Result<R>,
 ) -> Option<(R, Vec<Q>)> {
-    let (mut out, mut result) = (vec![Q::nearest(STALE.into()); len], None);
+    let (mut out, mut result) = (vec![nearest::<Q>(STALE.into()); len], None);
     assert_eq!(allocations::count(|| result = Some(kernel(&mut out))), 0);
     let result = result.unwrap();
     assert_eq!(result.is_ok(), is_valid, "{result:?}");
@@ -93,7 +57,7 @@ fn call<Q: Type, R: Debug>(
 
 #[track_caller]
 fn check_steps<Q: Type>(found: Q, exact: f64, [steps, zero_point]: [f64; 2], limit: usize) {
-    let rounded = Q::nearest(exact * steps + zero_point);
+    let rounded = nearest::<Q>(exact * steps + zero_point);
     assert!(found.into().abs_diff(rounded.into()) as usize <= limit, "found {found:?}, expected {rounded:?}");
 }
 
@@ -133,7 +97,7 @@ impl Case {
         let classes = self.classes.get() * if self.by_row && self.stretch < 8 { 33 } else { 1 };
         let rows = self.rows.get().min((2200 / classes.max(1)).max(1));
         let logits = self.logits.fill::<f64>(rows * classes + self.extra(0), low.into(), high.into());
-        let logits: Vec<Q> = logits.into_iter().map(Q::nearest).collect();
+        let logits: Vec<Q> = logits.into_iter().map(nearest::<Q>).collect();
         let real = |&logit: &Q| f64::from(scale) * f64::from(logit.into() - zero_point);
         let reals: Vec<f64> = logits.iter().map(real).collect();
         if self.by_row {

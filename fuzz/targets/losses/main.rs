@@ -11,6 +11,8 @@ mod shared;
 #[path = "../../../tests/losses/problem.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
 mod problem;
+#[path = "../../../tests/support/quantized.rs"]
+mod quantized;
 #[path = "../../../tests/support/subjects.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
 mod subjects;
